@@ -1,0 +1,50 @@
+/* miopen/files.h: what the names of MIOpen's files say. A path is relative to the directory that MIOpen was given. */
+#pragma once
+#include <stdbool.h>
+
+/* Segments record these numbers. */
+enum file_kind {
+	FILE_UNKNOWN = 0,
+	FILE_KERNELS = 1,   /* .ukdb */
+	FILE_FIND = 2,	    /* .ufdb.txt */
+	FILE_PERF_TEXT = 3, /* .udb.txt, .updb.txt */
+	FILE_PERF_SQL = 4,  /* .udb */
+	FILE_KINDS,
+};
+
+enum {
+	FILE_PATH_SIZE = 200,
+	FILE_VERSION_SIZE = 96,
+	FILE_GPU_SIZE = 64
+};
+
+/* What SQLite and MIOpen keep beside a cache file. */
+enum sidecar {
+	SIDECAR_NONE,
+	SIDECAR_WAL,
+	SIDECAR_SHM,
+	SIDECAR_JOURNAL,
+	SIDECAR_TIME,
+	SIDECAR_TEMP
+};
+
+/* The kind of a user's cache file, NAME or VERDIR/NAME. Any other path is FILE_UNKNOWN, and so is one that is too long,
+ * has a part that starts with a dot, or has a character that MIOpen never uses. So a known path is safe to create. */
+enum file_kind files_kind(const char *path);
+
+static inline bool files_are_sqlite(enum file_kind kind)
+{
+	return kind == FILE_KERNELS || kind == FILE_PERF_SQL;
+}
+
+/* "kernel", "find record" or "perf record". */
+const char *files_noun(enum file_kind kind);
+
+/* Tells which sidecar `path` is, if any, and of which cache file. */
+enum sidecar files_sidecar(const char *path, char owner[FILE_PATH_SIZE]);
+
+/* MIOpen's version as the path spells it: "3.4.0", or "3.5.0.7b887858b5" with a tweak. False if it names none. */
+bool files_version(const char *path, char version[FILE_VERSION_SIZE]);
+
+/* The GPU, such as "gfx90a6e". False for a file that serves all GPUs. */
+bool files_gpu(const char *path, char gpu[FILE_GPU_SIZE]);

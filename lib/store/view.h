@@ -1,0 +1,39 @@
+/* store/view.h: what one cache file should hold: a store's entries above those of its seeds, under some switches. */
+#pragma once
+#include "store/entry.h"
+#include "store/layout.h"
+
+struct view_request {
+	const struct store *store;
+	const struct store *seeds; /* the first ranks highest */
+	size_t seed_count;
+	struct shelf shelf;
+	const char *switches;
+	const struct dir *scratch;
+	int64_t deadline; /* of clock_ms(): how long to go on listing again while files are being lost */
+};
+
+struct view_item {
+	struct bytes key;
+	/* The entry made under the switches, else the plain one; of each, the store's before a seed's. NULL if that
+	 * leaves none, or if the store's is a tombstone. */
+	const struct entry *served;
+	uint64_t generation; /* of this key and these switches in the store itself, tombstones included; 0 if none */
+	bool fits;	     /* `served` is among the newest entries that fit the limit */
+};
+
+struct view_visitor {
+	/* Comes before the items, and again if the reading has to start over. Gets the size of the segments, and may
+	 * lower `*limit`, the bytes of keys and values that fit, from UINT64_MAX. */
+	int (*begin)(void *context, uint64_t bytes, uint64_t *limit, struct error *err);
+	/* Keys ascend. Returns 0 for more, 1 to end early and well, or -1. */
+	int (*item)(void *context, const struct view_item *item, struct error *err);
+	/* Gets a line that names a damaged segment, or a seed that could not be read. */
+	void (*damage)(void *context, const char *text);
+	void *context;
+};
+
+/* Reads each segment once, front to back. A shelf that does not exist is empty. `read`, unless NULL, gets the names of
+ * the store's segments that were read to their end without damage. */
+int view_read(const struct view_request *request, const struct view_visitor *visitor, struct names *read,
+	      struct error *err);
