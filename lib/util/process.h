@@ -1,0 +1,15 @@
+/* util/process.h: setting up a forked child. All of it is async-signal-safe, as slurmstepd has threads. */
+#pragma once
+#include <stddef.h>
+
+/* Unblocks all signals and restores their default actions. */
+void process_reset_signals(void);
+
+/* Points standard input, output and error at /dev/null. */
+void process_silence(void);
+
+/* Closes every descriptor above 2 but those in `keep`, where negative numbers are ignored. */
+void process_close_others(const int *keep, size_t count);
+
+/* Forks twice. Returns 0 in the grandchild, which has its own session; 1 in the caller; or -1. */
+int process_detach(void);
