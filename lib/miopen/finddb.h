@@ -1,0 +1,21 @@
+/* miopen/finddb.h: the items of a find record, in either form:
+ *
+ *   to ROCm 5.5   ALGORITHM:SOLVER,TIME,WORKSPACE,NAME,CONFIG
+ *   from 5.6      SOLVER:TIME,WORKSPACE,ALGORITHM
+ */
+#pragma once
+#include "miopen/textdb.h"
+
+struct find_item {
+	struct bytes solver;
+	double time; /* INFINITY for one that was not measured: zero, negative or no number */
+};
+
+/* False if the item is malformed. */
+bool finddb_parse(const struct text_item *text, struct find_item *item);
+
+/* Gives the well-formed items of a record's value, and returns their number. */
+size_t finddb_items(struct bytes value, struct find_item items[TEXTDB_MAX_ITEMS]);
+
+/* What is wrong with a record, or NULL. */
+const char *finddb_fault(struct bytes key, struct bytes value);
