@@ -1,0 +1,16 @@
+/* Takes the place of convolve.c in convs-late, which like Python has no libMIOpen until it needs one. */
+#include <dlfcn.h>
+#include <err.h>
+#include <stddef.h>
+
+#include "convs.h"
+
+int convolve_shapes(int first, int count, int filter)
+{
+	void *library = dlopen("convolve.so", RTLD_LAZY | RTLD_GLOBAL);
+	__typeof__(convolve_shapes) *real = library ? dlsym(library, "convolve_shapes") : NULL;
+
+	if (!real)
+		errx(1, "%s", dlerror());
+	return real(first, count, filter);
+}
