@@ -1,0 +1,65 @@
+# shellcheck shell=bash disable=SC2154
+# Apptainer and its images, for tests/e2e/full. Call these in setup_file, after start_cluster; each prints a path.
+
+# need_apptainer: puts `apptainer` in the cluster's PATH. Prints nothing.
+need_apptainer() {
+	local prefix bin
+	prefix=$("$REPO/tests/testbed/fetch" conda-apptainer) || return
+	for bin in "$MC_DIR/local/bin" "$BATS_FILE_TMPDIR/local/bin"; do
+		ln -sf "$prefix/bin/apptainer" "$bin"
+	done
+}
+
+# An image holds the kit's convs, so it is kept under a name that changes with that.
+image_path() {
+	echo "$DOWNLOADS/images/${1##*/}-$(fingerprint "$BUILD/tests/kit/lib/convs" | cut -c 1-8)$(
+		md5sum <"$BUILD/tests/kit/bin/convs" | cut -c 1-4)$2"
+}
+
+# make_once PATH FUNCTION ARGUMENT: FUNCTION makes the path that is its second argument.
+make_once() {
+	install -d "${1%/*}"
+	(
+		umask 022
+		flock 9
+		[[ -e $1 ]] || { rm -rf "$1.new" && "$2" "$3" "$1.new" && mv "$1.new" "$1"; }
+	) >&2 9>"$1.lock" && echo "$1"
+}
+
+build_image_dir() {
+	cp -al "$1" "$2" && cd "$2" &&
+		ln -s usr/bin usr/lib usr/lib64 . &&
+		mkdir -p proc sys dev tmp var/tmp home data sw usr/local/{bin,lib} &&
+		touch etc/passwd etc/group &&
+		cp "$BUILD"/tests/kit/bin/{convs,convs-late,gate} usr/local/bin &&
+		cp -a "$BUILD/tests/kit/lib/convs" usr/local/lib &&
+		chmod -R a+rX usr/local &&
+		ln -s ../../../.. usr/local/lib/convs/default-tree
+}
+
+build_sif() {
+	local prefix dir
+	prefix=$("$REPO/tests/testbed/fetch" conda-apptainer) && dir=$(image_dir "$1") &&
+		"$prefix/bin/apptainer" --silent build --mksquashfs-args '-comp lz4' "$2" "$dir"
+}
+
+build_squashfs() {
+	local dir=$BATS_FILE_TMPDIR/squashfs
+	install -D -m 644 "$(library_of "$1")" "$dir/lib/libMIOpen.so.1" &&
+		mksquashfs "$dir" "$2" -quiet -no-progress -comp lz4 -all-root
+}
+
+# image_dir TREE and image_sif TREE: an image with that MIOpen, convs, sh and coreutils.
+image_dir() {
+	make_once "$(image_path "$1" '')" build_image_dir "$1"
+}
+
+image_sif() {
+	make_once "$(image_path "$1" .sif)" build_sif "$1"
+}
+
+# library_squashfs TREE: holds lib/libMIOpen.so.1 alone. In an image of $OLD, the one of $THIRD is used with
+#     apptainer exec -B FILE:/sw:image-src=/ --env MIOPEN_TEST_LIBDIR=/sw/lib IMAGE convs 0 1
+library_squashfs() {
+	make_once "$DOWNLOADS/images/$(build_id_of "$1").sqsh" build_squashfs "$1"
+}

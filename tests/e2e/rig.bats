@@ -1,0 +1,155 @@
+#!/usr/bin/env bats
+# The rig's own tools. The other tests mean nothing unless these do what they claim.
+# shellcheck disable=SC2016
+
+load common
+
+# plain [NAME=VALUE]... COMMAND...: with one ordinary cache in $WORK.
+plain() {
+	as_user alice MIOPEN_USER_DB_PATH="$WORK/db" MIOPEN_CUSTOM_CACHE_DIR="$WORK/cache" "$@"
+}
+
+@test "each shape of convs compiles its own kernel, in both builds" {
+	for tree in "$OLD" "$NEW"; do
+		rm -rf db/* cache/*
+		run -0 plain MIOPEN_TEST_ROOT="$tree" convs 15 2
+		assert_counts compiled="$(kernels_for 2)"
+		assert_equal "$(kernels_in "cache/$(kernel_file)")" "$(kernels_for 2)"
+		assert_equal "$(wc -l <"db/$(find_file_of "$tree")")" "$(find_records_for 2)"
+		run -0 plain MIOPEN_TEST_ROOT="$tree" convs --fork 15 2
+		assert_warm
+	done
+}
+
+@test "convs-late maps a wheel's library only when it needs it" {
+	background late plain MIOPEN_TEST_ROOT="$WHEEL" convs-late --wait-before start --wait-after end 0 1
+	wait_at_gate start
+	run -0 as_user alice cat "/proc/$(gate_pids start)/maps"
+	refute_output libMIOpen
+	open_gate start
+	wait_at_gate end
+	run -0 as_user alice cat "/proc/$(gate_pids end)/maps"
+	assert_output /torch/lib/libMIOpen.so
+	open_gate end
+	await late
+	assert_counts compiled="$(kernels_for 1)"
+}
+
+@test "every build has an id of its own, but for the one that has none" {
+	for build in "$OLD" "$NEW" "$WHEEL" "$THIRD" standin standin-twin standin-new; do
+		build_id_of "$build"
+	done >ids
+	assert_equal "$(sort -u ids | wc -l)" 7
+	refute build_id_of standin-noid
+	assert_equal "$(version_of standin-twin)" "$(version_of standin)"
+}
+
+@test "the programs are found on the nodes, also under --export=NONE" {
+	batch alice -N2 --export=NONE --wrap 'srun sh -c "command -v convs miopen-cache && standin 0 1"'
+	assert_lines 2 '^/usr/local/bin/convs$'
+	assert_lines 2 'shapes=1 failed=0'
+}
+
+@test "standin is warm from its own cache, and notices another build's kernels" {
+	run -0 plain standin --tune A:1 0 3
+	assert_counts compiled=3 found=0
+	run -0 plain standin --bulk 0 300
+	assert_counts compiled=297 cached=3 found=3 tuned=3
+	run -0 plain MIOPEN_FIND_MODE=NORMAL standin --tune B:2 1 2
+	assert_warm
+	run -0 plain standin-twin --show 2 2
+	assert_counts foreign=2 found=2
+	assert_lines 1 '^perf .*=B:2;A:1$'
+	refute assert_warm
+	run -0 plain MIOPEN_FIND_MODE=NORMAL standin-new 0 1
+	assert_counts foreign=1 found=0
+}
+
+@test "what standin damages fails the next run" {
+	for kind in hash length blob truncate garbage; do
+		rm -rf db/* cache/*
+		run -0 plain standin --damage "$kind" 0 4
+		run -1 plain standin 0 4
+	done
+	rm -rf db/* cache/*
+	run -0 plain standin --damage torn 0 1
+	run -1 plain standin 1 1
+	assert_output 'Bad algorithm'
+	run -0 plain standin --damage view 0 1
+	assert_equal "$(sqlite3 "cache/$(kernel_file)" 'SELECT max(id) FROM (SELECT id FROM kern_db LIMIT 999)')" 999
+}
+
+@test "a killed standin leaves a -wal or a hot journal, from which the next one recovers" {
+	run -137 plain standin --keep-open --kill 0 3
+	assert test -s "cache/$(kernel_file)-wal"
+	run -137 plain standin --damage journal 0 3
+	assert_warm
+	assert test -s "cache/$(kernel_file)-journal"
+	run -0 plain standin 0 3
+	assert_warm
+}
+
+@test "faultfs is on every node, keeps owners, and fails as told" {
+	mount_faulty
+	on_node_as n1 bob sh -c "echo one >$FAULTY/file"
+	run -0 on_node_as n2 alice stat -c %U:%G "$FAULTY/file"
+	assert_output bob:projA
+	run -1 as_user carol cat "$FAULTY/file"
+
+	for fault in 'readonly:Read-only' 'full:No space' 'quota:quota' 'eio:Input/output' 'nolinks:not permitted'; do
+		faults "${fault%:*}"
+		run -1 as_user bob ln "$FAULTY/file" "$FAULTY/link"
+		assert_output "${fault#*:}"
+	done
+	as_user bob flock "$FAULTY/file" true
+	faults nolocks
+	run ! as_user bob flock "$FAULTY/file" true
+	assert_output 'No locks'
+
+	faults stalelists
+	run -0 as_user bob sh -c "cd $FAULTY; echo *; : >new; echo *"
+	assert_lines 2 '^file$'
+	wait_until as_user bob sh -c "ls $FAULTY | grep new"
+}
+
+@test "faultfs hangs until it is told otherwise, or its time is up" {
+	FAULTY_LIFETIME=4 mount_faulty
+	faults hang
+	background first as_user alice ls "$FAULTY"
+	wait_until test -s "$MC_DIR/faults/log"
+	refute test -e first.status
+	faults none
+	await first
+	assert_equal "$status" 0
+
+	faults hang
+	run -2 as_user alice ls "$FAULTY/"
+}
+
+@test "nolease refuses leases, also to the jobs of a slurmd" {
+	# 1024 is F_SETLEASE and 1 is F_WRLCK.
+	lease=(perl -e 'open F, ">", "/tmp/leased" or die; fcntl F, 1024, 1 or die "$!\n"')
+	as_user alice srun -w n1 "${lease[@]}"
+	run ! as_user alice nolease "${lease[@]}"
+	assert_output 'Invalid argument'
+	restart_slurmd n1 nolease
+	run ! as_user alice srun -w n1 "${lease[@]}"
+	assert_output 'Invalid argument'
+}
+
+@test "the check after each test sees files, lock files and processes" {
+	on_node_as n2 alice MIOPEN_USER_DB_PATH=/tmp/own standin 0 1
+	is_clean
+	mv "$(node_tmp n2)"/{own,miopen-cache.1}
+	as_user alice cp /bin/sh miopen-agent
+	background agent on_node_as n2 alice ./miopen-agent /usr/local/bin/gate end
+	wait_at_gate end
+	assert_equal "$(agent_pid n2)" "$(gate_pids end)"
+	refute agent_pids n1
+
+	run -1 is_clean
+	assert_output /miopen-cache.1
+	assert_output "_$(find_file_of standin).lock"
+	assert_output miopen-agent
+	mv "$(node_tmp n2)"/{miopen-cache.1,own}
+}

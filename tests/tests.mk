@@ -1,0 +1,76 @@
+# The test rig's targets; see tests/README.md. Those that install do so first and then call make again, because what
+# the Makefile builds depends on the headers that it finds when it starts.
+
+.PHONY: test test-full test-matrix test-cgroups demo lint test-kit test-tools test-convs
+SUBMAKE = $(MAKE) --no-print-directory -s -j$(shell nproc)
+RIG_ENV = BUILD=$(abspath $(BUILD))
+TEST_PROGRAMS = all test-kit $(if $(wildcard tests/unit/unit.mk),unit-programs)
+
+test:
+	@tests/install-deps test
+	+@$(SUBMAKE) $(TEST_PROGRAMS)
+	@$(RIG_ENV) tests/run $(or $(TESTS),unit python tests/e2e/*.bats)
+
+test-full:
+	@tests/install-deps test full
+	+@$(SUBMAKE) $(TEST_PROGRAMS)
+	@$(RIG_ENV) tests/run unit python $(wildcard tests/e2e/*.bats tests/e2e/full/*.bats)
+
+test-matrix:
+	@tests/install-deps test matrix
+	@$(RIG_ENV) tests/matrix $(addprefix -r ,$(RELEASES)) $(TESTS)
+
+test-cgroups:
+	@tests/install-deps test cgroups
+	+@$(SUBMAKE) all test-kit
+	@$(RIG_ENV) tests/cgroups/boot $(or $(TESTS),tests/cgroups/*.bats)
+
+demo:
+	@tests/install-deps demo
+	+@$(SUBMAKE) all test-convs CONVS_TREES=old
+	@$(RIG_ENV) tests/demo
+
+lint:
+	@tests/install-deps lint
+	+@$(SUBMAKE) $(BUILD)/build_config.h
+	@$(RIG_ENV) tests/lint
+
+# The kit is what a test cluster has in /usr/local, beside the product. It ignores CFLAGS: it is never sanitized.
+KIT := $(BUILD)/tests/kit
+KIT_CC = mkdir -p $(@D) && $(CC) -std=gnu11 -O2 -g -Wall -Wextra
+KIT_HEADERS := $(wildcard tests/tools/*.h tests/tools/*/*.h tests/testbed/miopen/*.h) tests/tests.mk
+STANDINS := standin standin-twin standin-new standin-noid
+CONVS_TREES ?= old new
+CONVS := tests/testbed/miopen
+
+test-kit: test-tools test-convs
+test-tools: $(addprefix $(KIT)/bin/,$(STANDINS) faultfs nolease gate)
+test-convs: $(KIT)/bin/convs $(KIT)/bin/convs-late $(CONVS_TREES:%=$(KIT)/lib/convs/%.built)
+
+$(KIT)/bin/gate: tests/tools/gate
+	install -D $< $@
+
+$(KIT)/bin/nolease: tests/tools/nolease.c
+	$(KIT_CC) -o $@ $<
+
+$(KIT)/bin/faultfs: $(wildcard tests/tools/faultfs/*.c) $(KIT_HEADERS)
+	$(KIT_CC) -pthread -o $@ $(filter %.c,$^) $$(pkg-config --cflags --libs fuse3)
+
+$(STANDINS:%=$(KIT)/lib/%/libMIOpen.so.1): $(KIT)/lib/%/libMIOpen.so.1: \
+		$(filter-out %/main.c,$(wildcard tests/tools/standin/*.c)) $(KIT_HEADERS)
+	$(KIT_CC) -shared -fPIC -DSTANDIN_NAME='"$*"' $(if $(filter %-new,$*),-DSTANDIN_ROCM7) -o $@ $(filter %.c,$^) \
+		-Wl,-soname,libMIOpen.so.1,--build-id=$(if $(filter %-noid,$*),none,sha1) -lsqlite3 -lbz2 -lmd
+
+$(STANDINS:%=$(KIT)/bin/%): $(KIT)/bin/%: tests/tools/standin/main.c $(KIT)/lib/%/libMIOpen.so.1
+	$(KIT_CC) -o $@ $^ -Wl,--enable-new-dtags,-rpath,'$$ORIGIN/../lib/$*'
+
+$(KIT)/bin/convs $(KIT)/bin/convs-late: $(CONVS)/launch
+	install -D $< $@
+
+$(KIT)/lib/convs/%.built: $(wildcard $(CONVS)/*.c) $(CONVS)/build $(KIT_HEADERS) | fetch-miopen-%
+	CC='$(CC)' $(CONVS)/build "$$(tests/testbed/fetch miopen-$*)" $(@D)
+	touch $@
+
+# Every time, as the download directory may have been cleaned since the kit was built.
+fetch-miopen-%:
+	@tests/testbed/fetch miopen-$* >/dev/null
