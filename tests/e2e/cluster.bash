@@ -21,8 +21,10 @@ start_cluster() {
 	install -D "$BUILD/spank_miopen.so" "$programs/lib/slurm/spank_miopen.so"
 	ln -s "$OLD" "$programs/lib/convs/default-tree"
 	touch "$BATS_FILE_TMPDIR/miopen-cache.conf"
-	printf '%s\n' -l "$programs" -f "$BATS_FILE_TMPDIR/miopen-cache.conf" ${SLURM_ROOT:+-r "$SLURM_ROOT"} "$@" \
-		>"$BATS_FILE_TMPDIR/cluster-options"
+	# slurmd calls job_epilog only if a plugin had one when it started.
+	plugin_line >"$BATS_FILE_TMPDIR/plugstack.conf"
+	printf '%s\n' -l "$programs" -p "$BATS_FILE_TMPDIR/plugstack.conf" -f "$BATS_FILE_TMPDIR/miopen-cache.conf" \
+		${SLURM_ROOT:+-r "$SLURM_ROOT"} "$@" >"$BATS_FILE_TMPDIR/cluster-options"
 	boot_cluster
 }
 
@@ -77,11 +79,15 @@ node_tmp() {
 
 # plugin_args [KEY=VALUE]...: the plugin's arguments from the next step on. A key given here replaces the rig's own.
 plugin_args() {
+	plugin_line "$@" >"$MC_DIR/etc/plugstack.conf"
+}
+
+plugin_line() {
 	local standard line='required /usr/local/lib/slurm/spank_miopen.so'
 	for standard in helper=/usr/local/bin/miopen-cache config=/etc/miopen-cache.conf device=/dev/null; do
 		[[ " $*" == *" ${standard%%=*}="* ]] || line+=" $standard"
 	done
-	echo "$line $*" >"$MC_DIR/etc/plugstack.conf"
+	echo "$line $*"
 }
 
 # site_config [LINE]...: /etc/miopen-cache.conf from now on. It has store=$STORE unless a line names the store.
@@ -185,6 +191,7 @@ end_test() {
 	settle || settled=
 	[[ -z $settled || -z ${BATS_TEST_COMPLETED-}${BATS_TEST_SKIPPED-} ]] || return 0
 	use_up_cluster
-	! has_slurm || tail -n 12 "$MC_DIR"/log/n*.log
+	find "$WORK" -maxdepth 1 -type f -name "*.out" -exec tail -v -n 15 {} +
+	! has_slurm || (cd "$MC_DIR/log" && grep -Hvi pmix n*.log | tail -n 20)
 	[[ $settled ]]
 }

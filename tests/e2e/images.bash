@@ -1,12 +1,12 @@
 # shellcheck shell=bash disable=SC2154
 # Apptainer and its images, for tests/e2e/full. Call these in setup_file, after start_cluster; each prints a path.
 
-# need_apptainer: puts `apptainer` in the cluster's PATH. Prints nothing.
+# need_apptainer: puts `apptainer`, and the programs with which it mounts images, in the cluster's PATH. Prints nothing.
 need_apptainer() {
 	local prefix bin
 	prefix=$("$REPO/tests/testbed/fetch" conda-apptainer) || return
 	for bin in "$MC_DIR/local/bin" "$BATS_FILE_TMPDIR/local/bin"; do
-		ln -sf "$prefix/bin/apptainer" "$bin"
+		ln -sf "$prefix"/bin/{apptainer,squashfuse,squashfuse_ll,fuse-overlayfs} "$bin"
 	done
 }
 

@@ -21,6 +21,7 @@ plain() {
 	for image in "$IMAGE" "$SIF"; do
 		run -0 as_user alice srun apptainer exec --containall --cleanenv "$image" convs 0 1
 		assert_counts compiled="$(kernels_for 1)"
+		refute_output "temporary sandbox"
 	done
 }
 
