@@ -24,11 +24,11 @@ plain() {
 @test "convs-late maps a wheel's library only when it needs it" {
 	background late plain MIOPEN_TEST_ROOT="$WHEEL" convs-late --wait-before start --wait-after end 0 1
 	wait_at_gate start
-	run -0 as_user alice cat "/proc/$(gate_pids start)/maps"
+	run -0 on_node login cat "/proc/$(gate_pids start)/maps"
 	refute_output libMIOpen
 	open_gate start
 	wait_at_gate end
-	run -0 as_user alice cat "/proc/$(gate_pids end)/maps"
+	run -0 on_node login cat "/proc/$(gate_pids end)/maps"
 	assert_output /torch/lib/libMIOpen.so
 	open_gate end
 	await late
@@ -45,6 +45,7 @@ plain() {
 }
 
 @test "the programs are found on the nodes, also under --export=NONE" {
+	need_root # Slurm gives such a job its PATH through su
 	batch alice -N2 --export=NONE --wrap 'srun sh -c "command -v convs miopen-cache && standin 0 1"'
 	assert_lines 2 '^/usr/local/bin/convs$'
 	assert_lines 2 'shapes=1 failed=0'
