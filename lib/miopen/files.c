@@ -6,7 +6,7 @@
 #include "util/text.h"
 
 #define DIGITS "0123456789"
-#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ" DIGITS "._+-"
 
 static const struct ending {
 	const char *text;
@@ -32,8 +32,7 @@ static const struct ending *find_ending(const char *name)
 	return NULL;
 }
 
-/* Reads MAJOR.MINOR.PATCH.TWEAK from `size` bytes, with `separator` in place of the dots. */
-static bool parse_version(const char *text, size_t size, char separator, char version[FILE_VERSION_SIZE])
+bool files_parse_version(const char *text, size_t size, char separator, char version[FILE_VERSION_SIZE])
 {
 	char copy[FILE_VERSION_SIZE], *at = copy;
 
@@ -41,6 +40,8 @@ static bool parse_version(const char *text, size_t size, char separator, char ve
 		return false;
 	memcpy(copy, text, size);
 	copy[size] = '\0';
+	if (strspn(copy, NAME_CHARACTERS) != size)
+		return false;
 	for (int part = 0; part < 3; part++) {
 		const size_t digits = strspn(at, DIGITS);
 
@@ -58,7 +59,7 @@ static bool directory_version(const char *path, char version[FILE_VERSION_SIZE])
 {
 	const char *name = base_name(path);
 
-	return name != path && parse_version(path, (size_t)(name - path) - 1, '.', version);
+	return name != path && files_parse_version(path, (size_t)(name - path) - 1, '.', version);
 }
 
 enum file_kind files_kind(const char *path)
@@ -67,7 +68,7 @@ enum file_kind files_kind(const char *path)
 	const struct ending *ending = find_ending(name);
 	char version[FILE_VERSION_SIZE];
 
-	if (!ending || strlen(path) >= FILE_PATH_SIZE || name[0] == '.' || path[strspn(path, LETTERS DIGITS "._+-/")])
+	if (!ending || strlen(path) >= FILE_PATH_SIZE || name[0] == '.' || path[strspn(path, NAME_CHARACTERS "/")])
 		return FILE_UNKNOWN;
 	if (name != path && (strchr(path, '/') != name - 1 || !directory_version(path, version)))
 		return FILE_UNKNOWN;
@@ -131,7 +132,7 @@ bool files_version(const char *path, char version[FILE_VERSION_SIZE])
 		const char *start = found ? found + strlen(back_ends[i]) : NULL;
 		const char *end = name + strlen(name) - strlen(ending->text);
 
-		if (start && start < end && parse_version(start, (size_t)(end - start), '_', version))
+		if (start && start < end && files_parse_version(start, (size_t)(end - start), '_', version))
 			return true;
 	}
 	version[0] = '\0';

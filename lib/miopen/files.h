@@ -1,6 +1,7 @@
 /* miopen/files.h: what the names of MIOpen's files say. A path is relative to the directory that MIOpen was given. */
 #pragma once
 #include <stdbool.h>
+#include <stddef.h>
 
 /* Segments record these numbers. */
 enum file_kind {
@@ -45,6 +46,9 @@ enum sidecar files_sidecar(const char *path, char owner[FILE_PATH_SIZE]);
 
 /* MIOpen's version as the path spells it: "3.4.0", or "3.5.0.7b887858b5" with a tweak. False if it names none. */
 bool files_version(const char *path, char version[FILE_VERSION_SIZE]);
+
+/* The same from `size` bytes of MAJOR.MINOR.PATCH.TWEAK, with `separator` in place of those dots. */
+bool files_parse_version(const char *text, size_t size, char separator, char version[FILE_VERSION_SIZE]);
 
 /* The GPU, such as "gfx90a6e". False for a file that serves all GPUs. */
 bool files_gpu(const char *path, char gpu[FILE_GPU_SIZE]);

@@ -5,21 +5,33 @@
 #include "miopen/textdb.h"
 #include "util/cleanup.h"
 
-static const struct perf_column columns[] = {
-	{ "layout", false },	   { "data_type", false },    { "direction", false },	 { "spatial_dim", true },
-	{ "in_channels", true },   { "in_h", true },	      { "in_w", true },		 { "in_d", true },
-	{ "fil_h", true },	   { "fil_w", true },	      { "fil_d", true },	 { "out_channels", true },
-	{ "batchsize", true },	   { "pad_h", true },	      { "pad_w", true },	 { "pad_d", true },
-	{ "conv_stride_h", true }, { "conv_stride_w", true }, { "conv_stride_d", true }, { "dilation_h", true },
-	{ "dilation_w", true },	   { "dilation_d", true },    { "bias", true },		 { "group_count", true },
-	{ "solver", false },	   { "arch", false },	      { "num_cu", true },
+/* clang-format off */
+static const struct perf_column convolution[] = {
+	{ "layout", false }, { "data_type", false }, { "direction", false },
+	{ "spatial_dim", true }, { "in_channels", true }, { "in_h", true }, { "in_w", true }, { "in_d", true },
+	{ "fil_h", true }, { "fil_w", true }, { "fil_d", true }, { "out_channels", true }, { "batchsize", true },
+	{ "pad_h", true }, { "pad_w", true }, { "pad_d", true },
+	{ "conv_stride_h", true }, { "conv_stride_w", true }, { "conv_stride_d", true },
+	{ "dilation_h", true }, { "dilation_w", true }, { "dilation_d", true },
+	{ "bias", true }, { "group_count", true },
+	{ "solver", false }, { "arch", false }, { "num_cu", true },
 };
 
-_Static_assert(COUNT_OF(columns) == PERFDB_MAX_COLUMNS, "a key must have room for every column");
+static const struct perf_column batch_norm[] = {
+	{ "layout", false }, { "direction", false }, { "data_type", false }, { "mode", false },
+	{ "spatial_dim", true }, { "batchsize", true }, { "in_channels", true },
+	{ "in_h", true }, { "in_w", true }, { "in_d", true },
+	{ "resultsave", true }, { "resultrunning", true }, { "useSaved", true },
+	{ "solver", false },
+};
+/* clang-format on */
+
+_Static_assert(COUNT_OF(convolution) == PERFDB_MAX_COLUMNS, "a key must have room for every column");
 
 const struct perf_schema perfdb_schemas[PERFDB_SCHEMAS] = {
-	{ columns, .count = 25, .config_count = 24 }, /* 1.1.0 */
-	{ columns, .count = 27, .config_count = 24 }, /* 1.0.0, where one file serves all GPUs */
+	{ convolution, .count = 25, .config_count = 24 }, /* 1.1.0 */
+	{ convolution, .count = 27, .config_count = 24 }, /* 1.0.0, where one file serves all GPUs */
+	{ batch_norm, .count = 14, .config_count = 13 },
 };
 
 static bool parse_number(struct bytes text, int64_t *number)

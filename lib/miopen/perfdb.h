@@ -1,6 +1,6 @@
 /* miopen/perfdb.h: a record of FILE_PERF_SQL as a row of perf_db, joined to its row of config.
  *
- * The key has a word COLUMN=VALUE for each column of one of the schemas below, in that order, with a NUL between words:
+ * The key has a word COLUMN=VALUE for each column of one of perfdb_schemas, in that order, with a NUL between words:
  *
  *   layout=NCHW  data_type=FP32  direction=F  spatial_dim=2  ...  group_count=1  solver=ConvAsm1x1U
  *
@@ -10,7 +10,7 @@
 #include "miopen/record.h"
 
 enum {
-	PERFDB_SCHEMAS = 2,
+	PERFDB_SCHEMAS = 3,
 	PERFDB_MAX_COLUMNS = 27
 };
 

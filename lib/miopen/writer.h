@@ -8,6 +8,11 @@ enum {
 	WRITER_TEXT_PAGE = 4096
 };
 
+/* The longest `guard`, in bytes. */
+enum {
+	WRITER_MAX_GUARD = 1500
+};
+
 struct writer_options {
 	enum file_kind kind;
 	const struct dir *scratch; /* where SQLite may build a file */

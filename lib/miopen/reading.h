@@ -1,0 +1,40 @@
+/* miopen/reading.h: what the readers of all kinds of file share during one reader_visit(). */
+#pragma once
+#include "miopen/reader.h"
+
+struct reading {
+	const struct reader_source *source;
+	const struct reader_visitor *visitor;
+	struct error *err;
+	uint64_t size; /* of the file and its -wal */
+	int64_t last_row;
+	uint64_t faults;
+	bool stopped; /* the rest of the file is damage, and has been named */
+
+	/* The hashes of the keys that were seen, in an open table where 0 is a free slot. */
+	uint64_t *seen;
+	size_t seen_count, seen_capacity;
+	uint64_t seed;
+};
+
+/* Names damage. The text follows the file's path and a colon. */
+void reading_damage(struct reading *reading, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Names why no more is read, and returns 0. */
+int reading_stop(struct reading *reading, const char *why);
+
+/* Says that the file cannot be read, because of `code`. Returns -1. */
+int reading_fail(struct reading *reading, int code);
+
+/* Returns 1 for a key that was not seen before; 0 for one that was, or if there are too many; or -1. */
+int reading_is_new(struct reading *reading, struct bytes key);
+
+/* Gives a record to the visitor. */
+int reading_give(struct reading *reading, const struct record *record);
+
+void reading_end(struct reading *reading);
+
+/* The readers. `fd` is the source's, or a copy that was rolled back. */
+int reader_text(struct reading *reading);
+int reader_kernels(struct reading *reading, int fd);
+int reader_perf(struct reading *reading, int fd);

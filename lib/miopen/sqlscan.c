@@ -1,0 +1,262 @@
+#include "miopen/sqlscan.h"
+
+#include <inttypes.h>
+#include <time.h>
+
+#include "util/text.h"
+
+/* Loading MIOpen's schema, or reading one row, takes SQLite under a hundred instructions. */
+enum {
+	EFFORT_UNIT = 100,
+	MAX_EFFORT = 30
+};
+enum {
+	MAX_SCHEMA_TEXT = 8 << 10
+};
+
+/* In a stretch that cannot be read, so many ids are tried one by one; after that, steps are this share of the gap. */
+enum {
+	PATIENCE = 256
+};
+#define MAX_WASTED_TIME (3 * CLOCKS_PER_SEC)
+
+static int count_effort(void *context)
+{
+	struct sqlscan *scan = context;
+
+	return ++scan->effort > MAX_EFFORT;
+}
+
+/* `inside` names the view or trigger that asks. Functions and recursion are among all that is denied. */
+static int authorize(void *context, int action, const char *first, const char *second, const char *database,
+		     const char *inside)
+{
+	(void)context, (void)second, (void)database;
+	if (action == SQLITE_PRAGMA)
+		return strcmp(first, "table_info") ? SQLITE_DENY : SQLITE_OK;
+	return (action == SQLITE_SELECT || action == SQLITE_READ) && !inside ? SQLITE_OK : SQLITE_DENY;
+}
+
+static int prepare(struct sqlscan *scan, const char *sql, sqlite3_stmt **statement)
+{
+	scan->effort = 0;
+	return sqlite3_prepare_v2(sqlfile_db(scan->file), sql, -1, statement, NULL);
+}
+
+static int step(struct sqlscan *scan, sqlite3_stmt *statement)
+{
+	scan->effort = 0;
+	return sqlite3_step(statement);
+}
+
+static void finalize(sqlite3_stmt **statement)
+{
+	sqlite3_finalize(*statement);
+}
+
+int sqlscan_check(struct sqlscan *scan, int status)
+{
+	if (!sqlfile_is_failure(scan->file, status))
+		return 0;
+	sqlfile_error(scan->file, status, scan->reading->err);
+	return error_wrap(scan->reading->err, "cannot read %s", scan->reading->source->path);
+}
+
+static int give_up(struct sqlscan *scan, int status)
+{
+	if (sqlscan_check(scan, status) < 0)
+		return -1;
+	if (status == SQLITE_NOTADB)
+		return reading_stop(scan->reading, "it is not a database");
+	return reading_stop(scan->reading, status == SQLITE_CORRUPT ? "it is corrupt" : "its schema is not MIOpen's");
+}
+
+static int restrict_connection(struct sqlscan *scan)
+{
+	sqlite3 *db = sqlfile_db(scan->file);
+
+	sqlite3_limit(db, SQLITE_LIMIT_LENGTH, MAX_SCHEMA_TEXT);
+	sqlite3_limit(db, SQLITE_LIMIT_SQL_LENGTH, MAX_SCHEMA_TEXT);
+	sqlite3_limit(db, SQLITE_LIMIT_COLUMN, 2 * SQLSCAN_MAX_COLUMNS);
+	sqlite3_limit(db, SQLITE_LIMIT_EXPR_DEPTH, 16);
+	sqlite3_limit(db, SQLITE_LIMIT_COMPOUND_SELECT, 4);
+	sqlite3_limit(db, SQLITE_LIMIT_ATTACHED, 0);
+	sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
+#ifdef SQLITE_DBCONFIG_DEFENSIVE
+	sqlite3_db_config(db, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
+#endif
+#ifdef SQLITE_DBCONFIG_ENABLE_VIEW
+	sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+#endif
+#ifdef SQLITE_DBCONFIG_TRUSTED_SCHEMA
+	sqlite3_db_config(db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+#endif
+	sqlite3_progress_handler(db, EFFORT_UNIT, count_effort, scan);
+	/* The file's header suggests a size for the cache, which could be any. */
+	const int status = sqlite3_exec(db, "PRAGMA cell_size_check = ON; PRAGMA cache_size = -1024", NULL, NULL, NULL);
+	sqlite3_set_authorizer(db, authorize, NULL);
+	return status;
+}
+
+int sqlscan_open(struct sqlscan *scan, struct reading *reading, int fd)
+{
+	cleanup(finalize) sqlite3_stmt *objects = NULL;
+
+	*scan = (struct sqlscan){ .reading = reading };
+	scan->file = sqlfile_open(fd, reading->source->wal_fd, SQLFILE_READ, reading->err);
+	if (!scan->file)
+		return error_wrap(reading->err, "cannot read %s", reading->source->path);
+	int status = restrict_connection(scan);
+	/* MIOpen makes `config` in a transaction of its own, and that table alone holds no record. */
+	if (status == SQLITE_OK)
+		status = prepare(scan, "SELECT 1 FROM sqlite_master WHERE tbl_name <> 'config'", &objects);
+	if (status == SQLITE_OK)
+		status = step(scan, objects);
+	if (status != SQLITE_ROW)
+		return status == SQLITE_DONE ? 0 : give_up(scan, status);
+	sqlite3_limit(sqlfile_db(scan->file), SQLITE_LIMIT_LENGTH, RECORD_MAX_VALUE);
+	return 1;
+}
+
+void sqlscan_close(struct sqlscan *scan)
+{
+	sqlfile_close(&scan->file);
+}
+
+static bool is_column(const struct sqlscan_table *table, const char *name)
+{
+	for (size_t i = 0; name && i < table->count; i++)
+		if (!sqlite3_stricmp(name, table->columns[i]))
+			return true;
+	return name && !sqlite3_stricmp(name, "id");
+}
+
+int sqlscan_has_table(struct sqlscan *scan, const struct sqlscan_table *table)
+{
+	cleanup(finalize) sqlite3_stmt *columns = NULL;
+	const char *type = NULL;
+	int is_key = false;
+	size_t count = 0;
+	char sql[64];
+
+	/* This fails for a view and for a virtual table, and runs nothing of either. */
+	int status = sqlite3_table_column_metadata(sqlfile_db(scan->file), "main", table->name, "id", &type, NULL, NULL,
+						   &is_key, NULL);
+	if (status != SQLITE_OK || !is_key || !type || sqlite3_stricmp(type, "INTEGER"))
+		return sqlscan_check(scan, status);
+	/* This leaves out generated columns. */
+	text_format(sql, sizeof sql, "PRAGMA table_info(%s)", table->name);
+	if ((status = prepare(scan, sql, &columns)) != SQLITE_OK)
+		return sqlscan_check(scan, status);
+	while ((status = step(scan, columns)) == SQLITE_ROW &&
+	       is_column(table, (const char *)sqlite3_column_text(columns, 1)))
+		count++;
+	return status == SQLITE_DONE ? count == table->count + 1 : sqlscan_check(scan, status);
+}
+
+int sqlscan_select(struct sqlscan *scan, const struct sqlscan_table *table, const char *comparison,
+		   sqlite3_stmt **statement)
+{
+	char sql[1024] = "SELECT ";
+
+	for (size_t i = 0; i < table->count; i++)
+		text_append(sql, sizeof sql, "%s, ", table->columns[i]);
+	text_append(sql, sizeof sql, "id FROM %s NOT INDEXED WHERE id %s ?", table->name, comparison);
+	const int status = prepare(scan, sql, statement);
+	return status == SQLITE_OK ? 1 : give_up(scan, status);
+}
+
+int sqlscan_seek(struct sqlscan *scan, sqlite3_stmt *statement, int64_t id)
+{
+	sqlite3_reset(statement);
+	sqlite3_bind_int64(statement, 1, id);
+	return step(scan, statement);
+}
+
+bool sqlscan_bytes(sqlite3_stmt *row, int column, int type, struct bytes *bytes)
+{
+	if (sqlite3_column_type(row, column) != type)
+		return false;
+	bytes->data = type == SQLITE_TEXT ? sqlite3_column_text(row, column) : sqlite3_column_blob(row, column);
+	bytes->size = bytes->data ? (size_t)sqlite3_column_bytes(row, column) : 0;
+	return true;
+}
+
+/* In a corrupt tree, many parents can share a child. Rows that outweigh their file show that. */
+static bool is_going_round(struct sqlscan *scan, sqlite3_stmt *row)
+{
+	for (int i = 0; i < sqlite3_column_count(row); i++) {
+		const int type = sqlite3_column_type(row, i);
+
+		scan->bytes +=
+			1 + (type == SQLITE_TEXT || type == SQLITE_BLOB ? (size_t)sqlite3_column_bytes(row, i) : 0);
+	}
+	return scan->bytes > 2 * scan->reading->size;
+}
+
+/* Moves `*after`, where reading fails, to the nearest id from which it works, and returns the status of starting
+ * there. Ids may be sparse and the end may be gone, so steps grow; one that overshoots is taken again in small ones. */
+static int resume(struct sqlscan *scan, sqlite3_stmt *rows, int64_t *after, clock_t *wasted)
+{
+	const clock_t start = clock();
+	int64_t gap = 0;
+	int status = SQLITE_CORRUPT;
+
+	while (clock() - start + *wasted < MAX_WASTED_TIME && !sqlfile_is_failure(scan->file, status)) {
+		const int64_t stride = 1 + gap / PATIENCE;
+
+		if (*after > INT64_MAX - stride) {
+			status = SQLITE_DONE;
+			break;
+		}
+		const int found = sqlscan_seek(scan, rows, *after + stride);
+		if (found != SQLITE_ROW && found != SQLITE_DONE) {
+			status = found;
+			*after += stride;
+			gap += stride;
+		} else if (stride > 1) {
+			gap = 0;
+		} else {
+			status = found;
+			*after += 1;
+			break;
+		}
+	}
+	*wasted += clock() - start;
+	return status;
+}
+
+int sqlscan_rows(struct sqlscan *scan, const struct sqlscan_table *table, int64_t after,
+		 int (*visit)(void *context, sqlite3_stmt *row, int64_t id), void *context)
+{
+	cleanup(finalize) sqlite3_stmt *rows = NULL;
+	struct reading *reading = scan->reading;
+	const int ready = sqlscan_select(scan, table, ">", &rows);
+	clock_t wasted = 0;
+
+	if (ready <= 0)
+		return ready;
+	after = after > 0 ? after : 0;
+	for (int status = sqlscan_seek(scan, rows, after); status != SQLITE_DONE && !reading->stopped;) {
+		if (status == SQLITE_ROW) {
+			const int64_t id = sqlite3_column_int64(rows, (int)table->count);
+
+			if (is_going_round(scan, rows))
+				return reading_stop(reading, "it is corrupt");
+			after = id > after ? id : after;
+			scan->last_id = id > scan->last_id ? id : scan->last_id;
+			if (visit(context, rows, id) < 0)
+				return -1;
+			status = step(scan, rows);
+			continue;
+		}
+		if (sqlscan_check(scan, status) < 0)
+			return -1;
+		if (wasted >= MAX_WASTED_TIME)
+			return reading_stop(reading, "it is corrupt");
+		reading_damage(reading, "dropped what follows row %" PRId64 " of %s: it is %s", after, table->name,
+			       status == SQLITE_TOOBIG ? "too large" : "corrupt");
+		status = resume(scan, rows, &after, &wasted);
+	}
+	return 0;
+}

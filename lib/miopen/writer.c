@@ -1,0 +1,103 @@
+#include "miopen/writer.h"
+
+#include "miopen/writer_format.h"
+
+static const struct writer_format *const formats[FILE_KINDS] = {
+	[FILE_KERNELS] = &writer_kernels,
+	[FILE_FIND] = &writer_text,
+	[FILE_PERF_TEXT] = &writer_text,
+	[FILE_PERF_SQL] = &writer_perf,
+};
+
+int writer_refuse(struct error *err, const char *fault)
+{
+	return error_set(err, EBADMSG, "%s", fault);
+}
+
+int writer_fail(struct error *err)
+{
+	/* Some file systems report a bad checksum of their own as EBADMSG. */
+	return error_set(err, errno == EBADMSG ? EIO : errno, "%s", strerror(errno));
+}
+
+struct writer *writer_open(int fd, const struct writer_options *options, struct error *err)
+{
+	const struct writer_format *format = (unsigned)options->kind < FILE_KINDS ? formats[options->kind] : NULL;
+	const size_t guard_size = options->guard ? strlen(options->guard) + 1 : 0;
+
+	if (!format || guard_size > WRITER_MAX_GUARD + 1) {
+		error_set(err, EINVAL, "cannot write a cache file %s",
+			  format ? "with so long a guard" : "of that kind");
+		return NULL;
+	}
+	struct writer *writer = calloc(1, format->state_size + guard_size);
+	if (!writer) {
+		error_errno(err, ENOMEM, "cannot write a file of %ss", files_noun(options->kind));
+		return NULL;
+	}
+	*writer = (struct writer){ .format = format, .fd = fd, .options = *options };
+	if (options->guard)
+		writer->options.guard = memcpy((char *)writer + format->state_size, options->guard, guard_size);
+	return writer;
+}
+
+static int give_up(struct writer *writer, struct error *err)
+{
+	error_wrap(err, "cannot write a file of %ss", files_noun(writer->options.kind));
+	writer->failure = *err;
+	return -1;
+}
+
+static int add_in_order(struct writer *writer, const struct record *record, struct error *err)
+{
+	if (writer->count && bytes_compare(record->key, buffer_bytes(&writer->last_key)) <= 0)
+		return writer_refuse(err, "it is out of order");
+	if (writer->format->add(writer, record, err) < 0)
+		return -1;
+	writer->count++;
+	writer->last_key.size = 0;
+	return buffer_append(&writer->last_key, record->key.data, record->key.size) < 0 ? writer_fail(err) : 0;
+}
+
+int writer_add(struct writer *writer, const struct record *record, struct error *err)
+{
+	char name[128];
+
+	if (writer->failure.code) {
+		*err = writer->failure;
+		return -1;
+	}
+	if (!add_in_order(writer, record, err))
+		return 0;
+	if (err->code != EBADMSG)
+		return give_up(writer, err);
+	record_describe(writer->options.kind, record->key, name, sizeof name);
+	return error_wrap(err, "cannot write the %s %s", files_noun(writer->options.kind), name);
+}
+
+uint64_t writer_size(const struct writer *writer)
+{
+	return writer->format->size(writer);
+}
+
+int writer_finish(struct writer *writer, struct error *err)
+{
+	if (writer->failure.code) {
+		*err = writer->failure;
+		return -1;
+	}
+	if (writer->format->finish(writer, err) < 0)
+		return give_up(writer, err);
+	error_set(&writer->failure, EINVAL, "cannot write a file that is finished");
+	return 0;
+}
+
+void writer_free(struct writer **writer)
+{
+	if (!*writer)
+		return;
+	(*writer)->format->release(*writer);
+	buffer_free(&(*writer)->last_key);
+	free(*writer);
+	*writer = NULL;
+}

@@ -1,0 +1,128 @@
+/* Writes a find or perf file. The perf records of one problem arrive together, and share a line. */
+#include "miopen/finddb.h"
+#include "miopen/writer_format.h"
+
+enum {
+	BATCH_SIZE = 256 << 10
+};
+
+struct text_writer {
+	struct writer base;
+	struct buffer line; /* the last one, without its end */
+	size_t key_size, items;
+	struct buffer batch;
+	uint64_t written;
+};
+
+static int flush(struct text_writer *writer)
+{
+	if (fs_write_at(writer->base.fd, writer->batch.data, writer->batch.size, writer->written) < 0)
+		return -1;
+	writer->written += writer->batch.size;
+	writer->batch.size = 0;
+	return 0;
+}
+
+static size_t left_in_page(const struct text_writer *writer)
+{
+	return -(writer->written + writer->batch.size) % WRITER_TEXT_PAGE;
+}
+
+static void add_line_ends(struct text_writer *writer, size_t count)
+{
+	memset(writer->batch.data + writer->batch.size, '\n', count);
+	writer->batch.size += count;
+}
+
+static int end_line(struct text_writer *writer)
+{
+	const bool padded = writer->base.options.padded;
+	const size_t size = writer->line.size + 1;
+
+	if (!writer->line.size)
+		return 0;
+	if (buffer_reserve(&writer->batch, size + 2 * WRITER_TEXT_PAGE) < 0)
+		return -1;
+	if (padded && size > left_in_page(writer))
+		add_line_ends(writer, left_in_page(writer));
+	buffer_append(&writer->batch, writer->line.data, writer->line.size);
+	add_line_ends(writer, 1);
+	if (padded && size > WRITER_TEXT_PAGE)
+		add_line_ends(writer, left_in_page(writer));
+	writer->line.size = writer->items = 0;
+	return writer->batch.size >= BATCH_SIZE ? flush(writer) : 0;
+}
+
+static int start_line(struct text_writer *writer, struct bytes key)
+{
+	writer->key_size = key.size;
+	return end_line(writer) < 0 ? -1 : buffer_append(&writer->line, key.data, key.size);
+}
+
+static int extend_line(struct text_writer *writer, char separator, struct bytes text)
+{
+	return buffer_append(&writer->line, &separator, 1) < 0 ? -1
+							       : buffer_append(&writer->line, text.data, text.size);
+}
+
+static int add_find(struct text_writer *writer, const struct record *record, struct error *err)
+{
+	const char *fault = finddb_fault(record->key, record->value);
+
+	if (fault)
+		return writer_refuse(err, fault);
+	return start_line(writer, record->key) < 0 || extend_line(writer, '=', record->value) < 0 ? writer_fail(err)
+												  : 0;
+}
+
+static int add_perf(struct text_writer *writer, const struct record *record, struct error *err)
+{
+	const char *fault = textdb_perf_fault(record->key, record->value);
+	struct bytes problem, solver = record->key;
+
+	if (fault)
+		return writer_refuse(err, fault);
+	textdb_cut(&solver, '\0', &problem);
+	if (!bytes_equal(problem, (struct bytes){ writer->line.data, writer->key_size })) {
+		if (start_line(writer, problem) < 0)
+			return writer_fail(err);
+	} else if (writer->items == TEXTDB_MAX_ITEMS ||
+		   writer->line.size + 1 + solver.size + 1 + record->value.size > RECORD_MAX_LINE) {
+		return writer_refuse(err, "its line is full");
+	}
+	if (extend_line(writer, writer->items++ ? ';' : '=', solver) < 0 || extend_line(writer, ':', record->value) < 0)
+		return writer_fail(err);
+	return 0;
+}
+
+static int add(struct writer *base, const struct record *record, struct error *err)
+{
+	return (base->options.kind == FILE_FIND ? add_find : add_perf)((struct text_writer *)base, record, err);
+}
+
+static uint64_t size(const struct writer *base)
+{
+	const struct text_writer *writer = (const struct text_writer *)base;
+	const uint64_t ended = writer->written + writer->batch.size;
+
+	if (!writer->line.size)
+		return ended;
+	return ended + writer->line.size + 1 + (base->options.padded ? 2 * WRITER_TEXT_PAGE : 0);
+}
+
+static int finish(struct writer *base, struct error *err)
+{
+	struct text_writer *writer = (struct text_writer *)base;
+
+	return end_line(writer) < 0 || flush(writer) < 0 ? writer_fail(err) : 0;
+}
+
+static void release(struct writer *base)
+{
+	struct text_writer *writer = (struct text_writer *)base;
+
+	buffer_free(&writer->line);
+	buffer_free(&writer->batch);
+}
+
+const struct writer_format writer_text = { sizeof(struct text_writer), add, size, finish, release };
