@@ -29,3 +29,6 @@ int entry_compare(const struct entry *a, const struct entry *b);
 /* Of two entries of one identity, merging keeps the greater. A total order: the generation; then a tombstone; then a
  * find record's lower positive best time; then the value's bytes; then the earlier origin. */
 int entry_rank(enum file_kind kind, const struct entry *a, const struct entry *b);
+
+/* By time, then job, then user. */
+int entry_compare_origins(const struct origin *a, const struct origin *b);

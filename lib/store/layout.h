@@ -4,7 +4,8 @@
 #include "store/locate.h"
 
 enum {
-	STORE_NAME_SIZE = 65
+	STORE_NAME_SIZE = 65,
+	SHELF_DEPTH = 4
 };
 
 struct shelf {
@@ -32,3 +33,32 @@ int layout_make_shelf(struct store *store, const struct shelf *shelf, struct dir
 
 /* The bytes and the number of all the store's segments. */
 int layout_measure(const struct store *store, uint64_t *bytes, uint64_t *segments, struct error *err);
+
+/* Whether a cache may have that name: 1 to 64 bytes, with no "/" and no leading dot. */
+bool layout_is_name(const char *name);
+
+/* The names of the directories from a store down to a shelf. */
+struct shelf_path {
+	char parts[SHELF_DEPTH][NAME_MAX + 1];
+};
+
+/* Fails with EINVAL if a part of the shelf is not valid. */
+int layout_spell(const struct shelf *shelf, struct shelf_path *path, struct error *err);
+
+/* As layout_open_shelf(), for the first `depth` parts. */
+int layout_open_part(const struct store *store, const struct shelf_path *path, size_t depth, struct dir *dir,
+		     struct error *err);
+
+struct layout_visitor {
+	/* Gets each directory of ours with its listing, from the store down. `shelf` is NULL above the shelves. */
+	int (*directory)(void *context, const struct dir *dir, const struct names *names, const struct shelf *shelf,
+			 struct error *err);
+	bool list_shelves; /* else their `names` are empty */
+	void *context;
+};
+
+/* Goes through all that is under `name`, or under all names if that is NULL. It checks no mode. */
+int layout_walk(const struct store *store, const char *name, const struct layout_visitor *visitor, struct error *err);
+
+/* Returns 1 for a regular file, 0 if it is something else or is lost, or -1. */
+int layout_stat_file(const struct dir *dir, const char *name, struct stat *status, struct error *err);

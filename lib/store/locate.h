@@ -3,12 +3,17 @@
 #pragma once
 #include "util/template.h"
 
+/* The directory in a store that holds all of format 1. */
+#define STORE_FORMAT "v1"
+
 struct store {
 	struct dir root; /* `fd` is -1 while the store does not exist; `path` is always set */
 	bool shared;	 /* with `group`; else private */
 	gid_t group;
 	bool world_readable; /* an administrator opened it to all, as for a seed, and what is added follows suit */
 	bool in_home;	     /* so missing parents may be made */
+	uid_t owner;
+	char home[PATH_MAX];
 };
 
 #define STORE_CLOSED ((struct store){ .root.fd = -1 })
@@ -18,5 +23,14 @@ struct store {
  * move on to the next. Creates nothing. Fails with EPERM if the store is not to be trusted, and with EPROTO if it is of
  * a newer format. */
 int store_locate(struct store *store, const char *templates, const struct template_context *context, struct error *err);
+
+/* Looks at the same path again, as the store may have been made or removed since. */
+int store_reopen(struct store *store, struct error *err);
+
+/* Durably makes the store if it is missing. An empty directory of the user's gets the store's group and mode. */
+int store_make(struct store *store, struct error *err);
+
+/* Fails with EPERM if a part of a store with this mode is not to be trusted. */
+int store_check_mode(const char *path, mode_t mode, struct error *err);
 
 void store_close(struct store *store);

@@ -9,8 +9,8 @@ struct publish_request {
 	const int *sources; /* local segments of one build and file, which their headers name; they stay the caller's */
 	size_t source_count;
 	const struct names
-		*known; /* NULL, or segments that the generations already allow for: these are not searched */
-	uint64_t max_store;
+		*known;	    /* NULL, or segments that the generations already allow for: these are not searched */
+	uint64_t max_store; /* UINT64_MAX for no cap. A segment of nothing but tombstones is exempt */
 	const struct dir *scratch;
 	int64_t deadline; /* as in view.h */
 	/* Unless NULL, called once all is durable, for each entry that the store now has at that very generation and
@@ -25,6 +25,7 @@ struct publish_result {
 	uint64_t present;    /* left out: the store had them at that generation */
 	uint64_t superseded; /* left out: the store had something later */
 	uint64_t bytes;	     /* added to the store */
+	uint64_t damaged;    /* sources of which only the sound entries, if any, were taken */
 	bool crowded;	     /* the shelf is due for compaction */
 };
 

@@ -8,15 +8,15 @@ struct view_request {
 	const struct store *seeds; /* the first ranks highest */
 	size_t seed_count;
 	struct shelf shelf;
-	const char *switches;
+	const char *switches; /* only find records heed them */
 	const struct dir *scratch;
 	int64_t deadline; /* of clock_ms(): how long to go on listing again while files are being lost */
 };
 
 struct view_item {
 	struct bytes key;
-	/* The entry made under the switches, else the plain one; of each, the store's before a seed's. NULL if that
-	 * leaves none, or if the store's is a tombstone. */
+	/* The entry made under the switches, else the plain one; of each, the store's before a seed's. A tombstone
+	 * hides what seeds have under its own switches. NULL if that leaves none. */
 	const struct entry *served;
 	uint64_t generation; /* of this key and these switches in the store itself, tombstones included; 0 if none */
 	bool fits;	     /* `served` is among the newest entries that fit the limit */

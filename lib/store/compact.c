@@ -1,0 +1,270 @@
+#include "store/compact.h"
+
+#include <time.h>
+
+#include "store/merge.h"
+#include "store/place.h"
+#include "store/plan.h"
+#include "store/sweep.h"
+#include "util/text.h"
+
+enum {
+	DUE_AT = 16,
+	/* Far enough below MERGE_WIDTH that readers do not have to fold, although more arrive meanwhile. */
+	OVERDUE_AT = 40,
+	/* A compaction whose output has not grown for so long is taken for dead. */
+	BUSY_SECONDS = 60,
+	/* Segments that arrive meanwhile get a few more passes, since their writers stood back. */
+	MOST_PASSES = 4,
+};
+
+struct candidate {
+	char name[NAME_MAX + 1];
+	uint64_t size;
+};
+
+struct compaction {
+	const struct store *store;
+	const struct shelf *shelf;
+	bool fully;
+	const struct upkeep *upkeep;
+	struct compact_result *result;
+	struct dir dir;
+	ARRAY(struct candidate) candidates;
+	struct names unsound; /* left for `verify --repair` */
+};
+
+static void free_compaction(struct compaction *compaction)
+{
+	dir_close(&compaction->dir);
+	free(compaction->candidates.items);
+	names_free(&compaction->unsound);
+}
+
+bool compact_is_due(size_t segments)
+{
+	return segments >= DUE_AT;
+}
+
+static int add_candidate(struct compaction *compaction, const char *name, uint64_t size, struct error *err)
+{
+	struct candidate *candidate = array_add(&compaction->candidates);
+
+	if (!candidate)
+		return error_at(err, ENOMEM, "cannot compact", &compaction->dir, NULL);
+	text_copy(candidate->name, sizeof candidate->name, name);
+	candidate->size = size;
+	return 0;
+}
+
+static bool should_stand_back(const struct compaction *compaction, const struct names *names)
+{
+	size_t segments = 0;
+
+	array_for_each(name, names)
+		segments += segment_is_name(*name);
+	if (compaction->fully || segments >= OVERDUE_AT)
+		return false;
+	array_for_each(name, names) {
+		struct stat status;
+
+		if (place_temporary_kind(*name) == TEMPORARY_COMPACTION &&
+		    fstatat(compaction->dir.fd, *name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+		    status.st_mtime > time(NULL) - BUSY_SECONDS && status.st_mtime < time(NULL) + BUSY_SECONDS)
+			return true;
+	}
+	return false;
+}
+
+static int list_candidates(struct compaction *compaction, bool first, struct error *err)
+{
+	cleanup(names_free) struct names names = { 0 };
+	struct sweep_result swept = { 0 };
+
+	compaction->candidates.count = 0;
+	if (dir_list(&compaction->dir, &names, err) < 0 ||
+	    (first && sweep_listed(&compaction->dir, &names, compaction->upkeep, &swept, err) < 0))
+		return -1;
+	compaction->result->temporaries += swept.temporaries;
+	if (should_stand_back(compaction, &names))
+		return 0;
+	names_sort(&names);
+	array_for_each(name, &names) {
+		struct stat status;
+
+		if (!segment_is_name(*name) || names_contain(&compaction->unsound, *name) ||
+		    (name > names.items && !strcmp(name[-1], *name)))
+			continue;
+		const int found = layout_stat_file(&compaction->dir, *name, &status, err);
+		if (found < 0 || (found && add_candidate(compaction, *name, (uint64_t)status.st_size, err) < 0))
+			return -1;
+	}
+	return 0;
+}
+
+static int compare_sizes(const void *a, const void *b)
+{
+	const uint64_t first = ((const struct candidate *)a)->size, second = ((const struct candidate *)b)->size;
+
+	return (first > second) - (first < second);
+}
+
+/* Sorts the candidates, and returns how many of the first to merge. */
+static size_t choose(struct compaction *compaction)
+{
+	const size_t all = compaction->candidates.count, count = all < MERGE_WIDTH ? all : MERGE_WIDTH;
+	uint64_t sizes[MERGE_WIDTH];
+
+	if (count < 2)
+		return 0;
+	qsort(compaction->candidates.items, all, sizeof *compaction->candidates.items, compare_sizes);
+	for (size_t i = 0; i < count; i++)
+		sizes[i] = compaction->candidates.items[i].size;
+	return compaction->fully ? count : plan_compaction(sizes, count, MERGE_WIDTH);
+}
+
+/* Drops those of the first `count` candidates whose presence in `names` is as `listed` says. */
+static void drop_candidates(struct compaction *compaction, size_t count, const struct names *names, bool listed)
+{
+	struct candidate *items = compaction->candidates.items;
+
+	while (count--)
+		if (names_contain(names, items[count].name) == listed)
+			items[count] = items[--compaction->candidates.count];
+}
+
+static int open_inputs(struct compaction *compaction, size_t count, struct merge *merge, struct names *opened,
+		       struct error *err)
+{
+	for (size_t i = 0; i < count; i++) {
+		const char *name = compaction->candidates.items[i].name;
+		struct cursor *cursor = cursor_open(&compaction->dir, name, compaction->shelf, err);
+
+		if (!cursor && (err->code == ENOENT || err->code == ESTALE || err->code == EINVAL))
+			continue;
+		if (!cursor || merge_add(merge, &cursor, err) < 0)
+			return -1;
+		if (names_add(opened, name) < 0)
+			return error_at(err, ENOMEM, "cannot compact", &compaction->dir, NULL);
+	}
+	return 0;
+}
+
+static int write_output(const struct compaction *compaction, struct merge *merge, struct temporary *file,
+			uint64_t *size, struct error *err)
+{
+	const bool dry_run = compaction->upkeep->dry_run;
+	cleanup_builder struct builder builder = { 0 };
+	const struct cursor *at;
+	int found;
+
+	if (dry_run && (file->fd = open("/dev/null", O_WRONLY | O_CLOEXEC)) < 0)
+		return error_errno(err, errno, "cannot open /dev/null");
+	if ((!dry_run && place_open(file, compaction->store, &compaction->dir, TEMPORARY_COMPACTION, err) < 0) ||
+	    builder_open(&builder, file->fd, compaction->dir.path, &merge->build, merge->shelf.file, err) < 0)
+		return -1;
+	while ((found = merge_next(merge, &at, err)) > 0) {
+		if (builder_add(&builder, &at->head.entry, err) < 0)
+			return -1;
+		upkeep_progress(compaction->upkeep, merge_take_progress(merge));
+	}
+	if (found < 0 || builder_finish(&builder, NULL, err) < 0)
+		return -1;
+	upkeep_progress(compaction->upkeep, merge_take_progress(merge));
+	*size = builder_size(&builder);
+	return 0;
+}
+
+static int set_aside_unsound(struct compaction *compaction, size_t count, const struct merge *merge, struct error *err)
+{
+	array_for_each(fault, &merge->faults)
+		upkeep_fault(compaction->upkeep, *fault);
+	for (size_t i = 0; i < count; i++) {
+		const char *name = compaction->candidates.items[i].name;
+
+		if (!names_contain(&merge->whole, name) && names_add(&compaction->unsound, name) < 0)
+			return error_at(err, ENOMEM, "cannot compact", &compaction->dir, NULL);
+	}
+	drop_candidates(compaction, count, &merge->whole, false);
+	return 0;
+}
+
+/* Each call leaves fewer candidates, so the rounds end. */
+static int merge_smallest(struct compaction *compaction, size_t count, struct error *err)
+{
+	cleanup_temporary struct temporary file = TEMPORARY_CLOSED;
+	cleanup(names_free) struct names opened = { 0 };
+	cleanup_merge struct merge merge = { 0 };
+	const struct segment_name name = segment_random_name();
+	uint64_t size = 0;
+
+	merge_init(&merge, compaction->shelf, NULL);
+	if (open_inputs(compaction, count, &merge, &opened, err) < 0)
+		return -1;
+	if (opened.count < count) {
+		drop_candidates(compaction, count, &opened, false);
+		return 0;
+	}
+	if (write_output(compaction, &merge, &file, &size, err) < 0)
+		return -1;
+	/* A damaged input stays, so an output with its entries would be merged with it again and again. */
+	if (merge.whole.count < count)
+		return set_aside_unsound(compaction, count, &merge, err);
+
+	if (!compaction->upkeep->dry_run && (place_seal(&file, err) < 0 || place_rename(&file, name.text, err) < 0 ||
+					     place_sync(&compaction->dir, err) < 0))
+		return -1;
+	compaction->result->written += size;
+	array_for_each(input, &merge.whole) {
+		const int removed = upkeep_remove(compaction->upkeep, &compaction->dir, *input, 0, err);
+
+		if (removed < 0)
+			return -1;
+		compaction->result->merged += (uint64_t)removed;
+	}
+	drop_candidates(compaction, count, &merge.whole, true);
+	return compaction->upkeep->dry_run ? 0 : add_candidate(compaction, name.text, size, err);
+}
+
+/* Returns 1 if another pass may find more to do, 0 or -1. */
+static int run_pass(struct compaction *compaction, bool first, struct error *err)
+{
+	bool worked = false;
+
+	if (list_candidates(compaction, first, err) < 0)
+		return -1;
+	if (!first && !compaction->fully && !compact_is_due(compaction->candidates.count))
+		return 0;
+	for (size_t count; (count = choose(compaction)); worked = true)
+		if (merge_smallest(compaction, count, err) < 0)
+			return -1;
+	return worked && !compaction->upkeep->dry_run;
+}
+
+int compact_with(struct store *store, const struct shelf *shelf, bool fully, const struct upkeep *upkeep,
+		 struct compact_result *result, struct error *err)
+{
+	cleanup(free_compaction) struct compaction compaction = {
+		.store = store, .shelf = shelf, .fully = fully, .upkeep = upkeep, .result = result, .dir.fd = -1
+	};
+	int more = 1;
+
+	*result = (struct compact_result){ 0 };
+	for (int pass = 0; more && pass < MOST_PASSES; pass++) {
+		dir_close(&compaction.dir);
+		more = layout_open_shelf(store, shelf, &compaction.dir, err) < 0 ? -1
+										 : run_pass(&compaction, !pass, err);
+		/* gc took the shelf, or another compaction an input. */
+		if (more < 0 && err->code == ENOENT)
+			return 0;
+		if (more < 0 && err->code != ESTALE)
+			return -1;
+	}
+	return more < 0 ? -1 : 0;
+}
+
+int compact_shelf(struct store *store, const struct shelf *shelf, bool fully, struct compact_result *result,
+		  struct error *err)
+{
+	return compact_with(store, shelf, fully, &(struct upkeep){ 0 }, result, err);
+}

@@ -1,0 +1,27 @@
+/* store/index.h: searches or walks a segment's index, a stretch of blocks at a time. A damaged block counts as empty,
+ * and marks the cursor as damaged. */
+#pragma once
+#include "store/cursor.h"
+
+struct index {
+	struct cursor *cursor;
+	uint64_t blocks;
+	uint64_t stretch; /* blocks in one read */
+	uint8_t *data;
+	uint64_t first, held; /* the blocks in `data` */
+	size_t data_size;
+	uint64_t checked; /* 1 + the block that was last found sound */
+	uint64_t position;
+};
+
+#define cleanup_index cleanup(index_free)
+
+/* `lookups` says how many digests will be sought, in ascending order: for many, the reads are few and large. */
+struct index index_open(struct cursor *cursor, size_t lookups);
+
+/* Both return 1 with `item` set, 0 if there is none, or -1. index_next() goes through all items in order. */
+int index_find(struct index *index, struct digest digest, struct segment_item *item, struct error *err);
+int index_next(struct index *index, struct segment_item *item, struct error *err);
+
+/* Also takes one that is all zeroes. */
+void index_free(struct index *index);

@@ -1,0 +1,243 @@
+#include "store/locate.h"
+
+#include "store/account.h"
+#include "store/place.h"
+#include "util/text.h"
+
+int store_check_mode(const char *path, mode_t mode, struct error *err)
+{
+	if (!(mode & S_IWOTH))
+		return 0;
+	return error_set(
+		err, EPERM,
+		"refusing %s: it is world-writable, so anyone could put code into your jobs; if you trust what "
+		"it holds, run chmod -R o-w on the store",
+		path);
+}
+
+static void parent_of(const char *path, char parent[PATH_MAX])
+{
+	const char *slash = strrchr(path, '/');
+
+	text_format(parent, PATH_MAX, "%.*s", slash > path ? (int)(slash - path) : 1, path);
+}
+
+static int check_owner(const struct store *store, const struct stat *status, const struct stat *parent,
+		       struct error *err)
+{
+	if (!(parent->st_mode & S_IWOTH) || !status->st_uid || status->st_uid == geteuid())
+		return 0;
+	return error_set(err, EPERM,
+			 "refusing %s: it belongs to another user (uid %u) and lies in a world-writable directory; "
+			 "choose another store",
+			 store->root.path, (unsigned)status->st_uid);
+}
+
+/* By where it really is: people link to their project's directory from their home. */
+static bool lies_in_home(const struct store *store, const char *existing)
+{
+	char real[PATH_MAX], home[PATH_MAX];
+
+	if (!*store->home || !realpath(existing, real) || !realpath(store->home, home))
+		return store->in_home;
+	return text_is_below(real, home);
+}
+
+/* `own` is NULL for a store that does not exist. */
+static void decide_sharing(struct store *store, const struct stat *own, const struct stat *parent, const char *existing)
+{
+	const struct stat *source = NULL;
+
+	if (own && (own->st_mode & (S_ISGID | S_IWGRP)) == (S_ISGID | S_IWGRP))
+		source = own;
+	else if ((parent->st_mode & (S_IWGRP | S_IWOTH)) == S_IWGRP)
+		source = parent;
+	store->shared = source && !lies_in_home(store, existing);
+	store->group = store->shared ? source->st_gid : getegid();
+}
+
+static int check_format(struct store *store, struct error *err)
+{
+	cleanup(names_free) struct names names = { 0 };
+
+	if (dir_list(&store->root, &names, err) < 0)
+		return -1;
+	array_for_each(name, &names) {
+		struct stat status;
+		uint64_t version;
+
+		if (**name != 'v' || !text_to_number(*name + 1, &version) || !version)
+			continue;
+		if (fstatat(store->root.fd, *name, &status, AT_SYMLINK_NOFOLLOW) < 0) {
+			if (errno == ENOENT)
+				continue;
+			return error_at(err, errno, "cannot reach", &store->root, *name);
+		}
+		if (!S_ISDIR(status.st_mode))
+			continue;
+		if (version > 1)
+			return error_set(err, EPROTO,
+					 "%s is a store of a newer format (%s), and was left untouched; upgrade "
+					 "miopen-cache or choose another store",
+					 store->root.path, *name);
+		if (!strcmp(*name, STORE_FORMAT))
+			store->world_readable = (status.st_mode & (S_IROTH | S_IXOTH)) == (S_IROTH | S_IXOTH);
+	}
+	return 0;
+}
+
+static int open_existing(struct store *store, const struct stat *named, struct stat *parent, struct error *err)
+{
+	const char *path = store->root.path;
+	struct stat own;
+
+	if (check_owner(store, named, parent, err) < 0)
+		return -1;
+	/* What was judged to be no link must not have become one. */
+	store->root.fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | (S_ISLNK(named->st_mode) ? 0 : O_NOFOLLOW));
+	if (store->root.fd < 0 && errno == EACCES)
+		return error_set(err, EACCES, "cannot open %s: %s; ask its owner (uid %u) or choose another store",
+				 path, strerror(EACCES), (unsigned)named->st_uid);
+	if (store->root.fd < 0 || fstat(store->root.fd, &own) < 0 ||
+	    (S_ISLNK(named->st_mode) && fstatat(store->root.fd, "..", parent, 0) < 0))
+		return error_errno(err, errno, "cannot open %s", path);
+	if (store_check_mode(path, own.st_mode, err) < 0 || check_owner(store, &own, parent, err) < 0)
+		return -1;
+	store->owner = own.st_uid;
+	decide_sharing(store, &own, parent, path);
+	return check_format(store, err);
+}
+
+/* Sets `*entered` once the parent has proved usable, from when on no other template may be tried. */
+static int attach(struct store *store, bool *entered, struct error *err)
+{
+	char parent_path[PATH_MAX];
+	struct stat named, parent;
+
+	dir_close(&store->root);
+	store->shared = store->world_readable = *entered = false;
+	store->owner = geteuid();
+	store->group = getegid();
+	parent_of(store->root.path, parent_path);
+
+	const bool exists = lstat(store->root.path, &named) == 0;
+	if (!exists && errno != ENOENT)
+		return error_errno(err, errno, "cannot reach %s", store->root.path);
+	if (stat(parent_path, &parent) < 0) {
+		if (errno != ENOENT || !store->in_home)
+			return error_errno(err, errno, "cannot enter %s", parent_path);
+		return stat(store->home, &parent) < 0 ? error_errno(err, errno, "cannot enter %s", store->home) : 0;
+	}
+	*entered = true;
+	if (!exists) {
+		decide_sharing(store, NULL, &parent, parent_path);
+	} else if (open_existing(store, &named, &parent, err) < 0) {
+		dir_close(&store->root);
+		return -1;
+	}
+	return 0;
+}
+
+int store_locate(struct store *store, const char *templates, const struct template_context *context, struct error *err)
+{
+	char template[PATH_MAX];
+
+	*store = STORE_CLOSED;
+	/* Accounts of services have the root as their home, which does not make every store theirs. */
+	if (strcmp(context->home, "/") != 0)
+		text_copy(store->home, sizeof store->home, context->home);
+	if (!template_next(&templates, template))
+		return error_set(err, ENOENT, "no store is set; name one with store=DIRECTORY");
+	do {
+		bool entered = false;
+
+		if (account_expand(template, context, store->root.path, err) == 0) {
+			store->in_home = *store->home && text_is_below(store->root.path, store->home);
+			if (attach(store, &entered, err) == 0)
+				return 0;
+		}
+		if (entered || (err->code != ENOENT && err->code != EACCES))
+			return -1;
+	} while (template_next(&templates, template));
+	text_append(err->text, sizeof err->text, "; choose a store in a directory that you can enter");
+	return -1;
+}
+
+int store_reopen(struct store *store, struct error *err)
+{
+	bool entered;
+
+	return attach(store, &entered, err);
+}
+
+static int sync_parent(const char *path, struct error *err)
+{
+	cleanup_dir struct dir parent = DIR_CLOSED;
+	char parent_path[PATH_MAX];
+
+	parent_of(path, parent_path);
+	if (dir_open(&parent, parent_path, err) < 0)
+		return err->code == EACCES ? 0 : -1;
+	return place_sync(&parent, err);
+}
+
+static int make_parents(const struct store *store, struct error *err)
+{
+	char path[PATH_MAX];
+
+	text_copy(path, sizeof path, store->root.path);
+	for (char *slash = path + strlen(store->home); *slash && (slash = strchr(slash + 1, '/'));) {
+		*slash = '\0';
+		if (mkdir(path, 0700) < 0 && errno != EEXIST)
+			return error_errno(err, errno, "cannot create %s", path);
+		if (sync_parent(path, err) < 0)
+			return -1;
+		*slash = '/';
+	}
+	return 0;
+}
+
+static int make_root(struct store *store, struct error *err)
+{
+	cleanup_dir struct dir parent = DIR_CLOSED;
+
+	/* Another process may have made it, or a parent, since it was located. */
+	if ((store->in_home && make_parents(store, err) < 0) || store_reopen(store, err) < 0)
+		return -1;
+	if (store->root.fd >= 0)
+		return 0;
+	parent_of(store->root.path, parent.path);
+	parent.fd = open(parent.path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (parent.fd < 0)
+		return error_at(err, errno, "cannot enter", &parent, NULL);
+	if (place_dir(store, &parent, strrchr(store->root.path, '/') + 1, err) < 0 || store_reopen(store, err) < 0)
+		return -1;
+	return store->root.fd < 0 ? error_at(err, ENOENT, "cannot open", &store->root, NULL) : 0;
+}
+
+/* People make the directory first, with whatever group and umask they have. */
+static int adopt_if_empty(const struct store *store, struct error *err)
+{
+	cleanup(names_free) struct names names = { 0 };
+
+	if (store->owner != geteuid())
+		return 0;
+	if (dir_list(&store->root, &names, err) < 0)
+		return -1;
+	array_for_each(name, &names)
+		if (place_temporary_kind(*name) == TEMPORARY_NONE)
+			return 0;
+	return place_adopt(store, &store->root, err);
+}
+
+int store_make(struct store *store, struct error *err)
+{
+	if ((store->root.fd < 0 && make_root(store, err) < 0) || adopt_if_empty(store, err) < 0)
+		return -1;
+	return sync_parent(store->root.path, err);
+}
+
+void store_close(struct store *store)
+{
+	dir_close(&store->root);
+}

@@ -1,0 +1,163 @@
+#include "store/newest.h"
+
+#include "store/index.h"
+
+struct walker {
+	struct index index;
+	struct segment_item item;
+	size_t layer;
+	bool ended;
+};
+
+struct moment {
+	int64_t time;
+	uint64_t bytes;
+};
+
+struct census {
+	ARRAY(struct walker) walkers;
+	ARRAY(struct moment) moments;
+	size_t coalesce_at;
+	size_t *culprit;
+};
+
+static void free_census(struct census *census)
+{
+	array_for_each(walker, &census->walkers)
+		index_free(&walker->index);
+	free(census->walkers.items);
+	free(census->moments.items);
+}
+
+static int fail_for_memory(struct error *err)
+{
+	return error_errno(err, ENOMEM, "cannot choose the newest entries");
+}
+
+static int step(struct census *census, struct walker *walker, struct error *err)
+{
+	const int found = index_next(&walker->index, &walker->item, err);
+
+	walker->ended = found <= 0;
+	if (found < 0)
+		*census->culprit = walker->layer;
+	return found;
+}
+
+/* By digest; then the one that a merge would serve comes first, as far as an index can tell. */
+static bool precedes(const struct walker *a, const struct walker *b)
+{
+	const int order = segment_compare_items(&a->item, &b->item);
+
+	if (order)
+		return order < 0;
+	if (a->layer != b->layer)
+		return a->layer < b->layer;
+	if (a->item.generation != b->item.generation)
+		return a->item.generation > b->item.generation;
+	return a->item.tombstone != b->item.tombstone ? a->item.tombstone : a->item.time < b->item.time;
+}
+
+static int next_winner(struct census *census, struct segment_item *winner, struct error *err)
+{
+	const struct walker *first = NULL;
+
+	array_for_each(walker, &census->walkers)
+		if (!walker->ended && (!first || precedes(walker, first)))
+			first = walker;
+	if (!first)
+		return 0;
+	*winner = first->item;
+	array_for_each(walker, &census->walkers)
+		if (!walker->ended && !segment_compare_items(&walker->item, winner) && step(census, walker, err) < 0)
+			return -1;
+	return 1;
+}
+
+static int compare_latest_first(const void *a, const void *b)
+{
+	const int64_t first = ((const struct moment *)a)->time, second = ((const struct moment *)b)->time;
+
+	return (first < second) - (first > second);
+}
+
+/* Entries come in batches of one time, so this keeps the memory far below an item for each. */
+static void coalesce(struct census *census)
+{
+	struct moment *moments = census->moments.items;
+	size_t kept = 0;
+
+	if (census->moments.count)
+		qsort(moments, census->moments.count, sizeof *moments, compare_latest_first);
+	array_for_each(moment, &census->moments) {
+		if (kept && moments[kept - 1].time == moment->time)
+			moments[kept - 1].bytes += moment->bytes;
+		else
+			moments[kept++] = *moment;
+	}
+	census->moments.count = kept;
+	census->coalesce_at = 2 * kept + 4096;
+}
+
+static int open_walkers(struct census *census, struct merge *layers, size_t count, struct error *err)
+{
+	for (size_t layer = 0; layer < count; layer++) {
+		for (size_t i = 0; i < layers[layer].count; i++) {
+			struct walker *walker = array_add(&census->walkers);
+
+			if (!walker)
+				return fail_for_memory(err);
+			walker->index = index_open(layers[layer].heap[i].cursor, 0);
+			walker->layer = layer;
+			if (step(census, walker, err) < 0)
+				return -1;
+		}
+	}
+	return 0;
+}
+
+int newest_plan(struct newest *newest, struct merge *layers, size_t count, bool switched, size_t *culprit,
+		struct error *err)
+{
+	cleanup(free_census) struct census census = { .culprit = culprit };
+	uint64_t limit = newest->left;
+	struct segment_item item;
+	int found;
+
+	if (open_walkers(&census, layers, count, err) < 0)
+		return -1;
+	while ((found = next_winner(&census, &item, err)) > 0) {
+		const uint64_t size = (uint64_t)item.length - SEGMENT_HEAD_SIZE;
+
+		if (item.tombstone || (item.switched && !switched) || size > limit)
+			continue;
+		struct moment *moment = array_add(&census.moments);
+		if (!moment)
+			return fail_for_memory(err);
+		*moment = (struct moment){ item.time, size };
+		if (census.moments.count >= census.coalesce_at)
+			coalesce(&census);
+	}
+	coalesce(&census);
+	array_for_each(moment, &census.moments) {
+		if (moment->bytes > limit) {
+			newest->oldest = moment->time;
+			newest->left_then = limit;
+			break;
+		}
+		limit -= moment->bytes;
+	}
+	return found;
+}
+
+bool newest_take(struct newest *newest, const struct entry *entry)
+{
+	const uint64_t size = entry->record.key.size + entry->record.value.size;
+	const bool borderline = entry->origin.time == newest->oldest;
+
+	if (entry->origin.time < newest->oldest || (borderline && size > newest->left_then) || size > newest->left)
+		return false;
+	newest->left -= size;
+	newest->left_then -= borderline ? size : 0;
+	return true;
+}

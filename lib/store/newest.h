@@ -1,0 +1,23 @@
+/* store/newest.h: which entries to serve when not all fit: the newest, chosen from the indexes alone. */
+#pragma once
+#include "store/merge.h"
+
+struct newest {
+	uint64_t left;	    /* of the limit */
+	int64_t oldest;	    /* entries from before this time do not fit */
+	uint64_t left_then; /* for those of that very time */
+};
+
+/* Takes entries of any age, as they come, up to the limit. */
+static inline struct newest newest_all(uint64_t limit)
+{
+	return (struct newest){ limit, INT64_MIN, limit };
+}
+
+/* Narrows that to the newest. `layers` have not been read yet, and an earlier one hides a later. Entries under switches
+ * count only if `switched`. If reading a layer fails, `*culprit` says which. */
+int newest_plan(struct newest *newest, struct merge *layers, size_t count, bool switched, size_t *culprit,
+		struct error *err);
+
+/* Whether the entry fits, in which case it is counted. The limit holds even where an index was damaged. */
+bool newest_take(struct newest *newest, const struct entry *entry);

@@ -1,0 +1,52 @@
+#include "store/scan.h"
+
+#include "store/snapshot.h"
+#include "util/clock.h"
+
+static void count_entry(struct scan_summary *summary, const struct entry *entry)
+{
+	if (entry->tombstone)
+		summary->tombstones++;
+	else if (!summary->live++ || entry_compare_origins(&entry->origin, &summary->newest) > 0)
+		summary->newest = entry->origin;
+}
+
+static int scan_once(const struct store *store, const struct shelf *shelf, const struct scan_visitor *visitor,
+		     const struct upkeep *upkeep, struct scan_summary *summary, struct error *err)
+{
+	cleanup_merge struct merge merge = { 0 };
+	const struct cursor *at;
+	int found, verdict = 0;
+
+	merge_init(&merge, shelf, upkeep->scratch);
+	if (snapshot_merge(store, &merge, CLOCK_NEVER, err) < 0)
+		return -1;
+	*summary = (struct scan_summary){ .build = merge.build, .segments = merge.inputs, .bytes = merge.bytes };
+	if (visitor->begin && visitor->begin(visitor->context, summary, err) < 0)
+		return -1;
+	while (!verdict && (found = merge_next(&merge, &at, err)) > 0) {
+		count_entry(summary, &at->head.entry);
+		verdict = visitor->entry ? visitor->entry(visitor->context, &at->head.entry, err) : 0;
+		upkeep_progress(upkeep, merge_take_progress(&merge));
+	}
+	if (found < 0 || verdict < 0)
+		return -1;
+	merge_stop(&merge);
+	upkeep_progress(upkeep, merge_take_progress(&merge));
+	summary->faults = merge.faults.count;
+	array_for_each(fault, &merge.faults)
+		upkeep_fault(upkeep, *fault);
+	return 0;
+}
+
+int scan_shelf(const struct store *store, const struct shelf *shelf, const struct scan_visitor *visitor,
+	       const struct upkeep *upkeep, struct scan_summary *summary, struct error *err)
+{
+	const struct scan_visitor nobody = { 0 };
+	unsigned attempts = 0;
+
+	while (scan_once(store, shelf, visitor ? visitor : &nobody, upkeep, summary, err) < 0)
+		if (err->code != ESTALE || !snapshot_retry(&attempts, CLOCK_NEVER))
+			return -1;
+	return 0;
+}

@@ -1,0 +1,21 @@
+/* store/upkeep.h: what the operations that look after a store have in common. */
+#pragma once
+#include "util/fs.h"
+
+struct upkeep {
+	const struct dir *scratch; /* local; scanning and forgetting need it */
+	bool dry_run;		   /* count and tell all that would be done, and change nothing */
+	/* Each may be NULL. `fault` gets a line that names something bad, `removed` the path of each file that goes,
+	 * and `progress` the bytes of segments read since its last call: about layout_measure() in all, for a whole
+	 * store. */
+	void (*fault)(void *context, const char *text);
+	void (*removed)(void *context, const char *path);
+	void (*progress)(void *context, uint64_t bytes);
+	void *context;
+};
+
+void upkeep_fault(const struct upkeep *upkeep, const char *text);
+void upkeep_progress(const struct upkeep *upkeep, uint64_t bytes);
+
+/* Removes a file, or with AT_REMOVEDIR an empty directory. Returns 1, 0 if it was gone or is not empty, or -1. */
+int upkeep_remove(const struct upkeep *upkeep, const struct dir *dir, const char *name, int flags, struct error *err);

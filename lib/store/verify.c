@@ -1,0 +1,250 @@
+#include "store/verify.h"
+
+#include "store/index.h"
+#include "store/place.h"
+#include "store/snapshot.h"
+#include "util/clock.h"
+#include "util/text.h"
+
+struct verification {
+	struct store *repairing; /* NULL to check only */
+	const struct shelf *shelf;
+	const struct upkeep *upkeep;
+	struct verify_result *result;
+	struct dir dir;
+	struct names done;    /* not to be checked again if the reading starts over */
+	struct names written; /* by the repair */
+};
+
+/* Adds up to the same for the entries and for the index, in whatever order they come. */
+static uint64_t fingerprint(const struct segment_item *item)
+{
+	uint8_t bytes[SEGMENT_ITEM_SIZE];
+
+	segment_put_item(bytes, item);
+	return segment_checksum(bytes, sizeof bytes, 0, 0);
+}
+
+/* Whether MIOpen could use the entry: 1, 0 with `err` set, or -1. */
+static int check_record(const struct shelf *shelf, const struct entry *entry, struct error *err)
+{
+	if (entry->tombstone || record_check(files_kind(shelf->file), &entry->record, err) == 0)
+		return 1;
+	return err->code == EBADMSG ? 0 : -1;
+}
+
+/* Moves to the next entry whose checksums are right. Returns 1, 0 at the end, or -1. */
+static int next_intact(struct cursor *cursor, struct error *err)
+{
+	int found;
+
+	while ((found = cursor_next(cursor, err)) > 0 && !(found = cursor_load(cursor, err)))
+		continue;
+	return found;
+}
+
+static void name_record(const struct verification *verification, const struct cursor *cursor, struct error *why)
+{
+	const enum file_kind kind = files_kind(verification->shelf->file);
+	char key[200];
+
+	record_describe(kind, cursor->head.entry.record.key, key, sizeof key);
+	error_wrap(why, "%s holds a bad %s, %s", cursor->path, files_noun(kind), key);
+	upkeep_fault(verification->upkeep, why->text);
+}
+
+static int check_index(struct cursor *cursor, uint64_t sum, struct error *err)
+{
+	cleanup_index struct index index = index_open(cursor, SIZE_MAX);
+	struct segment_item item, last = { 0 };
+	int found;
+
+	for (uint64_t i = 0; (found = index_next(&index, &item, err)) > 0; i++, last = item) {
+		if (i && segment_compare_items(&last, &item) >= 0)
+			cursor_set_damaged(cursor, "its index is out of order");
+		sum -= fingerprint(&item);
+	}
+	if (!found && sum)
+		cursor_set_damaged(cursor, "its index does not match its entries");
+	return found;
+}
+
+/* Sets `*bad` to the number of records that have the right checksums and are of no use even so. */
+static int check_segment(const struct verification *verification, struct cursor *cursor, uint64_t *bad,
+			 struct error *err)
+{
+	uint64_t sum = 0, tombstones = 0, shown = 0;
+	int found;
+
+	while ((found = next_intact(cursor, err)) > 0) {
+		const int usable = check_record(verification->shelf, &cursor->head.entry, err);
+
+		if (usable < 0)
+			return -1;
+		if (!usable)
+			name_record(verification, cursor, err);
+		*bad += !usable;
+		sum += fingerprint(&cursor->item);
+		tombstones += cursor->item.tombstone;
+		upkeep_progress(verification->upkeep, cursor->item.length);
+		shown += cursor->item.length;
+	}
+	if (found < 0 || check_index(cursor, sum, err) < 0)
+		return -1;
+	if (tombstones != cursor->header.tombstones)
+		cursor_set_damaged(cursor, "it does not hold as many tombstones as its header says");
+	upkeep_progress(verification->upkeep, (uint64_t)cursor->status.st_size - shown);
+	return 0;
+}
+
+/* Copies what is sound to a new segment in `dir`, the directory of `shelf`. */
+static int salvage(struct verification *verification, const struct cursor *damaged, const struct shelf *shelf,
+		   const struct dir *dir, struct error *err)
+{
+	cleanup_cursor struct cursor *cursor = cursor_open_fd(damaged->fd, damaged->path, shelf, err);
+	cleanup_temporary struct temporary file = TEMPORARY_CLOSED;
+	cleanup_builder struct builder builder = { 0 };
+	const struct segment_name name = segment_random_name();
+	struct build build = damaged->header.build;
+	int found;
+
+	text_copy(build.id, sizeof build.id, shelf->build);
+	if (!cursor || place_open(&file, verification->repairing, dir, TEMPORARY_PLAIN, err) < 0 ||
+	    builder_open(&builder, file.fd, dir->path, &build, shelf->file, err) < 0)
+		return -1;
+	while ((found = next_intact(cursor, err)) > 0) {
+		const int usable = check_record(shelf, &cursor->head.entry, err);
+
+		if (usable < 0 || (usable && builder_add(&builder, &cursor->head.entry, err) < 0))
+			return -1;
+	}
+	if (found < 0 || !builder.header.entries)
+		return found;
+	if (names_add(&verification->written, name.text) < 0)
+		return error_at(err, ENOMEM, "cannot repair", dir, NULL);
+	if (builder_finish(&builder, NULL, err) < 0 || place_seal(&file, err) < 0 ||
+	    place_rename(&file, name.text, err) < 0)
+		return -1;
+	return place_sync(dir, err);
+}
+
+static int move_home(struct verification *verification, const struct cursor *foreign, struct error *err)
+{
+	cleanup_dir struct dir dir = DIR_CLOSED;
+	struct shelf shelf = *verification->shelf;
+
+	text_copy(shelf.file, sizeof shelf.file, foreign->header.file);
+	text_copy(shelf.build, sizeof shelf.build, foreign->header.build.id);
+	if (layout_make_shelf(verification->repairing, &shelf, &dir, err) < 0)
+		return -1;
+	return salvage(verification, foreign, &shelf, &dir, err);
+}
+
+static int repair(struct verification *verification, const struct cursor *cursor, struct error *err)
+{
+	const struct dir *dir = &verification->dir;
+	struct stat now;
+
+	if (!verification->upkeep->dry_run &&
+	    (cursor->state == SEGMENT_FOREIGN ? move_home(verification, cursor, err)
+					      : salvage(verification, cursor, verification->shelf, dir, err)) < 0)
+		return -1;
+	/* After another repair, a writer may have given the name to a sound file. */
+	const int found = layout_stat_file(dir, cursor->name, &now, err);
+	if (found < 0 || (found && now.st_ino == cursor->status.st_ino &&
+			  upkeep_remove(verification->upkeep, dir, cursor->name, 0, err) < 0))
+		return -1;
+	verification->result->repaired++;
+	return 0;
+}
+
+static int visit(void *context, struct cursor **pointer, struct error *err)
+{
+	struct verification *verification = context;
+	struct verify_result *result = verification->result;
+	struct cursor *cursor = *pointer;
+	uint64_t bad = 0;
+
+	if (names_contain(&verification->written, cursor->name))
+		return 0;
+	if (check_segment(verification, cursor, &bad, err) < 0)
+		return -1;
+	if (cursor->state != SEGMENT_SOUND)
+		upkeep_fault(verification->upkeep, cursor_describe(cursor).text);
+
+	const bool faulty = bad || cursor->state != SEGMENT_SOUND;
+	if (faulty && verification->repairing && cursor->state != SEGMENT_NEWER &&
+	    repair(verification, cursor, err) < 0)
+		return -1;
+	result->segments++;
+	result->bytes += (uint64_t)cursor->status.st_size;
+	result->entries += cursor->sound - bad;
+	result->lost += bad;
+	if (cursor->state == SEGMENT_DAMAGED && cursor->header.entries > cursor->sound)
+		result->lost += cursor->header.entries - cursor->sound;
+	result->faults += faulty;
+	return names_add(&verification->done, cursor->name) < 0 ? error_errno(err, ENOMEM, "cannot verify") : 0;
+}
+
+static void refuse(void *context, const struct error *why)
+{
+	const struct verification *verification = context;
+
+	upkeep_fault(verification->upkeep, why->text);
+	verification->result->faults++;
+}
+
+static int verify_once(const struct store *store, struct verification *verification, struct error *err)
+{
+	cleanup(names_free) struct names missing = { 0 };
+	struct snapshot snapshot = { .dir = &verification->dir,
+				     .shelf = verification->shelf,
+				     .skip = &verification->done,
+				     .deadline = CLOCK_NEVER,
+				     .segment = visit,
+				     .refused = refuse,
+				     .context = verification,
+				     .faults = &missing };
+
+	dir_close(&verification->dir);
+	if (layout_open_shelf(store, verification->shelf, &verification->dir, err) < 0) {
+		if (err->code == EPERM)
+			refuse(verification, err);
+		return err->code == EPERM || err->code == ENOENT ? 0 : -1;
+	}
+	if (snapshot_take(&snapshot, err) < 0)
+		return -1;
+	array_for_each(line, &missing)
+		upkeep_fault(verification->upkeep, *line);
+	verification->result->faults += missing.count;
+	return 0;
+}
+
+static int verify(const struct store *store, struct verification verification, struct error *err)
+{
+	unsigned attempts = 0;
+	int result;
+
+	verification.dir.fd = -1;
+	do
+		result = verify_once(store, &verification, err);
+	while (result < 0 && err->code == ESTALE && snapshot_retry(&attempts, CLOCK_NEVER));
+	dir_close(&verification.dir);
+	names_free(&verification.done);
+	names_free(&verification.written);
+	return result;
+}
+
+int verify_shelf(const struct store *store, const struct shelf *shelf, const struct upkeep *upkeep,
+		 struct verify_result *result, struct error *err)
+{
+	return verify(store, (struct verification){ .shelf = shelf, .upkeep = upkeep, .result = result }, err);
+}
+
+int verify_repair(struct store *store, const struct shelf *shelf, const struct upkeep *upkeep,
+		  struct verify_result *result, struct error *err)
+{
+	return verify(store,
+		      (struct verification){ .repairing = store, .shelf = shelf, .upkeep = upkeep, .result = result },
+		      err);
+}

@@ -1,0 +1,223 @@
+#include "store/view.h"
+
+#include "store/newest.h"
+#include "store/snapshot.h"
+
+/* Layer 0 is the store, and the seeds follow. */
+struct layer {
+	const struct cursor *at; /* NULL at the end */
+	bool dropped;		 /* a seed that could not be read */
+};
+
+struct view {
+	const struct view_request *request;
+	const struct view_visitor *visitor;
+	struct bytes switches;
+	size_t count;
+	struct layer *layers;
+	struct merge *merges;
+	size_t culprit; /* the layer whose reading failed; `count` if the visitor did */
+	struct newest newest;
+	/* A plain entry waits here, as a copy, until it is known whether one under the switches follows. */
+	struct entry plain;
+	struct buffer plain_bytes;
+	bool waiting;
+};
+
+static void free_view(struct view *view)
+{
+	for (size_t i = 0; view->merges && i < view->count; i++)
+		merge_free(&view->merges[i]);
+	free(view->merges);
+	free(view->layers);
+	buffer_free(&view->plain_bytes);
+}
+
+static void tell(const struct view *view, const char *text)
+{
+	if (view->visitor->damage)
+		view->visitor->damage(view->visitor->context, text);
+}
+
+static void drop_seed(struct view *view, size_t layer, struct error *why)
+{
+	error_wrap(why, "a seed was skipped");
+	tell(view, why->text);
+	view->layers[layer].dropped = true;
+}
+
+/* Moves a layer on to its next entry that is plain or under the switches. */
+static int advance(struct view *view, size_t layer, struct error *err)
+{
+	const struct cursor **at = &view->layers[layer].at;
+	int found;
+
+	while ((found = merge_next(&view->merges[layer], at, err)) > 0) {
+		const struct bytes switches = (*at)->head.entry.switches;
+
+		if (!switches.size || bytes_equal(switches, view->switches))
+			break;
+	}
+	if (found < 0)
+		view->culprit = layer;
+	return found;
+}
+
+static const struct entry *entry_of(const struct view *view, size_t layer)
+{
+	return view->layers[layer].at ? &view->layers[layer].at->head.entry : NULL;
+}
+
+/* The highest layer among those that are at the first entry. */
+static size_t first_layer(const struct view *view)
+{
+	size_t first = 0;
+
+	for (size_t i = 1; i < view->count; i++)
+		if (entry_of(view, i) &&
+		    (!entry_of(view, first) || entry_compare(entry_of(view, i), entry_of(view, first)) < 0))
+			first = i;
+	return first;
+}
+
+static int pass_entry(struct view *view, size_t first, struct error *err)
+{
+	for (size_t i = first + 1; i < view->count; i++)
+		if (entry_of(view, i) && !entry_compare(entry_of(view, i), entry_of(view, first)) &&
+		    advance(view, i, err) < 0)
+			return -1;
+	return advance(view, first, err);
+}
+
+static int serve(struct view *view, const struct entry *entry, uint64_t generation, struct error *err)
+{
+	struct view_item item = { .key = entry->record.key, .generation = generation };
+
+	if (!entry->tombstone) {
+		item.served = entry;
+		item.fits = newest_take(&view->newest, entry);
+	}
+	return view->visitor->item(view->visitor->context, &item, err);
+}
+
+static int hold_plain(struct view *view, const struct entry *entry, struct error *err)
+{
+	struct buffer *bytes = &view->plain_bytes;
+	const struct record *record = &entry->record;
+
+	bytes->size = 0;
+	if (buffer_append(bytes, record->key.data, record->key.size) < 0 ||
+	    buffer_append(bytes, record->value.data, record->value.size) < 0)
+		return error_errno(err, ENOMEM, "cannot read %s", view->request->shelf.file);
+	view->plain = *entry;
+	view->plain.record.key.data = bytes->data;
+	view->plain.record.value.data = bytes->data + record->key.size;
+	view->plain.switches.data = NULL;
+	view->waiting = true;
+	return 0;
+}
+
+/* `entry` is NULL at the end. Returns what the visitor does. */
+static int take(struct view *view, const struct entry *entry, bool from_store, struct error *err)
+{
+	const uint64_t generation = entry && from_store ? entry->generation : 0;
+
+	if (view->waiting) {
+		view->waiting = false;
+		if (entry && bytes_equal(entry->record.key, view->plain.record.key))
+			return serve(view, entry->tombstone ? &view->plain : entry, generation, err);
+
+		const int result = serve(view, &view->plain, 0, err);
+		if (result)
+			return result;
+	}
+	if (!entry)
+		return 1;
+	if (view->switches.size && !entry->switches.size)
+		return hold_plain(view, entry, err);
+	return serve(view, entry, generation, err);
+}
+
+static int open_layers(struct view *view, uint64_t *bytes, struct error *err)
+{
+	const struct view_request *request = view->request;
+
+	for (size_t i = 0; i < view->count; i++) {
+		merge_free(&view->merges[i]);
+		merge_init(&view->merges[i], &request->shelf, request->scratch);
+	}
+	for (size_t i = 0; i < view->count; i++) {
+		const struct store *store = i ? &request->seeds[i - 1] : request->store;
+
+		if (store && !view->layers[i].dropped &&
+		    snapshot_merge(store, &view->merges[i], request->deadline, err) < 0) {
+			view->culprit = i;
+			return -1;
+		}
+		*bytes += view->merges[i].bytes;
+	}
+	return 0;
+}
+
+static int read_once(struct view *view, struct error *err)
+{
+	uint64_t bytes = 0, limit = UINT64_MAX;
+	int result = 0;
+
+	view->culprit = view->count;
+	view->waiting = false;
+	if (open_layers(view, &bytes, err) < 0 ||
+	    (view->visitor->begin && view->visitor->begin(view->visitor->context, bytes, &limit, err) < 0))
+		return -1;
+
+	view->newest = newest_all(limit);
+	if (limit < bytes &&
+	    newest_plan(&view->newest, view->merges, view->count, view->switches.size > 0, &view->culprit, err) < 0)
+		return -1;
+	for (size_t i = 0; i < view->count; i++)
+		if (advance(view, i, err) < 0)
+			return -1;
+	while (!result) {
+		const size_t first = first_layer(view);
+
+		result = take(view, entry_of(view, first), first == 0, err);
+		if (!result && pass_entry(view, first, err) < 0)
+			return -1;
+	}
+	return result < 0 ? -1 : 0;
+}
+
+int view_read(const struct view_request *request, const struct view_visitor *visitor, struct names *read,
+	      struct error *err)
+{
+	cleanup(free_view) struct view view = { .request = request,
+						.visitor = visitor,
+						.count = request->seed_count + 1 };
+	unsigned attempts = 0;
+
+	if (request->switches && files_kind(request->shelf.file) == FILE_FIND)
+		view.switches = bytes_of(request->switches);
+	view.layers = calloc(view.count, sizeof *view.layers);
+	view.merges = calloc(view.count, sizeof *view.merges);
+	if (!view.layers || !view.merges)
+		return error_errno(err, ENOMEM, "cannot read %s", request->shelf.file);
+
+	while (read_once(&view, err) < 0) {
+		if (view.culprit == view.count)
+			return -1;
+		if (err->code == ESTALE && snapshot_retry(&attempts, request->deadline))
+			continue;
+		if (!view.culprit)
+			return -1;
+		drop_seed(&view, view.culprit, err);
+	}
+	for (size_t i = 0; i < view.count; i++) {
+		merge_stop(&view.merges[i]);
+		array_for_each(fault, &view.merges[i].faults)
+			tell(&view, *fault);
+	}
+	array_for_each(name, &view.merges[0].whole)
+		if (read && names_add(read, *name) < 0)
+			return error_errno(err, ENOMEM, "cannot read %s", request->shelf.file);
+	return 0;
+}
