@@ -25,7 +25,7 @@ static void escape_file(const char *file, char *escaped, size_t size)
 	const char *slash = strchr(file, '/');
 
 	if (slash)
-		text_format(escaped, size, "%.*s" ESCAPED_SLASH "%s", (int)(slash - file), file, slash + 1);
+		text_format(escaped, size, "%.*s%s%s", (int)(slash - file), file, ESCAPED_SLASH, slash + 1);
 	else
 		text_copy(escaped, size, file);
 }

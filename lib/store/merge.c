@@ -105,6 +105,7 @@ static int challenge(struct merge *merge, struct error *err)
 		cursor_free(&input.cursor);
 		return -1;
 	}
+	merge->loaded += input.own ? 0 : input.cursor->item.length;
 	if (sound &&
 	    (!merge->current.cursor || entry_rank(merge->kind, entry_of(input), entry_of(merge->current)) > 0)) {
 		const struct merge_input loser = merge->current;
@@ -226,6 +227,14 @@ int merge_add_scratch(struct merge *merge, int *fd, struct error *err)
 	struct cursor *cursor = open_scratch(merge, fd, err);
 
 	return cursor ? add(merge, (struct merge_input){ cursor, true }, err) : -1;
+}
+
+uint64_t merge_take_progress(struct merge *merge)
+{
+	const uint64_t before = merge->reported;
+
+	merge->reported = merge->count || merge->current.cursor ? merge->loaded : merge->bytes;
+	return merge->reported - before;
 }
 
 void merge_stop(struct merge *merge)
