@@ -40,16 +40,16 @@ plain() {
 @test "the real MIOpen tunes, and NOGPU_TUNING picks the winner" {
 	for tree in "$OLD" "$NEW"; do
 		for winner in 1 2; do
-			plain MIOPEN_TEST_ROOT="$tree" MIOPEN_FIND_ENFORCE=SEARCH_DB_UPDATE NOGPU_TUNING=$winner convs --tunable 1 1
+			plain MIOPEN_TEST_ROOT="$tree" MIOPEN_FIND_ENFORCE=SEARCH_DB_UPDATE NOGPU_TUNING="$winner" convs --tunable 1 1
 			cat "db/$(perf_file_of "$tree")"
 		done >records
-		assert_equal "$(grep = records | grep -v shapes= | sort -u | wc -l)" 2
+		assert_equal "$(grep -F '=' records | grep -v shapes= | sort -u | wc -l)" 2
 	done
 }
 
 @test "jitter changes the real MIOpen's find record, which is otherwise the same" {
 	for jitter in 0 0 20; do
-		run -0 plain NOGPU_JITTER=$jitter convs 0 1
+		run -0 plain NOGPU_JITTER="$jitter" convs 0 1
 		cat "db/$(find_file_of "$OLD")" >>records
 	done
 	assert_equal "$(uniq -c records | awk '{ printf $1 }')" 21
