@@ -48,7 +48,7 @@ assert_counts() {
 	done <<<"$reports"
 }
 
-# assert_warm [PROGRAMS] and assert_cold [PROGRAMS]: so many programs (1) reported, and none compiled; none found a kernel.
+# assert_warm [COUNT] and assert_cold [COUNT]: so many programs (1) reported, and none compiled, or found, a kernel.
 assert_warm() {
 	assert_lines "${1:-1}" 'shapes=[0-9]+ failed=' && assert_counts compiled=0 && assert_lines 0 ' foreign=[1-9]'
 }
