@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <time.h>
 
+#include "miopen/dbfile.h"
 #include "util/text.h"
 
 /* Loading MIOpen's schema, or reading one row, takes SQLite under a hundred instructions. */
@@ -66,7 +67,7 @@ static int give_up(struct sqlscan *scan, int status)
 {
 	if (sqlscan_check(scan, status) < 0)
 		return -1;
-	if (status == SQLITE_NOTADB)
+	if (status == SQLITE_NOTADB || scan->reading->size < DBFILE_HEADER_SIZE)
 		return reading_stop(scan->reading, "it is not a database");
 	return reading_stop(scan->reading, status == SQLITE_CORRUPT ? "it is corrupt" : "its schema is not MIOpen's");
 }
@@ -194,6 +195,12 @@ static bool is_going_round(struct sqlscan *scan, sqlite3_stmt *row)
 	return scan->bytes > 2 * scan->reading->size;
 }
 
+/* Starts at the first row after that id. With ">" in the statement, SQLite would read the page of the id itself. */
+static int seek_after(struct sqlscan *scan, sqlite3_stmt *rows, int64_t after)
+{
+	return after == INT64_MAX ? SQLITE_DONE : sqlscan_seek(scan, rows, after + 1);
+}
+
 /* Moves `*after`, where reading fails, to the nearest id from which it works, and returns the status of starting
  * there. Ids may be sparse and the end may be gone, so steps grow; one that overshoots is taken again in small ones. */
 static int resume(struct sqlscan *scan, sqlite3_stmt *rows, int64_t *after, clock_t *wasted)
@@ -209,7 +216,7 @@ static int resume(struct sqlscan *scan, sqlite3_stmt *rows, int64_t *after, cloc
 			status = SQLITE_DONE;
 			break;
 		}
-		const int found = sqlscan_seek(scan, rows, *after + stride);
+		const int found = seek_after(scan, rows, *after + stride);
 		if (found != SQLITE_ROW && found != SQLITE_DONE) {
 			status = found;
 			*after += stride;
@@ -231,13 +238,13 @@ int sqlscan_rows(struct sqlscan *scan, const struct sqlscan_table *table, int64_
 {
 	cleanup(finalize) sqlite3_stmt *rows = NULL;
 	struct reading *reading = scan->reading;
-	const int ready = sqlscan_select(scan, table, ">", &rows);
+	const int ready = sqlscan_select(scan, table, ">=", &rows);
 	clock_t wasted = 0;
 
 	if (ready <= 0)
 		return ready;
 	after = after > 0 ? after : 0;
-	for (int status = sqlscan_seek(scan, rows, after); status != SQLITE_DONE && !reading->stopped;) {
+	for (int status = seek_after(scan, rows, after); status != SQLITE_DONE && !reading->stopped;) {
 		if (status == SQLITE_ROW) {
 			const int64_t id = sqlite3_column_int64(rows, (int)table->count);
 
