@@ -1,0 +1,24 @@
+/* The names of files and of libraries, and environments. */
+#include "miopen/library.h"
+#include "miopen/variables.h"
+#include "support/cachefile.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	cleanup_free char *path = strndup((const char *)data, size);
+	char owner[FILE_PATH_SIZE], version[FILE_VERSION_SIZE], gpu[FILE_GPU_SIZE], switches[SWITCHES_SIZE];
+
+	if (files_kind(path) != FILE_UNKNOWN)
+		require(path[0] != '/' && path[0] != '.' && !strstr(path, "/.") &&
+			strchr(path, '/') == strrchr(path, '/'));
+	require(files_sidecar(path, owner) == SIDECAR_NONE || files_kind(owner) != FILE_UNKNOWN);
+	require(files_version(path, version) == (version[0] != '\0'));
+	require(files_gpu(path, gpu) == (gpu[0] != '\0'));
+	library_has_name(path);
+
+	variables_is_on(variables_get((struct bytes){ data, size }, "A"));
+	variables_switches((struct bytes){ data, size }, switches);
+	for (const char *at = switches; *at; at++)
+		require(*at >= ' ' && *at < 0x7f);
+	return 0;
+}
