@@ -12,16 +12,26 @@ bool textdb_cut(struct bytes *rest, char separator, struct bytes *part)
 	return found;
 }
 
+/* Every byte of a fill passes here, so it goes by words: only a byte below ' ' gains its top bit by the subtraction. */
+static bool has_control(struct bytes text)
+{
+	const uint64_t ones = UINT64_MAX / 0xff;
+	uint64_t found = 0;
+	size_t i = 0;
+
+	for (; i + 8 <= text.size; i += 8)
+		found |= (get_le64(text.data + i) - ' ' * ones) & ~get_le64(text.data + i) & 0x80 * ones;
+	for (; i < text.size; i++)
+		found |= text.data[i] < ' ';
+	return found;
+}
+
 bool textdb_is_plain(struct bytes text, const char *separators)
 {
-	uint8_t lowest = UINT8_MAX;
-
-	for (size_t i = 0; i < text.size; i++)
-		lowest = text.data[i] < lowest ? text.data[i] : lowest;
 	for (; text.size && *separators; separators++)
 		if (memchr(text.data, *separators, text.size))
 			return false;
-	return lowest >= ' ';
+	return !has_control(text);
 }
 
 static bool has_id(const struct text_items *items, struct bytes id)
