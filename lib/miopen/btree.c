@@ -235,17 +235,17 @@ int btree_add(struct btree *tree, const struct btree_value *values, size_t count
 	return append_overflow(tree->file, &payload, overflow);
 }
 
-int btree_finish(struct btree *tree, uint32_t *root)
+int btree_finish(struct btree *tree, uint32_t root)
 {
 	if (!tree->depth && open_page(tree, 0) < 0)
 		return -1;
-	for (unsigned height = 0; height < tree->depth; height++) {
+	for (unsigned height = 0; height + 1 < tree->depth; height++) {
 		seal_page(tree, height, tree->file->count);
 		if (pagefile_append(tree->file, tree->levels[height].page) < 0)
 			return -1;
 	}
-	*root = tree->file->count;
-	return 0;
+	seal_page(tree, tree->depth - 1, tree->file->count);
+	return pagefile_write(tree->file, root, tree->levels[tree->depth - 1].page);
 }
 
 uint8_t *btree_finish_schema(struct btree *tree)

@@ -46,8 +46,8 @@ struct btree {
 /* In a table, the row's id is then `tree->rows`. */
 int btree_add(struct btree *tree, const struct btree_value *values, size_t count);
 
-/* Appends the pages that are still open, and gives the root's number. */
-int btree_finish(struct btree *tree, uint32_t *root);
+/* Appends the pages that are still open, and writes the root as the reserved page of that number. */
+int btree_finish(struct btree *tree, uint32_t root);
 
 /* Ends a BTREE_SCHEMA. Gives page 1, whole but for the file's header, or NULL. */
 uint8_t *btree_finish_schema(struct btree *tree);

@@ -7,9 +7,9 @@ enum {
 	MAX_PAGES = (1 << 30) - 1
 };
 
-void pagefile_init(struct pagefile *file, int fd, uint32_t page_size)
+void pagefile_init(struct pagefile *file, int fd, uint32_t page_size, uint32_t reserved)
 {
-	*file = (struct pagefile){ .fd = fd, .page_size = page_size, .count = 1 };
+	*file = (struct pagefile){ .fd = fd, .page_size = page_size, .count = reserved };
 }
 
 uint8_t *pagefile_take(struct pagefile *file)
@@ -61,6 +61,11 @@ int pagefile_flush(struct pagefile *file)
 		file->spare = page;
 	}
 	return 0;
+}
+
+int pagefile_write(const struct pagefile *file, uint32_t number, const uint8_t *page)
+{
+	return fs_write_at(file->fd, page, file->page_size, (uint64_t)(number - 1) * file->page_size);
 }
 
 void pagefile_free(struct pagefile *file)

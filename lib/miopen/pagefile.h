@@ -20,8 +20,8 @@ struct pagefile {
 	uint8_t *spare;		  /* a list, linked through the buffers' first bytes */
 };
 
-/* Page 1 is left for the caller to write. */
-void pagefile_init(struct pagefile *file, int fd, uint32_t page_size);
+/* The first `reserved` pages are left for pagefile_write(). */
+void pagefile_init(struct pagefile *file, int fd, uint32_t page_size, uint32_t reserved);
 
 /* Lends a buffer of one page, with any content, or returns NULL. */
 uint8_t *pagefile_take(struct pagefile *file);
@@ -33,6 +33,9 @@ uint32_t pagefile_after(const struct pagefile *file, uint32_t number);
 int pagefile_append(struct pagefile *file, uint8_t *page);
 
 int pagefile_flush(struct pagefile *file);
+
+/* Writes one of the reserved pages at once. */
+int pagefile_write(const struct pagefile *file, uint32_t number, const uint8_t *page);
 
 /* Also frees the buffers that are lent. */
 void pagefile_free(struct pagefile *file);

@@ -8,8 +8,15 @@
 /* A large page holds several kernels and their keys whole. An empty database has three pages, so it gets small ones. */
 enum {
 	PAGE_SIZE_FILLED = 32768,
-	PAGE_SIZE_EMPTY = 4096,
-	PAGES_EMPTY = 3
+	PAGE_SIZE_EMPTY = 4096
+};
+
+/* The roots come first, so that rows can still be reached in a copy that has lost its end. */
+enum {
+	SCHEMA_PAGE = 1,
+	TABLE_ROOT,
+	INDEX_ROOT,
+	FIRST_PAGES = INDEX_ROOT
 };
 
 #define TABLE_SQL \
@@ -33,7 +40,7 @@ struct kernel_writer {
 
 static void start(struct kernel_writer *writer, uint32_t page_size)
 {
-	pagefile_init(&writer->file, writer->base.fd, page_size);
+	pagefile_init(&writer->file, writer->base.fd, page_size, FIRST_PAGES);
 	writer->table = (struct btree){ .file = &writer->file, .kind = BTREE_TABLE };
 	writer->index = (struct btree){ .file = &writer->file, .kind = BTREE_INDEX };
 }
@@ -67,9 +74,9 @@ static uint64_t size(const struct writer *base)
 	const struct kernel_writer *writer = (const struct kernel_writer *)base;
 
 	if (!base->count)
-		return PAGES_EMPTY * PAGE_SIZE_EMPTY;
-	/* The open pages may yet have to step over the one that SQLite locks. */
-	return ((uint64_t)writer->file.count + writer->table.depth + writer->index.depth + 1) * PAGE_SIZE_FILLED;
+		return FIRST_PAGES * PAGE_SIZE_EMPTY;
+	/* The roots have their places, which leaves room to step over the page that SQLite locks. */
+	return ((uint64_t)writer->file.count + writer->table.depth + writer->index.depth - 1) * PAGE_SIZE_FILLED;
 }
 
 static int add_to_schema(struct btree *schema, const char *type, const char *name, uint32_t root, const char *sql)
@@ -102,19 +109,18 @@ static int finish(struct writer *base, struct error *err)
 	const struct writer_options *options = &base->options;
 	struct pagefile *file = &writer->file;
 	struct btree schema = { .file = file, .kind = BTREE_SCHEMA };
-	uint32_t table_root, index_root;
 	uint8_t *first_page;
 
 	if (!base->count)
 		start(writer, PAGE_SIZE_EMPTY);
-	if (btree_finish(&writer->table, &table_root) < 0 || btree_finish(&writer->index, &index_root) < 0 ||
-	    add_to_schema(&schema, "table", "kern_db", table_root, TABLE_SQL) < 0 ||
-	    add_to_schema(&schema, "index", "idx_kern_db", index_root, INDEX_SQL) < 0 ||
+	if (btree_finish(&writer->table, TABLE_ROOT) < 0 || btree_finish(&writer->index, INDEX_ROOT) < 0 ||
+	    add_to_schema(&schema, "table", "kern_db", TABLE_ROOT, TABLE_SQL) < 0 ||
+	    add_to_schema(&schema, "index", "idx_kern_db", INDEX_ROOT, INDEX_SQL) < 0 ||
 	    (options->guard && add_guard(&schema, options->guard) < 0) || pagefile_flush(file) < 0 ||
 	    !(first_page = btree_finish_schema(&schema)))
 		return writer_fail(err);
 	dbfile_make_header(first_page, file->page_size, file->count, options->mark, !options->read_only);
-	return fs_write_at(base->fd, first_page, file->page_size, 0) < 0 ? writer_fail(err) : 0;
+	return pagefile_write(file, SCHEMA_PAGE, first_page) < 0 ? writer_fail(err) : 0;
 }
 
 static void release(struct writer *base)

@@ -126,11 +126,11 @@ static unsigned write_small_pages(const struct dir *dir, unsigned count)
 	cleanup(pagefile_free) struct pagefile file;
 	struct btree table = { .file = &file, .kind = BTREE_TABLE }, index = { .file = &file, .kind = BTREE_INDEX };
 	struct btree schema = { .file = &file, .kind = BTREE_SCHEMA };
-	uint32_t table_root, index_root;
+	const uint32_t table_root = 2, index_root = 3;
 	uint64_t seed = count;
 	char text[1200];
 
-	pagefile_init(&file, fd, 512);
+	pagefile_init(&file, fd, 512, index_root);
 	for (unsigned i = 1; i <= count; i++) {
 		text_format(text, sizeof text, "%08u%*s", i, (int)cachefile_random(&seed, 1100), "");
 		const struct btree_value row[] = { { BTREE_TEXT, .bytes = bytes_of(text) },
@@ -138,14 +138,14 @@ static unsigned write_small_pages(const struct dir *dir, unsigned count)
 		assert_int_equal(btree_add(&table, row, 1), 0);
 		assert_int_equal(btree_add(&index, row, 2), 0);
 	}
-	assert_int_equal(btree_finish(&table, &table_root), 0);
-	assert_int_equal(btree_finish(&index, &index_root), 0);
+	assert_int_equal(btree_finish(&table, table_root), 0);
+	assert_int_equal(btree_finish(&index, index_root), 0);
 	add_to_schema(&schema, "table", "t", table_root, "CREATE TABLE t (a)");
 	add_to_schema(&schema, "index", "i", index_root, "CREATE UNIQUE INDEX i ON t (a)");
 	assert_int_equal(pagefile_flush(&file), 0);
 	uint8_t *first_page = btree_finish_schema(&schema);
 	dbfile_make_header(first_page, file.page_size, file.count, 0, false);
-	assert_int_equal(fs_write_at(fd, first_page, file.page_size, 0), 0);
+	assert_int_equal(pagefile_write(&file, 1, first_page), 0);
 	return table.depth < index.depth ? table.depth : index.depth;
 }
 
@@ -171,8 +171,7 @@ static void the_page_that_sqlite_locks_is_left_out(void **state)
 	cleanup(pagefile_free) struct pagefile file;
 	uint8_t byte;
 
-	pagefile_init(&file, fd, SIZE);
-	file.count = LOCKED - 2;
+	pagefile_init(&file, fd, SIZE, LOCKED - 2);
 	for (int i = 0; i < 2; i++)
 		assert_int_equal(pagefile_append(&file, memset(pagefile_take(&file), 1, SIZE)), 0);
 	assert_int_equal(pagefile_flush(&file), 0);
@@ -201,6 +200,19 @@ static void sqlite_can_add_to_a_kernel_database(void **state)
 
 	cachefile_write(*state, "file", (struct writer_options){ .kind = FILE_KERNELS, .read_only = true }, &list);
 	assert_string_equal(cachefile_query(*state, "file", "PRAGMA journal_mode"), "delete");
+}
+
+static void half_of_a_kernel_database_is_still_of_use(void **state)
+{
+	cleanup_records struct record_list list = { 0 };
+
+	for (unsigned i = 0; i < 100; i++)
+		record_list_add_kernel(&list, i, 1000, 7000);
+	cachefile_write(*state, "file", (struct writer_options){ .kind = FILE_KERNELS }, &list);
+	cleanup_close int fd = cachefile_open(*state, "file");
+	assert_int_equal(ftruncate(fd, (off_t)cachefile_size(*state, "file") / 2), 0);
+	cachefile_read(*state, "file", (struct reader_source){ .kind = FILE_KERNELS }, &list);
+	assert_in_range(list.count, 40, 50);
 }
 
 static void the_guard_aborts_an_insert_with_its_own_words(void **state)
@@ -349,6 +361,7 @@ int main(void)
 		test_in_dir(trees_of_every_shape_are_sound),
 		test_in_dir(the_page_that_sqlite_locks_is_left_out),
 		test_in_dir(sqlite_can_add_to_a_kernel_database),
+		test_in_dir(half_of_a_kernel_database_is_still_of_use),
 		test_in_dir(the_guard_aborts_an_insert_with_its_own_words),
 		test_in_dir(perf_databases_of_each_schema_come_back),
 		test_in_dir(the_solvers_of_a_problem_share_a_line),
