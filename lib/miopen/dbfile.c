@@ -52,7 +52,7 @@ void dbfile_make_header(uint8_t header[DBFILE_HEADER_SIZE], uint32_t page_size, 
 	memset(header, 0, DBFILE_HEADER_SIZE);
 	memcpy(header, HEADER_MAGIC, sizeof HEADER_MAGIC);
 	put_be16(header + DBFILE_PAGE_SIZE_AT, page_size == MAX_PAGE_SIZE ? 1 : (uint16_t)page_size);
-	memcpy(header + 21, "\x40\x20\x20", 3); /* the shares of a page that a cell may take, which are fixed */
+	put_be32(header + 20, 0x00402020); /* no bytes reserved, and the fixed shares of a page that a cell may take */
 	put_be32(header + DBFILE_CHANGES_AT, 1);
 	put_be32(header + DBFILE_PAGE_COUNT_AT, page_count);
 	put_be32(header + 40, 1); /* changes of the schema */

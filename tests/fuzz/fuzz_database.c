@@ -58,7 +58,7 @@ static void make_sample(struct sample *sample)
 
 static void damage(int fd, size_t size, const uint8_t edit[4])
 {
-	const size_t offset = get_be16(edit + 1) % size;
+	const size_t offset = get_be16(edit + 1) % (size + 1);
 
 	require(edit[0] >= 0xfc ? !ftruncate(fd, (off_t)offset) : !fs_write_at(fd, edit + 3, 1, offset));
 }

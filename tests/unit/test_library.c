@@ -1,5 +1,6 @@
 #include <dlfcn.h>
 #include <elf.h>
+#include <gnu/libc-version.h>
 
 #include "miopen/library.h"
 #include "support/cachefile.h"
@@ -129,7 +130,7 @@ static void memory_gives_the_id_of_the_file(void **state)
 	Dl_info loaded;
 
 	(void)state;
-	assert_true(dladdr(sqlite3_libversion(), &loaded));
+	assert_true(dladdr(gnu_get_libc_version(), &loaded));
 	assert_int_equal(library_identify(loaded.dli_fname, false, &build, &err), 0);
 	assert_int_equal(library_id_in_memory(memory, (uintptr_t)loaded.dli_fbase, id, &err), 0);
 	assert_string_equal(id, build.id);

@@ -84,6 +84,7 @@ static void a_hot_journal_is_rolled_back_on_a_copy(void **state)
 	sqlite3 *db = cachefile_connect(*state, "live");
 
 	cachefile_execute(db, "PRAGMA synchronous = FULL; PRAGMA cache_size = 10;" TABLE INSERT(40, 3000));
+	cachefile_execute(db, "UPDATE kern_db SET kernel_blob = randomblob(3000)");
 	read_kernels(*state, "live", &before);
 	cachefile_execute(db, "BEGIN; UPDATE kern_db SET kernel_args = ' -O0';" INSERT(40, 3000));
 	cachefile_copy(*state, "live", "db");
@@ -154,6 +155,7 @@ static void a_truncated_database_gives_its_whole_pages(void **state)
 	read_kernels(*state, "db", &list);
 	assert_int_equal(list.count, 12);
 	assert_contains(list.damage, "db: it is truncated");
+	assert_contains(list.damage, "what follows row 12 ");
 	assert_int_equal(ftruncate(fd, 200), 0);
 	read_kernels(*state, "db", &list);
 	assert_contains(list.damage, "db: dropped the file: it is corrupt");
