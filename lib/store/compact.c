@@ -5,6 +5,7 @@
 #include "store/merge.h"
 #include "store/place.h"
 #include "store/plan.h"
+#include "store/retry.h"
 #include "store/sweep.h"
 #include "util/text.h"
 
@@ -259,6 +260,8 @@ int compact_with(struct store *store, const struct shelf *shelf, bool fully, con
 			return 0;
 		if (more < 0 && err->code != ESTALE)
 			return -1;
+		if (more < 0)
+			retry_pause((unsigned)pass + 1);
 	}
 	return more < 0 ? -1 : 0;
 }

@@ -1,6 +1,7 @@
 #include "store/layout.h"
 
 #include "store/place.h"
+#include "store/retry.h"
 #include "store/segment.h"
 #include "util/text.h"
 
@@ -110,7 +111,14 @@ static int descend(const struct store *store, const struct shelf_path *path, siz
 int layout_open_part(const struct store *store, const struct shelf_path *path, size_t depth, struct dir *dir,
 		     struct error *err)
 {
-	return descend(store, path, depth, false, dir, err);
+	const int result = descend(store, path, depth, false, dir, err);
+
+	if (result == 0 || err->code != ESTALE)
+		return result;
+	/* The store's own directory may have been replaced since it was located. */
+	cleanup_store struct store again = *store;
+	again.root.fd = -1;
+	return store_reopen(&again, err) < 0 ? -1 : descend(&again, path, depth, false, dir, err);
 }
 
 int layout_open_shelf(const struct store *store, const struct shelf *shelf, struct dir *dir, struct error *err)
@@ -118,7 +126,7 @@ int layout_open_shelf(const struct store *store, const struct shelf *shelf, stru
 	struct shelf_path path;
 
 	dir->fd = -1;
-	return layout_spell(shelf, &path, err) < 0 ? -1 : descend(store, &path, SHELF_DEPTH, false, dir, err);
+	return layout_spell(shelf, &path, err) < 0 ? -1 : layout_open_part(store, &path, SHELF_DEPTH, dir, err);
 }
 
 int layout_make_shelf(struct store *store, const struct shelf *shelf, struct dir *dir, struct error *err)
@@ -137,12 +145,16 @@ int layout_list_files(const struct store *store, const char *name, struct names 
 	cleanup_dir struct dir dir = DIR_CLOSED;
 	struct shelf_path path = { { STORE_FORMAT } };
 	char file[FILE_PATH_SIZE];
+	unsigned attempts = 0;
 
 	if (check_name(name, err) < 0)
 		return -1;
 	text_copy(path.parts[1], sizeof path.parts[1], name);
-	if (layout_open_part(store, &path, 2, &dir, err) < 0 || dir_list(&dir, &names, err) < 0)
-		return err->code == ENOENT ? 0 : -1;
+	while (layout_open_part(store, &path, 2, &dir, err) < 0 || dir_list(&dir, &names, err) < 0) {
+		if (err->code != ESTALE || !retry_again(&attempts, 0))
+			return err->code == ENOENT ? 0 : -1;
+		dir_close(&dir);
+	}
 	names_sort(&names);
 	array_for_each(escaped, &names)
 		if (unescape_file(*escaped, file) && names_add_once(files, file) < 0)

@@ -2,6 +2,7 @@
 
 #include "store/account.h"
 #include "store/place.h"
+#include "store/retry.h"
 #include "util/text.h"
 
 int store_check_mode(const char *path, mode_t mode, struct error *err)
@@ -109,7 +110,7 @@ static int open_existing(struct store *store, const struct stat *named, struct s
 }
 
 /* Sets `*entered` once the parent has proved usable, from when on no other template may be tried. */
-static int attach(struct store *store, bool *entered, struct error *err)
+static int attach_once(struct store *store, bool *entered, struct error *err)
 {
 	char parent_path[PATH_MAX];
 	struct stat named, parent;
@@ -135,6 +136,17 @@ static int attach(struct store *store, bool *entered, struct error *err)
 		dir_close(&store->root);
 		return -1;
 	}
+	return 0;
+}
+
+static int attach(struct store *store, bool *entered, struct error *err)
+{
+	unsigned attempts = 0;
+
+	/* Where renames replace, the first writers' directories take each other's place for a moment. */
+	while (attach_once(store, entered, err) < 0)
+		if ((err->code != ESTALE && (err->code != ENOENT || !*entered)) || !retry_again(&attempts, 0))
+			return -1;
 	return 0;
 }
 

@@ -3,6 +3,7 @@
 #include "store/compact.h"
 #include "store/place.h"
 #include "store/presence.h"
+#include "store/retry.h"
 #include "store/snapshot.h"
 #include "util/clock.h"
 #include "util/text.h"
@@ -249,7 +250,7 @@ int publish(const struct publish_request *request, struct publish_result *result
 	/* gc, or a racing mkdir where renames replace, can take a directory away at any point. */
 	while (((attempts || request->store->root.fd < 0) && store_reopen(request->store, err) < 0) ||
 	       attempt(&publication, err) < 0)
-		if ((err->code != ENOENT && err->code != ESTALE) || !snapshot_retry(&attempts, request->deadline))
+		if ((err->code != ENOENT && err->code != ESTALE) || !retry_again(&attempts, request->deadline))
 			return -1;
 
 	array_for_each(sought, &publication.search)

@@ -1,5 +1,6 @@
 #include "store/scan.h"
 
+#include "store/retry.h"
 #include "store/snapshot.h"
 #include "util/clock.h"
 
@@ -46,7 +47,7 @@ int scan_shelf(const struct store *store, const struct shelf *shelf, const struc
 	unsigned attempts = 0;
 
 	while (scan_once(store, shelf, visitor ? visitor : &nobody, upkeep, summary, err) < 0)
-		if (err->code != ESTALE || !snapshot_retry(&attempts, CLOCK_NEVER))
+		if (err->code != ESTALE || !retry_again(&attempts, CLOCK_NEVER))
 			return -1;
 	return 0;
 }

@@ -1,5 +1,6 @@
 #include "store/snapshot.h"
 
+#include "store/retry.h"
 #include "util/clock.h"
 
 enum {
@@ -9,9 +10,6 @@ enum {
 	ENOUGH_LISTINGS = 4,
 	/* Longer than listings are cached: a name that is still listed by then has no file behind it. */
 	PATIENCE_MS = 5000,
-	LONGEST_PAUSE_MS = 100,
-	FEWEST_RETRIES = 4,
-	MOST_RETRIES = 64,
 };
 
 struct pass {
@@ -19,20 +17,6 @@ struct pass {
 	struct names lost;
 	struct error stale; /* `code` is 0 unless a file was lost with ESTALE */
 };
-
-static void pause_for(unsigned attempts)
-{
-	if (attempts)
-		clock_sleep(attempts < 8 ? 1 << (attempts - 1) : LONGEST_PAUSE_MS);
-}
-
-bool snapshot_retry(unsigned *attempts, int64_t deadline)
-{
-	if (*attempts >= MOST_RETRIES || (*attempts >= FEWEST_RETRIES && clock_ms() >= deadline))
-		return false;
-	pause_for((*attempts)++);
-	return true;
-}
 
 static int compare_name(const void *name, const void *item)
 {
@@ -131,7 +115,7 @@ int snapshot_take(struct snapshot *snapshot, struct error *err)
 		else if (result == 0)
 			done = false;
 		if (!done && pass.lost.count)
-			pause_for(fruitless++);
+			retry_pause(fruitless++);
 		names_free(&pass.lost);
 		if (done)
 			return result;

@@ -9,7 +9,7 @@ struct snapshot {
 	const struct names *skip; /* NULL, or segments not to open */
 	bool hasty;		  /* one listing will do, as a segment that it misses costs only a duplicate */
 	int64_t deadline;
-	/* May take the cursor over. If it fails with ESTALE, so does the snapshot: see snapshot_retry(). */
+	/* May take the cursor over. If it fails with ESTALE, so does the snapshot, and the caller starts over. */
 	int (*segment)(void *context, struct cursor **cursor, struct error *err);
 	/* Unless NULL, gets a segment that is world-writable, which otherwise fails the snapshot. */
 	void (*refused)(void *context, const struct error *why);
@@ -24,7 +24,3 @@ int snapshot_take(struct snapshot *snapshot, struct error *err);
 
 /* Adds a snapshot of the merge's shelf, if there is such a shelf, to the merge. */
 int snapshot_merge(const struct store *store, struct merge *merge, int64_t deadline, struct error *err);
-
-/* Whether to start over after a file or a directory was lost; if so, it first waits a little. `*attempts` starts as 0.
- */
-bool snapshot_retry(unsigned *attempts, int64_t deadline);

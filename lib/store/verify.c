@@ -2,6 +2,7 @@
 
 #include "store/index.h"
 #include "store/place.h"
+#include "store/retry.h"
 #include "store/snapshot.h"
 #include "util/clock.h"
 #include "util/text.h"
@@ -228,7 +229,7 @@ static int verify(const struct store *store, struct verification verification, s
 	verification.dir.fd = -1;
 	do
 		result = verify_once(store, &verification, err);
-	while (result < 0 && err->code == ESTALE && snapshot_retry(&attempts, CLOCK_NEVER));
+	while (result < 0 && err->code == ESTALE && retry_again(&attempts, CLOCK_NEVER));
 	dir_close(&verification.dir);
 	names_free(&verification.done);
 	names_free(&verification.written);

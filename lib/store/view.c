@@ -1,6 +1,7 @@
 #include "store/view.h"
 
 #include "store/newest.h"
+#include "store/retry.h"
 #include "store/snapshot.h"
 
 /* Layer 0 is the store, and the seeds follow. */
@@ -205,7 +206,7 @@ int view_read(const struct view_request *request, const struct view_visitor *vis
 	while (read_once(&view, err) < 0) {
 		if (view.culprit == view.count)
 			return -1;
-		if (err->code == ESTALE && snapshot_retry(&attempts, request->deadline))
+		if (err->code == ESTALE && retry_again(&attempts, request->deadline))
 			continue;
 		if (!view.culprit)
 			return -1;
