@@ -16,7 +16,6 @@ static const char *const harmless[] = {
 	"DISABLE_SQL_WAL", "DISABLE_FIND_DB", "DISABLE_USER_DB", "DISABLE_SYSTEM_DB",
 };
 
-static const char *const off_words[] = { "0", "no", "off", "false", "disable", "disabled" };
 static const char *const on_words[] = { "1", "yes", "on", "true", "enable", "enabled" };
 
 /* Gives the next string, or NULL. A last one that has no end is left out. */
@@ -46,11 +45,6 @@ static bool is_among(const char *value, const char *const *words, size_t count)
 		if (!strcasecmp(value, words[i]))
 			return true;
 	return false;
-}
-
-bool variables_is_on(const char *value)
-{
-	return value && value[0] && !is_among(value, off_words, COUNT_OF(off_words));
 }
 
 static bool is_switch(const char *variable)
@@ -101,7 +95,7 @@ static int append_word(struct buffer *words, const char *variable)
 
 	if (!value[0])
 		return 0;
-	if (is_among(value, off_words, COUNT_OF(off_words)))
+	if (!variables_is_on(value))
 		value = "0";
 	else if (is_among(value, on_words, COUNT_OF(on_words)))
 		value = "1";

@@ -19,6 +19,7 @@ struct writer_options {
 	const char *guard;	   /* kernels: if set, a trigger aborts every insert with this message */
 	uint32_t mark;		   /* databases: the `user_version`, which tells our file from one copied over it */
 	bool padded;		   /* text: keep to WRITER_TEXT_PAGE, with empty lines */
+	bool compact;		   /* kernels: small pages, which are slower to write but waste less in a small file */
 	bool read_only;		   /* databases: rollback mode, as a system file needs, in place of MIOpen's WAL mode */
 };
 

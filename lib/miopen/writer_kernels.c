@@ -8,6 +8,7 @@
 /* A large page holds several kernels and their keys whole. An empty database has three pages, so it gets small ones. */
 enum {
 	PAGE_SIZE_FILLED = 32768,
+	PAGE_SIZE_COMPACT = 8192,
 	PAGE_SIZE_EMPTY = 4096
 };
 
@@ -54,7 +55,7 @@ static int add(struct writer *base, const struct record *record, struct error *e
 	if (fault)
 		return writer_refuse(err, fault);
 	if (!base->count)
-		start(writer, PAGE_SIZE_FILLED);
+		start(writer, base->options.compact ? PAGE_SIZE_COMPACT : PAGE_SIZE_FILLED);
 	const struct btree_value row[] = {
 		{ .type = BTREE_NULL }, /* `id` is kept as the row's own */
 		{ BTREE_TEXT, .bytes = kernel.name },
@@ -76,7 +77,7 @@ static uint64_t size(const struct writer *base)
 	if (!base->count)
 		return FIRST_PAGES * PAGE_SIZE_EMPTY;
 	/* The roots have their places, which leaves room to step over the page that SQLite locks. */
-	return ((uint64_t)writer->file.count + writer->table.depth + writer->index.depth - 1) * PAGE_SIZE_FILLED;
+	return ((uint64_t)writer->file.count + writer->table.depth + writer->index.depth - 1) * writer->file.page_size;
 }
 
 static int add_to_schema(struct btree *schema, const char *type, const char *name, uint32_t root, const char *sql)

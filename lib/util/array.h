@@ -15,8 +15,8 @@
 						sizeof(__typeof__(*(array)->items))))
 
 #define array_for_each(item, array) \
-	for (__typeof__((array)->items + 0)(item) = (array)->items; \
-	     (item) && (item) < (array)->items + (array)->count; (item)++)
+	for (__typeof__(*(array)->items) *(item) = (array)->items; (item) && (item) < (array)->items + (array)->count; \
+	     (item)++)
 
 void *array_grow(void *items, size_t *count, size_t *capacity, size_t item_size);
 

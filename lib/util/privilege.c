@@ -2,7 +2,6 @@
 
 #include <grp.h>
 #include <pwd.h>
-#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
@@ -33,7 +32,8 @@ static char *find_job(char *path)
 }
 
 /* In version 2, ours goes beside the jobs, in the subtree that systemd has left to Slurm. In version 1 Slurm removes
- * its own directories, so ours goes to the top. A controller that refuses a new group, as cpuset does, gets its root. */
+ * its own directories, so ours goes to the top. A controller that refuses a new group, as cpuset does, gets its root.
+ */
 static bool leave_hierarchy(const char *controllers, const char *jobs_parent)
 {
 	char root[PATH_MAX], ours[PATH_MAX];
@@ -41,7 +41,8 @@ static bool leave_hierarchy(const char *controllers, const char *jobs_parent)
 	if (*controllers)
 		text_format(root, sizeof root, CGROUP_ROOT "/%s", controllers);
 	else
-		text_copy(root, sizeof root, access(CGROUP_ROOT "/unified", F_OK) ? CGROUP_ROOT : CGROUP_ROOT "/unified");
+		text_copy(root, sizeof root,
+			  access(CGROUP_ROOT "/unified", F_OK) ? CGROUP_ROOT : CGROUP_ROOT "/unified");
 	text_format(ours, sizeof ours, "%s%s/" OUR_CGROUP, root, *controllers ? "" : jobs_parent);
 	mkdir(ours, 0755);
 	return write_text(ours, "cgroup.procs", "0") || write_text(root, "cgroup.procs", "0");
@@ -83,6 +84,8 @@ static void limit(int resource, rlim_t most)
 void privilege_set_limits(void)
 {
 	write_text("/proc/self", "oom_score_adj", "0");
+	/* The agent sleeps, but must see a program before it ends, even on a busy node. Its children go back to 0. */
+	setpriority(PRIO_PROCESS, 0, -10);
 #ifndef __SANITIZE_ADDRESS__
 	limit(RLIMIT_AS, (rlim_t)2 << 30);
 #endif
@@ -110,7 +113,8 @@ int privilege_drop(const struct identity *identity, struct error *err)
 	uid_t real, effective, saved;
 
 	/* A slurmd that is not root runs only its own user's jobs. */
-	if (geteuid() == 0 && (set_groups(identity) < 0 || setresgid(gid, gid, gid) < 0 || setresuid(uid, uid, uid) < 0))
+	if (geteuid() == 0 &&
+	    (set_groups(identity) < 0 || setresgid(gid, gid, gid) < 0 || setresuid(uid, uid, uid) < 0))
 		return error_errno(err, errno, "cannot become user %u", uid);
 	if (getresuid(&real, &effective, &saved) < 0 || real != uid || effective != uid || saved != uid ||
 	    (uid != 0 && setuid(0) == 0))

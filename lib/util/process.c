@@ -64,7 +64,10 @@ static bool close_by_range(const int *keep, size_t count)
 /* For kernels before 5.9. opendir() would allocate, and the limit on descriptors may be a billion. */
 static bool close_by_listing(const int *keep, size_t count)
 {
-	enum { LENGTH_AT = 16, NAME_AT = 19 }; /* in struct linux_dirent64 */
+	enum {
+		LENGTH_AT = 16,
+		NAME_AT = 19
+	}; /* in struct linux_dirent64 */
 	const int listing = open("/proc/self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	char entries[2048];
 	long size;

@@ -9,7 +9,16 @@
 #include "util/cleanup.h"
 #include "util/text.h"
 
-enum type { TYPE_CHOICE, TYPE_DURATION, TYPE_SIZE, TYPE_NAME, TYPE_TEXT, TYPE_TEMPLATE, TYPE_TEMPLATES, TYPE_PATH };
+enum type {
+	TYPE_CHOICE,
+	TYPE_DURATION,
+	TYPE_SIZE,
+	TYPE_NAME,
+	TYPE_TEXT,
+	TYPE_TEMPLATE,
+	TYPE_TEMPLATES,
+	TYPE_PATH
+};
 
 struct key_info {
 	const char *name;
@@ -30,8 +39,9 @@ static const char *const default_modes[] = { "off", "isolate", "readonly", "", "
 static const char *const reports[] = { "quiet", "summary", "verbose", NULL };
 
 static const struct unit durations[] = {
-	{ "  s sec secs second seconds ", 1 }, { " m min mins minute minutes ", 60 }, { " h hr hour hours ", 3600 },
-	{ " d day days ", 86400 },             { " w week weeks ", 604800 },          { NULL, 0 },
+	{ "  s sec secs second seconds ", 1 }, { " m min mins minute minutes ", 60 },
+	{ " h hr hour hours ", 3600 },	       { " d day days ", 86400 },
+	{ " w week weeks ", 604800 },	       { NULL, 0 },
 };
 static const struct unit sizes[] = {
 	{ "  b ", 1 },
@@ -136,10 +146,9 @@ static int parse_number(const struct key_info *info, const char *value, uint64_t
 				 value);
 	if (info->type == TYPE_DURATION &&
 	    (!settings_parse_duration(value, number) || *number < info->least || *number > info->most))
-		return error_set(err, EINVAL,
-				 "%s cannot be \"%.100s\"; give %" PRIu64 " to %" PRIu64 " seconds, such as %s%s",
-				 info->name, value, info->least, info->most, info->fallback,
-				 info->most > 300 ? " or 5m" : "");
+		return error_set(
+			err, EINVAL, "%s cannot be \"%.100s\"; give %" PRIu64 " to %" PRIu64 " seconds, such as %s%s",
+			info->name, value, info->least, info->most, info->fallback, info->most > 300 ? " or 5m" : "");
 	return 0;
 }
 

@@ -7,8 +7,18 @@
 
 #include "util/error.h"
 
-enum mode { MODE_OFF, MODE_ISOLATE, MODE_READONLY, MODE_STRICT, MODE_PERSIST };
-enum verbosity { REPORT_QUIET, REPORT_SUMMARY, REPORT_VERBOSE };
+enum mode {
+	MODE_OFF,
+	MODE_ISOLATE,
+	MODE_READONLY,
+	MODE_STRICT,
+	MODE_PERSIST
+};
+enum verbosity {
+	REPORT_QUIET,
+	REPORT_SUMMARY,
+	REPORT_VERBOSE
+};
 
 /* Users may set the keys before KEY_FIRST_SITE. */
 enum key {
@@ -34,11 +44,17 @@ enum key {
 };
 
 /* Where a value came from, lowest rank first. */
-enum source { FROM_DEFAULT, FROM_CONFIG, FROM_PLUGSTACK, FROM_VARIABLE, FROM_OPTION };
+enum source {
+	FROM_DEFAULT,
+	FROM_CONFIG,
+	FROM_PLUGSTACK,
+	FROM_VARIABLE,
+	FROM_OPTION
+};
 
 struct settings {
 	uint64_t mode, default_mode;   /* enum mode; `mode` counts only if its source is not FROM_DEFAULT */
-	uint64_t report;               /* enum verbosity */
+	uint64_t report;	       /* enum verbosity */
 	uint64_t checkpoint, deadline; /* seconds */
 	uint64_t max_stage, max_store; /* bytes */
 	char name[65], account_suffix[65];

@@ -190,7 +190,7 @@ int settings_apply_config(struct settings *settings, struct error *err)
 	if (!text)
 		return error_errno(err, errno, "cannot read %s", path);
 	fcntl(fd, F_SETFL, 0);
-	for (ssize_t got = 1; got && size < most; size += got > 0 ? (size_t)got : 0)
+	for (ssize_t got = 1; got && size<most; size += got> 0 ? (size_t)got : 0)
 		if ((got = read(fd, text + size, most - size)) < 0 && errno != EINTR)
 			return error_errno(err, errno, "cannot read %s", path);
 	text[size] = '\0';
@@ -213,7 +213,8 @@ int settings_apply_arguments(struct settings *settings, int count, char *const *
 	for (char *cursor = joined; *cursor;) {
 		struct item item;
 
-		if (take_item(&cursor, ' ', &item, err) < 0 || apply_site_item(settings, &item, FROM_PLUGSTACK, err) < 0)
+		if (take_item(&cursor, ' ', &item, err) < 0 ||
+		    apply_site_item(settings, &item, FROM_PLUGSTACK, err) < 0)
 			return error_wrap(err, "plugstack.conf");
 	}
 	return 0;

@@ -4,7 +4,10 @@
 
 #define OPTIONS_VARIABLE "MIOPEN_CACHE_OPTIONS"
 
-enum { SETTINGS_MAX_OPTION = 32 << 10, SETTINGS_MAX_FILE = 1 << 20 };
+enum {
+	SETTINGS_MAX_OPTION = 32 << 10,
+	SETTINGS_MAX_FILE = 1 << 20
+};
 
 /* Applies "[MODE][,KEY=VALUE...]", which may not name a site's key. "KEY=" restores the value in `site`. */
 int settings_apply_option(struct settings *settings, const char *option, enum source source,

@@ -1,0 +1,19 @@
+/* step/finish.h: the end of a step, the same whether its agent lived to see it or not. */
+#pragma once
+#include "step/report.h"
+#include "step/rundir.h"
+
+/* Collects for a step that has no agent any more. */
+void finish_collect(const struct step *step, const struct rundir *run, struct report *report, int64_t deadline);
+
+/* Saves the outbox, and completes the report's counts. */
+void finish_save(const struct step *step, const struct rundir *run, struct report *report, int64_t deadline);
+
+/* Notes a temporary directory in which MIOpen may have left lock files. */
+void finish_remember_tmpdir(const struct rundir *run, const char *path);
+
+/* Removes the run directory and its lock files. Entries that could not be saved stay, within limits, for recovery. */
+void finish_clean(const struct step *step, const struct rundir *run);
+
+/* Whether the directory was finished before, and holds only such entries. */
+bool finish_is_kept(const struct rundir *run);

@@ -1,0 +1,110 @@
+#include "step/recover.h"
+
+#include "step/finish.h"
+#include "step/sysdb.h"
+#include "util/clock.h"
+#include "util/text.h"
+
+enum {
+	LOCK_PAUSE_MS = 5
+};
+
+struct search {
+	const struct step *step;
+	struct rundir_prefix prefix;
+	bool job_is_over; /* so a lock is only that of an agent on its way out */
+	bool retries;	  /* what was kept before gets another try */
+	int64_t deadline;
+	struct report *report;
+};
+
+static void recover_run(const struct search *search, const struct rundir *run)
+{
+	/* Identity and site keys are the caller's; only the user's keys come from the directory. */
+	struct step step = *search->step;
+	const bool kept = finish_is_kept(run);
+	struct error err;
+
+	if (kept && !search->retries)
+		return;
+	if (rundir_read_settings(run, &step, &err) < 0)
+		step.settings.mode = MODE_OFF;
+	if (step_is(&step, MODE_PERSIST) && !kept)
+		finish_collect(&step, run, search->report, search->deadline);
+	finish_save(&step, run, search->report, search->deadline);
+	for (size_t kind = 0; kind < FILE_KINDS; kind++)
+		search->report->recovered.of[kind] += search->report->saved.of[kind];
+	finish_clean(&step, run);
+}
+
+static void recover_named(const struct search *search, const struct dir *local, const char *name)
+{
+	cleanup_rundir struct rundir run = RUNDIR_CLOSED;
+	struct error err;
+
+	if (sysdb_is_shared_dir(name)) {
+		sysdb_remove_shared_dir(local, name, search->job_is_over);
+		return;
+	}
+	while (rundir_adopt(&run, local, name, &err) < 0) {
+		rundir_close(&run);
+		if (err.code != EWOULDBLOCK || !search->job_is_over || clock_ms() > search->deadline) {
+			/* The user may have put anything in place of a directory of an ended job. */
+			if (search->job_is_over && err.code != EWOULDBLOCK)
+				rundir_remove_if_own(local, name);
+			return;
+		}
+		clock_sleep(LOCK_PAUSE_MS);
+	}
+	recover_run(search, &run);
+}
+
+static void recover_matching(const struct search *search)
+{
+	char template[PATH_MAX], path[PATH_MAX];
+	struct error err;
+
+	for (const char *list = search->step->settings.local; template_next(&list, template);) {
+		cleanup_dir struct dir local = DIR_CLOSED;
+		cleanup(names_free) struct names names = { 0 };
+
+		if (template_expand(template, &search->step->context, path, &err) < 0 ||
+		    dir_open(&local, path, &err) < 0 || dir_list(&local, &names, &err) < 0)
+			continue;
+		array_for_each(name, &names) {
+			if (!text_starts_with(*name, search->prefix.text))
+				continue;
+			search->report->saved = (struct counts){ { 0 } };
+			recover_named(search, &local, *name);
+		}
+	}
+}
+
+int recover_all(const void *step, void *counts, struct error *err)
+{
+	struct report report = { 0 };
+
+	(void)err;
+	recover_matching(
+		&(struct search){ step, rundir_prefix(NULL, NULL), false, true, step_deadline(step), &report });
+	*(struct counts *)counts = report.recovered;
+	return 0;
+}
+
+void recover_job(const struct step *step)
+{
+	struct report report = { 0 };
+
+	recover_matching(
+		&(struct search){ step, rundir_prefix(step->job, NULL), true, false, step_deadline(step), &report });
+}
+
+void recover_step(const struct step *step, struct report *report)
+{
+	*report = (struct report){ .used = true, .unwatched = true };
+	notes_add(&report->notes, NOTE_FAULT, "the cache's agent ended early, so MIOpen may have run cold");
+	recover_matching(&(struct search){ step, rundir_prefix(step->job, step->name), true, false, step_deadline(step),
+					   report });
+	report->saved = report->recovered;
+	report->recovered = (struct counts){ { 0 } };
+}
