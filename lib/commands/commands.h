@@ -1,0 +1,5 @@
+/* commands/commands.h: each of these is in the file of its name. */
+#pragma once
+#include "commands/cli.h"
+
+extern const struct command command_run, command_exec;

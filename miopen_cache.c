@@ -1,0 +1,15 @@
+/* The command miopen-cache, which is also the plugin's helper. */
+#include <string.h>
+
+#include "commands/cli.h"
+#include "commands/commands.h"
+#include "commands/helper.h"
+
+static const struct command *const commands[] = { &command_run, &command_exec, NULL };
+
+int main(int argc, char **argv)
+{
+	if (argc > 1 && !strcmp(argv[1], "helper"))
+		return helper_main(argc - 2, argv + 2);
+	return cli_main(commands, argc - 1, argv + 1);
+}

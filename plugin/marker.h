@@ -1,0 +1,13 @@
+/* plugin/marker.h: a file of root's in /run for each job that has started an agent on this node. By it the epilog
+ * knows, without a fork, that it has nothing to do; and a batch step, that another step has used its cache. */
+#pragma once
+#include <stdbool.h>
+#include <stdint.h>
+
+void marker_set(uint32_t job, bool used);
+
+/* False also where there is no telling. */
+bool marker_shows_no_use(uint32_t job);
+
+/* Returns whether the job may have left something. */
+bool marker_remove(uint32_t job);
