@@ -27,6 +27,12 @@ struct trial {
 	char order[64];	 /* of the calls that make things durable */
 };
 
+/* Thousands of forks would each copy the page tables of AddressSanitizer's usual quarantine. */
+const char *__asan_default_options(void)
+{
+	return "quarantine_size_mb=4";
+}
+
 static bool is_rename(long number)
 {
 #ifdef SYS_renameat
