@@ -14,7 +14,7 @@ static const struct flag common_flags[] = {
 	{ "account", "NAME", "the value of %a in templates (default: Slurm's variables)" },
 	{ "partition", "NAME", "the value of %p" },
 	{ "config", "FILE", "the site's configuration (default: " BUILD_CONFIG ")" },
-	{ NULL, NULL, NULL },
+	FLAGS_END,
 };
 
 /* What the flags said, before the sources of lower rank are known. */
@@ -148,7 +148,11 @@ static int take_flag(struct invocation *invocation, struct given *given, char **
 		return refuse_flag(command, name);
 	if (!value && (!**cursor || text_starts_with(**cursor, "--")))
 		return cli_usage_error(command, "--%s needs a value", name);
-	*target = value ? value + 1 : *(*cursor)++;
+	value = value ? value + 1 : *(*cursor)++;
+	/* An unset shell variable, or a second selector that replaced the first, would remove the wrong things. */
+	if (own >= 0 && target == &invocation->values[own] && (*target || !*value))
+		return cli_usage_error(command, "--%s %s", name, *target ? "can be given only once" : "needs a value");
+	*target = value;
 	return 0;
 }
 

@@ -15,6 +15,11 @@ struct flag {
 	const char *help;
 };
 
+#define FLAGS_END \
+	{ \
+		NULL, NULL, NULL \
+	}
+
 enum {
 	MOST_FLAGS = 16
 };

@@ -2,4 +2,4 @@
 #pragma once
 #include "commands/cli.h"
 
-extern const struct command command_run, command_exec;
+extern const struct command command_run, command_exec, command_status, command_verify, command_forget, command_gc;
