@@ -75,8 +75,8 @@ int slurm_spank_task_init(spank_t spank, int argc, char **argv)
 
 int slurm_spank_task_exit(spank_t spank, int argc, char **argv)
 {
-	(void)spank, (void)argc, (void)argv;
-	node_end_task();
+	(void)argc, (void)argv;
+	node_end_task(spank);
 	return 0;
 }
 

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 
 #include "decide.h"
 #include "marker.h"
@@ -12,7 +13,8 @@
 #include "util/text.h"
 
 enum {
-	NODES_THAT_REFUSE_ALOUD = 5
+	NODES_THAT_REFUSE_ALOUD = 5,
+	DELIVERY_MS = 250
 };
 
 /* slurmstepd serves one step. Its tasks get a copy of this when they are forked. */
@@ -21,6 +23,7 @@ static struct {
 	int control_fd; /* -1 if there is no agent */
 	int mounts[2];	/* the first task's mount namespace goes in at [0], and helpers find it at [1] */
 	uint32_t ended_tasks;
+	bool task_was_killed;
 	int64_t deadline; /* for all that follows the last task's end */
 	struct control_message message;
 	char host[65];
@@ -121,7 +124,12 @@ static void say_report(void)
 	    launch->settings.report != REPORT_QUIET &&
 	    (decision->is_batch ? marker_shows_no_use(launch->job) : decision->has_own_option))
 		control_say_unused(node.host);
+
+	const bool speaks = *node.message.text;
 	control_say_report(&node.message);
+	/* srun stops reading as soon as it hears of a killed task, and would drop a report that is still on its way. */
+	if (speaks && node.task_was_killed && !decision->is_batch)
+		clock_sleep(DELIVERY_MS);
 }
 
 /* All that it needs is in the run directory. */
@@ -136,8 +144,12 @@ static void finish_without_agent(void)
 		control_say_silent(node.host);
 }
 
-void node_end_task(void)
+void node_end_task(spank_t spank)
 {
+	int status = 0;
+
+	spank_get_item(spank, S_TASK_EXIT_STATUS, &status);
+	node.task_was_killed |= WIFSIGNALED(status);
 	if (node.control_fd < 0 || ++node.ended_tasks != launch->tasks)
 		return;
 	node.deadline = launch_deadline(launch);

@@ -9,6 +9,6 @@ void node_begin(spank_t spank, int argc, char **argv, const char *option);
 void node_share_mounts(spank_t spank);
 void node_start_task(spank_t spank);
 
-void node_end_task(void);
+void node_end_task(spank_t spank);
 void node_end(void);
 void node_end_job(spank_t spank, int argc, char **argv);
