@@ -1,0 +1,184 @@
+#!/usr/bin/env bats
+# The main job on real Slurm and real MIOpen: a cold job makes the next one warm.
+
+load common
+
+saved() {
+	echo "saved $(kernels_for "$1") kernels, $(find_records_for "$1") find records to $STORE"
+}
+
+warmed() {
+	echo "warmed $(kernels_for "$1") kernels, $(find_records_for "$1") find records"
+}
+
+# cold_then_warm TREE SCRIPT: job A runs the script on n1, and job B on n2.
+cold_then_warm() {
+	batch alice -w n1 "$P" --wrap "export MIOPEN_TEST_ROOT=$1; $2"
+	assert_cold
+	assert_output "miopen-cache: n1: ran cold: the store has nothing for this MIOpen build and GPU yet; $(saved 2)"
+
+	batch alice -w n2 "$P" --wrap "export MIOPEN_TEST_ROOT=$1; $2"
+	assert_warm
+	assert_output "miopen-cache: n2: $(warmed 2); nothing new to save"
+	assert_lines 1 '^miopen-cache:'
+}
+
+@test "a program in the batch script warms the next job on another node" {
+	cold_then_warm "$OLD" 'convs 0 2'
+}
+
+@test "the same with the newer MIOpen" {
+	cold_then_warm "$NEW" 'convs 0 2'
+}
+
+@test "the same under srun inside the batch script" {
+	cold_then_warm "$OLD" 'srun convs 0 2'
+}
+
+@test "the same under salloc" {
+	run -0 as_user alice salloc -w n1 "$P" srun convs 0 2
+	assert_output "$(saved 2)"
+	run -0 as_user alice salloc -w n2 "$P" srun convs 0 2
+	assert_warm
+	assert_output "n2: $(warmed 2)"
+}
+
+@test "the same with miopen-cache run, which shares the store with jobs" {
+	run -0 on_node_as n1 alice miopen-cache run -- convs 0 2
+	assert_output "$(saved 2)"
+	run -0 on_node_as n2 alice miopen-cache run -- convs 0 2
+	assert_warm
+	run -0 as_user alice srun "$R" convs 0 2
+	assert_warm
+}
+
+@test "MIOpen itself finds the find records of the job before" {
+	local tree
+	for tree in "$OLD" "$NEW"; do
+		run -0 as_user alice MIOPEN_TEST_ROOT="$tree" MIOPEN_LOG_LEVEL=6 srun -w n1 "$P" convs 0 2
+		assert_lines 0 'Find-db record content'
+		run -0 as_user alice MIOPEN_TEST_ROOT="$tree" MIOPEN_LOG_LEVEL=6 srun -w n2 "$P" convs 0 2
+		assert_lines "$(find_records_for 2)" 'Find-db record content'
+	done
+}
+
+@test "#SBATCH takes the option, and the command line beats it" {
+	printf '%s\n' '#!/bin/sh' "#SBATCH $P,name=script" 'standin 0 2' >job.sh
+	batch alice job.sh
+	assert_output "$(saved 2)"
+	batch alice "$P,name=typed" job.sh
+	assert_cold
+	assert_equal "$(ls "$STORE/v1")" $'script\ntyped'
+}
+
+@test "in MIOpen's default find mode three jobs compile what three runs on one plain cache do" {
+	local plain=() ours=() node
+	for node in n1 n2 n1; do
+		run -0 as_user alice MIOPEN_FIND_MODE=default MIOPEN_{USER_DB_PATH,CUSTOM_CACHE_DIR}="$WORK/plain" convs 0 2
+		plain+=("$(total compiled)")
+		run -0 as_user alice MIOPEN_FIND_MODE=default srun -w $node "$P" convs 0 2
+		ours+=("$(total compiled)")
+	done
+	assert_equal "${ours[*]}" "${plain[*]}"
+	assert test "${ours[0]}" -gt 0 -a "${ours[2]}" -eq 0
+}
+
+@test "eight tasks on two nodes have a path each, and one later task has all their kernels" {
+	# shellcheck disable=SC2016
+	run -0 as_user alice srun -N2 --ntasks-per-node=4 "$P" sh -c \
+		'echo "path $(hostname):$MIOPEN_USER_DB_PATH $MIOPEN_CUSTOM_CACHE_DIR"; convs $SLURM_PROCID 1'
+	assert_cold 8
+	assert_lines 1 '^miopen-cache:'
+	assert_equal "$(grep '^path' <<<"$output" | cut -d: -f2 | cut -d' ' -f1 | sort -u | wc -l)" 8
+	assert_equal "$(grep '^path' <<<"$output" | cut -d' ' -f3 | sort -u | wc -l)" 8
+
+	run -0 as_user alice srun "$R" convs 0 8
+	assert_warm
+	assert_output "$(warmed 8)"
+}
+
+@test "two jobs that finish at the same moment both keep their entries" {
+	background a as_user alice srun -w n1 "$P" convs --wait-after end 0 2
+	background b as_user alice srun -w n2 "$P" convs --wait-after end 2 2
+	wait_at_gate end 2
+	open_gate end
+	await a
+	assert_output "$(saved 2)"
+	await b
+	assert_output "$(saved 2)"
+	run -0 as_user alice srun "$R" convs 0 4
+	assert_warm
+}
+
+@test "a job that fails saves what it compiled, and keeps its exit code" {
+	run -7 as_user alice srun "$P" sh -c 'convs 0 2; exit 7'
+	assert_output "$(saved 2)"
+	# shellcheck disable=SC2016
+	run -137 as_user alice srun "$P" sh -c 'convs 2 2; kill -KILL $$'
+	assert_output "$(saved 2)"
+}
+
+@test "a checkpoint saves while the job runs, and the report counts it" {
+	background long as_user alice srun -w n1 "$P,checkpoint=1" convs --wait-after end 0 2
+	wait_at_gate end
+	wait_until store_has 2
+	run -0 as_user alice srun -w n2 "$R" convs 0 2
+	assert_warm
+	open_gate end
+	await long
+	assert_output "$(saved 2)"
+}
+
+store_has() {
+	run -0 as_user alice miopen-cache run --mode readonly -- convs 0 1
+	assert_output "$(warmed "$1")"
+}
+
+@test "alice and bob share their project's store whatever their umask, and carol gets none of it" {
+	need_root
+	chmod g-s "$PROJECT"
+	site_config "store=$SHARED/proj/%a/cache:%h/.cache/miopen-cache" account_suffix=-gpu
+	run -0 as_user alice sh -c "umask 077; srun -A PROJA-gpu $P convs 0 2"
+	assert_output "$(saved 2)"
+	run -0 as_user bob sh -c "umask 027; srun -A projA $P convs 0 4"
+	assert_output "$(warmed 2); $(saved 2)"
+	run -0 as_user alice srun -A proja "$P" convs 0 4
+	assert_warm
+
+	run -0 as_user carol srun -A projA "$P" convs 0 2
+	assert_cold
+	assert_output "to $SHARED/home/carol/.cache/miopen-cache"
+	run -0 as_user carol srun "$P,store=$STORE" convs 0 1
+	assert_cold
+	assert_output "Permission denied"
+	assert_equal "$(find "$STORE" ! -group 61101 -o -perm /007)" ""
+}
+
+@test "the newer MIOpen starts cold from the older one's store, and then both are warm" {
+	run -0 as_user alice srun "$P" convs 0 2
+	run -0 as_user alice MIOPEN_TEST_ROOT="$NEW" srun "$P" convs 0 2
+	assert_cold
+	run -0 as_user alice srun "$R" convs 0 2
+	assert_warm
+	run -0 as_user alice MIOPEN_TEST_ROOT="$NEW" srun "$R" convs 0 2
+	assert_warm
+}
+
+@test "two builds in one task publish no kernel under the wrong build" {
+	run -0 as_user alice srun "$P" sh -c "convs 0 2; MIOPEN_TEST_ROOT=$NEW convs 1 3"
+	assert_cold 2
+	run -0 as_user alice srun "$R" convs 0 2
+	assert_warm
+	assert_output "$(warmed 2)"
+	run -0 as_user alice MIOPEN_TEST_ROOT="$NEW" srun "$R" convs 1 3
+	assert_warm
+	assert_output "$(warmed 3)"
+}
+
+@test "the first job on an empty store is saved, however short it is" {
+	local try
+	for try in {1..10}; do
+		run -0 as_user alice srun "$P,name=try$try" standin --compile-ms 10 0 2
+		assert_output "$(saved 2)"
+	done
+}
