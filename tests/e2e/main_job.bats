@@ -148,7 +148,7 @@ store_has() {
 	run -0 as_user carol srun -A projA "$P" convs 0 2
 	assert_cold
 	assert_output "to $SHARED/home/carol/.cache/miopen-cache"
-	run -0 as_user carol srun "$P,store=$STORE" convs 0 1
+	run -0 as_user carol srun "$R,store=$STORE" convs 0 1
 	assert_cold
 	assert_output "Permission denied"
 	assert_equal "$(find "$STORE" ! -group 61101 -o -perm /007)" ""
