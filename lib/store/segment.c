@@ -61,7 +61,7 @@ static uint8_t *put_string(uint8_t *at, const char *text)
 
 void segment_put_header(uint8_t *at, const struct segment_header *header)
 {
-	memcpy(at, MAGIC, 8);
+	memcpy(at, MAGIC, sizeof MAGIC - 1);
 	put_le32(at + 8, SEGMENT_VERSION);
 	put_le32(at + 12, header->size);
 	put_le64(at + 16, header->entries);
@@ -141,7 +141,7 @@ void segment_put_head(uint8_t *at, const struct segment_head *head, uint64_t see
 {
 	const struct entry *entry = &head->entry;
 
-	memcpy(at, SEGMENT_MARKER, 4);
+	memcpy(at, SEGMENT_MARKER, sizeof SEGMENT_MARKER - 1);
 	put_le32(at + 4, entry->tombstone ? FLAG_TOMBSTONE : 0);
 	put_le32(at + 8, (uint32_t)entry->record.key.size);
 	put_le32(at + 12, (uint32_t)entry->switches.size);

@@ -135,7 +135,7 @@ static void run_jobs(void *context, unsigned lane)
 		if (result.crowded)
 			ADD(crowd->written, kit_compact(crowd->kit, false).written);
 		const unsigned segments = (unsigned)kit_count_segments(crowd->kit);
-		assert_in_range(segments, 0, 64);
+		assert_between(segments, 0, 64);
 		if (segments > LOAD(crowd->most_segments))
 			__atomic_store_n(&crowd->most_segments, segments, __ATOMIC_SEQ_CST);
 	}

@@ -65,7 +65,7 @@ static void count_saved(void *saved, struct digest digest)
 static int failure(const struct error *err)
 {
 	assert_null(strstr(err->text, "saved"));
-	assert_in_range(err->code, 1, 255);
+	assert_between(err->code, 1, 255);
 	return err->code;
 }
 
@@ -163,7 +163,7 @@ static void check_store(struct trial *trial, const struct scene *scene, int outc
 
 	kit_use_store(kit, "store");
 	kit_read(kit, &reading);
-	assert_in_range(kit_verify(kit).faults, 0, scene->faults);
+	assert_between(kit_verify(kit).faults, 0, scene->faults);
 	for (unsigned key = 0; key < trial->old_keys; key++)
 		assert_int_equal(reading_get(&reading, key).milliseconds, 7);
 	if (scene->body != run_writer)
@@ -449,8 +449,8 @@ static void calls_on_shared_storage_do_not_grow_with_the_entries(void **state)
 		close(trial.source);
 	}
 	print_message("a read takes %u to %u calls, a publish %u to %u\n", reads[0], reads[1], writes[0], writes[1]);
-	assert_in_range(reads[1], reads[0], reads[0] + 12);
-	assert_in_range(writes[1], writes[0], writes[0] + 12);
+	assert_between(reads[1], reads[0], reads[0] + 12);
+	assert_between(writes[1], writes[0], writes[0] + 12);
 }
 
 int main(void)

@@ -122,7 +122,7 @@ static void assert_same_bytes(int a, int b)
 	static uint8_t first[1 << 16], second[1 << 16];
 	const ssize_t size = fs_read_at(a, first, sizeof first, 0);
 
-	assert_in_range(size, 1, sizeof first - 1);
+	assert_between(size, 1, sizeof first - 1);
 	assert_int_equal(fs_read_at(b, second, sizeof second, 0), size);
 	assert_memory_equal(first, second, size);
 }
@@ -234,12 +234,12 @@ static double simulate(unsigned publishes, unsigned spread)
 
 	for (unsigned i = 0; i < publishes; i++) {
 		total += sizes[count++] = 300ull << cachefile_random(&seed, spread);
-		assert_in_range(count, 1, 24);
+		assert_between(count, 1, 24);
 		if (!compact_is_due(count))
 			continue;
 		while (qsort(sizes, count, sizeof *sizes, compare_sizes),
 		       (chosen = plan_compaction(sizes, count, 64))) {
-			assert_in_range(chosen, 2, count);
+			assert_between(chosen, 2, count);
 			for (size_t j = 1; j < chosen; j++)
 				sizes[0] += sizes[j];
 			memmove(sizes + 1, sizes + chosen, (count - chosen) * sizeof *sizes);

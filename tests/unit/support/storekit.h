@@ -65,6 +65,14 @@ struct reading {
 			fail_msg("%s", (err)->text); \
 	} while (0)
 
+/* cmocka's own has a different name in each major version. */
+#define assert_between(value, low, high) \
+	do { \
+		const long long found = (value); \
+		if (found < (long long)(low) || found > (long long)(high)) \
+			fail_msg("%s is %lld", #value, found); \
+	} while (0)
+
 int kit_setup(void **state);
 int kit_teardown(void **state);
 
