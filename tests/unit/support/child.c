@@ -66,6 +66,9 @@ void child_run_together(void (*body)(void *context, unsigned number), void *cont
 		pids[i] = child_start(wait_at_gate, &race, i);
 	close(race.gate[0]);
 	close(race.gate[1]);
+	/* All must have ended before a failure takes their directory away. */
+	for (unsigned i = 0; i < count; i++)
+		waitid(P_PID, (id_t)pids[i], &(siginfo_t){ 0 }, WEXITED | WNOWAIT);
 	for (unsigned i = 0; i < count; i++)
 		child_wait(pids[i]);
 }
