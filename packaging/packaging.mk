@@ -1,0 +1,48 @@
+# The source archive and the packages; and the man pages and bash completion, which `make install` includes.
+
+MANDIR ?= $(DATADIR)/man
+COMPLETIONDIR ?= $(DATADIR)/bash-completion/completions
+DIST := $(BUILD)/spank-miopen-$(VERSION).tar.gz
+
+.PHONY: dist deb rpm install-completion uninstall-extras
+dist: $(DIST)
+	@echo $<
+deb rpm: %: $(BUILD)/%/built
+	@ls $(BUILD)/$@/*.$@
+
+# Rewritten only when its content changes, so that the packages are not built again for nothing.
+$(DIST): FORCE
+	@packaging/make-dist $@
+
+# Empty without Slurm's headers; then the packages leave out the plugin.
+$(BUILD)/slurm-release: FORCE
+	@mkdir -p $(@D)
+	@release=$(if $(HAVE_SLURM),$$(CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' packaging/slurm-release)) && \
+		{ echo "$$release" | cmp -s - $@ || echo "$$release" >$@; }
+
+# A package has the distribution's layout, whatever this make was told.
+$(BUILD)/deb/built $(BUILD)/rpm/built: $(BUILD)/%/built: $(DIST) $(BUILD)/slurm-release
+	$(if $(HAVE_SLURM),,@echo "slurm/spank.h was not found: packaging the command, not the plugin")
+	@rm -rf $(@D) && mkdir $(@D)
+	env $(addprefix -u ,MAKEFLAGS MAKELEVEL BUILD DESTDIR BINDIR DATADIR SYSCONFDIR MANDIR COMPLETIONDIR) \
+		packaging/make-$* $(DIST) $(@D) $(VERSION) $$(cat $(BUILD)/slurm-release)
+	@touch $@
+
+# The pages name the default paths, and are installed with the real ones.
+man_dir = "$(DESTDIR)$(MANDIR)/man$(subst .,,$(suffix $(1)))"
+install-man-%: man/%
+	install -d $(call man_dir,$*)
+	sed -e 's|/usr/local/lib/slurm|$(PLUGINDIR)|;t' -e 's|/usr/local/bin|$(BINDIR)|;t' \
+		-e 's|/usr/local/share|$(DATADIR)|;t' -e 's|/etc/miopen|$(SYSCONFDIR)/miopen|' $< >$(call man_dir,$*)/$*
+	chmod 644 $(call man_dir,$*)/$*
+
+install-completion:
+	install -D -m 644 packaging/completion.bash "$(DESTDIR)$(COMPLETIONDIR)/miopen-cache"
+
+install-command: install-man-miopen-cache.1 install-man-miopen-cache.conf.5 install-completion
+install-plugin: install-man-spank-miopen.8
+
+uninstall: uninstall-extras
+uninstall-extras:
+	rm -f $(foreach page,$(notdir $(wildcard man/*)),$(call man_dir,$(page))/$(page))
+	rm -f "$(DESTDIR)$(COMPLETIONDIR)/miopen-cache"
