@@ -69,5 +69,5 @@ uninstall:
 clean:
 	rm -rf $(BUILD)
 
--include tests/unit/unit.mk tests/tests.mk tests/fuzz/fuzz.mk bench/bench.mk packaging/packaging.mk
+-include tests/unit/unit.mk tests/tests.mk tests/mutants.mk tests/fuzz/fuzz.mk bench/bench.mk packaging/packaging.mk
 -include $(wildcard $(BUILD)/*.d $(BUILD)/*/*.d $(BUILD)/*/*/*.d $(BUILD)/*/*/*/*.d)
