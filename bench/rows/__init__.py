@@ -1,0 +1,1 @@
+"""Each public function here measures one row, and returns its Result."""
