@@ -1,0 +1,59 @@
+#!/usr/bin/env bats
+# Crowds of writers on one store. Each is a whole `miopen-cache run`, with an agent of its own.
+# shellcheck disable=SC2016
+
+load ../common
+load ../scale
+
+setup_file() {
+	start_machine
+}
+
+# nodes COUNT STORE: they start one by one, learn the same but for their timings, and all end at once.
+nodes() {
+	COMMAND_LIMIT=900 as_user alice NOGPU_JITTER=3 bash -ec '
+		exec 9>barrier
+		flock 9
+		rm -f ready && mkfifo ready && exec 8<>ready
+		for node in $(seq "$0"); do
+			mkdir -p "/tmp/nodes/$node"
+			miopen-cache run --store "$1" --local "/tmp/nodes/$node" -- \
+				sh -ec "standin --bulk --compile-ms 0 1 20; echo >&8; flock -s barrier true" 9>&- &
+			read -r -u 8
+		done
+		exec 9>&-
+		wait
+		rmdir /tmp/nodes/*' "$@"
+}
+
+@test "1,000 nodes that save the same entries at once leave at most twice the bytes of one" {
+	# With files that the store knows, agents can do without inotify, of which one user has too few instances.
+	learn "$PROJECT/one" 0 1
+	learn "$STORE" 0 1
+	local before
+	before=$(store_bytes "$STORE")
+	run -0 nodes 1 "$PROJECT/one"
+
+	run -0 nodes 1000 "$STORE"
+	assert_cold 1000
+	assert_equal "$(grep -c 'saved 20 kernels, 20 find records' <<<"$output")" 1000
+	assert_at_most $(($(store_bytes "$STORE") - before)) $((2 * ($(store_bytes "$PROJECT/one") - before)))
+	run -0 as_user alice miopen-cache run -- standin 0 21
+	assert_warm
+}
+
+@test "1,000 jobs with new entries, eight at a time, never leave over 64 segments of a cache file" {
+	cat >job <<-'END'
+		miopen-cache run -- standin --compile-ms 0 "$2" 1 2>&1 | grep -q 'saved 1 kernel, 1 find record' || exit 1
+		for shelf in "$1"/v1/default/*/*/; do
+			set -- "$shelf"*.seg
+			echo $#
+		done
+	END
+	COMMAND_LIMIT=900 run -0 as_user alice sh -c 'seq 0 999 | xargs -P 8 -n 1 sh job "$0"' "$STORE"
+	assert_equal "${#lines[@]}" 2000
+	assert_at_most "$(sort -n <<<"$output" | tail -n 1)" 64
+
+	run -0 as_user alice miopen-cache run -- standin --bulk 0 1000
+	assert_counts compiled=0 found=1000
+}

@@ -1,0 +1,187 @@
+#!/usr/bin/env bats
+# What a step costs the rest of the cluster, in counts. The times are the benchmark's: see docs/performance.md.
+# shellcheck disable=SC2016
+
+load common
+load scale
+
+# trace_step NAME SRUN-ARGUMENT...: a job under strace, from slurmd down, with its epilog. Leaves $WORK/NAME.trace.
+trace_step() {
+	background "$1" on_node n1 sh -c 'echo $$ >tracer; exec strace -fzo "$0" -e trace=%process,open,openat -p "$1"' \
+		"$1.trace" "$(<"$MC_DIR/pid/slurmd-n1")"
+	wait_until grep -q attached "$WORK/$1.out"
+	as_user alice srun -w n1 "${@:2}"
+	wait_for_jobs
+	signal TERM "$(<"$WORK/tracer")"
+	await "$1"
+}
+
+forks_in() {
+	grep -E '^[0-9]+ +(v?fork|clone3?)\(' "$WORK/$1.trace" | grep -vc CLONE_THREAD
+}
+
+# Without numbers, as Slurm names files after jobs and processes.
+files_in() {
+	sed -nE 's/^[0-9]+ +(open|openat|execve)\([^"]*"([^"]*)".*/\2/p' "$WORK/$1.trace" | tr -d 0-9 | sort -u
+}
+
+# metadata_of TASKS STORE: the operations of a step in which every task is warmed and learns the same, by kind.
+metadata_of() {
+	forget_faulty_operations
+	run -0 as_user alice srun -w n1 --overcommit -n "$1" "$P,store=$2" standin --bulk --compile-ms 0 0 11
+	assert_lines "$1" 'failed=0 compiled=1 cached=10 '
+	assert_output "saved 1 kernel, 1 find record"
+	faulty_operations | awk '$1 != "read" && $1 != "write" { print $1 }' | sort >"$WORK/metadata"
+}
+
+wake_ups() {
+	on_node login awk '/ctxt_switches/ { n += $2 } END { print n }' "/proc/$1/status"
+}
+
+# sleeps_through SECONDS PID. That nothing happens can only be seen by letting time pass.
+sleeps_through() {
+	local before
+	before=$(wake_ups "$2") && sleep "$1" && assert_equal "$(wake_ups "$2")" "$before"
+}
+
+@test "a step with off forks nothing and reads only the configuration" {
+	need_root
+	site_config default=persist
+	: >"$MC_DIR/etc/plugstack.conf"
+	as_user alice srun -w n1 true # slurmd looks a user up once
+	wait_for_jobs
+	trace_step without true
+	plugin_args
+	trace_step off --miopen-cache=off true
+	trace_step on true
+
+	assert_equal "$(forks_in off)" "$(forks_in without)"
+	assert_equal "$(comm -23 <(files_in off) <(files_in without) | xargs)" \
+		"/etc/miopen-cache.conf /usr/local/lib/slurm/spank_miopen.so"
+	# The trace does see the plugin at work.
+	assert test "$(forks_in on)" -gt "$(forks_in without)"
+	assert grep -qx /usr/local/bin/miopen-cache <(files_in on)
+}
+
+@test "8 tasks read the store once" {
+	mount_faulty
+	learn "$FAULTY/cache" 0 500
+	learn "$FAULTY/cache" 500 500
+
+	forget_faulty_operations
+	run -0 as_user alice srun -w n1 "$R,store=$FAULTY/cache" standin 495 10
+	local reads_of_one
+	reads_of_one=$(faulty_operations | grep -c '^read ')
+
+	forget_faulty_operations
+	run -0 as_user alice srun -w n1 -n 8 "$R,store=$FAULTY/cache" standin 495 10
+	assert_warm 8
+	assert_equal "$(faulty_operations | sed -n 's/^open //p' | sort)" \
+		"$(find "$FAULTY_BACKING" -type f -printf '/%P\n' | sort)"
+	# The kernel's read-ahead varies a little.
+	assert_at_most "$(faulty_operations | grep -c '^read ')" $((reads_of_one * 3 / 2))
+}
+
+@test "a finish with nothing new reads no kernel and does not touch the store" {
+	mount_faulty
+	learn "$FAULTY/cache" 0 1000
+	background step as_user alice strace -fyo trace -e trace=read,pread64,prctl \
+		miopen-cache run --store "$FAULTY/cache" -- standin --wait-after end 0 20
+	wait_at_gate end
+	forget_faulty_operations
+	open_gate end
+	await step
+	assert_warm
+	assert_output "nothing new to save"
+	assert_equal "$(faulty_operations)" ""
+
+	# A database's header is read to see whose it is. A kernel has over 5,000 bytes.
+	run -0 awk '/PR_SET_NAME, "miopen-/ { ours[$1] }
+		/read(64)?\([0-9]+<[^>]*\.ukdb>/ { if ($1 in ours) helpers += $NF; else program += $NF }
+		END { print helpers + 0, program + 0 }' trace
+	assert_at_most "${output% *}" 1024
+	assert test "${output#* }" -gt 100000
+}
+
+@test "checkpoints with nothing new touch no shared storage, and the idle agent does not wake" {
+	mount_faulty
+	learn "$FAULTY/cache" 0 100
+	background step as_user alice srun -w n1 -n 2 "$P,store=$FAULTY/cache,checkpoint=1" \
+		standin --wait-after end 90 20
+	wait_at_gate end 2
+	local agent
+	agent=$(agent_pid n1)
+	# The tasks' ten new shapes show that checkpoints are on.
+	wait_until sh -c 'test "$(find "$0" -name "*.seg" | wc -l)" -ge 4' "$FAULTY_BACKING"
+	wait_until sleeps_through 2 "$agent"
+
+	forget_faulty_operations
+	sleeps_through 3 "$agent"
+	assert_equal "$(faulty_operations)" ""
+	open_gate end
+	await step
+	assert_output "saved 10 kernels"
+}
+
+@test "a node's metadata operations are the same for 1 and 64 tasks" {
+	mount_faulty
+	learn "$FAULTY/one" 0 10
+	learn "$FAULTY/many" 0 10
+	metadata_of 1 "$FAULTY/one"
+	mv metadata one
+	metadata_of 64 "$FAULTY/many"
+	assert grep -qx link one
+	assert_equal "$(uniq -c metadata)" "$(uniq -c one)"
+}
+
+@test "metadata operations grow with the segments, and not with the entries" {
+	mount_faulty
+	local store counts=()
+	learn "$FAULTY/small" 0 10
+	as_user alice miopen-cache run --store "$FAULTY/large" -- sh -c 'standin 0 10; standin --bulk 100 2000'
+	learn "$FAULTY/split" 0 5
+	learn "$FAULTY/split" 5 5
+	for store in small large split; do
+		metadata_of 1 "$FAULTY/$store"
+		counts+=("$(grep -vc getattr metadata)")
+	done
+	assert_equal "${counts[1]}" "${counts[0]}"
+	# Two more segments, each opened by the fill and at most once by the save.
+	assert test "${counts[2]}" -gt "${counts[0]}"
+	assert_at_most "${counts[2]}" $((counts[0] + 4))
+}
+
+@test "8 tasks stay within max_stage, get the newest entries that fit, and the report says so" {
+	learn "$STORE" 0 1500
+	# An entry's age is kept in seconds.
+	wait_until sh -c 'test "$(date +%s)" -gt "$0"' "$(date +%s)"
+	learn "$STORE" 1500 50
+	site_config max_stage=48M
+
+	background step as_user alice srun -w n1 -n 8 "$R" standin --bulk --wait-after end 1500 50
+	wait_at_gate end 8
+	assert_at_most "$(staged_bytes n1)" $((48 << 20))
+	assert test "$(staged_bytes n1)" -gt $((24 << 20))
+	open_gate end
+	await step
+	assert_warm 8
+	assert_lines 1 'only the newest [0-9]+ of 1550 kernels fit on the node .*max_stage \(48M\)'
+}
+
+@test "two steps of a job share one max_stage" {
+	learn "$STORE" 0 1000
+	site_config max_stage=40M
+	submit alice -w n1 -n 4 "$R" --wrap '
+		srun -n 2 --overlap standin --wait-after end 0 1 &
+		gate second
+		srun -n 2 --overlap standin --wait-after end 0 1
+		wait'
+	wait_at_gate end 2
+	open_gate second
+	wait_at_gate end 4
+	assert_at_most "$(staged_bytes n1)" $((40 << 20))
+	open_gate end
+	await_job
+	assert_lines 1 'warmed 1000 kernels'
+	assert_lines 1 'only the newest [0-9]+ of 1000 kernels'
+}
