@@ -73,7 +73,7 @@ int main(int argc, char **argv)
 	const double start = now();
 	const int failed = convolve_shapes(first, count, filter);
 
-	printf("shapes=%d failed=%d compiled=%d cached=%d seconds=%.2f\n", count, failed, compiled,
+	printf("shapes=%d failed=%d compiled=%d cached=%d seconds=%.4f\n", count, failed, compiled,
 	       loaded > compiled ? loaded - compiled : 0, now() - start);
 	gate_wait(after);
 	return failed > 0;
