@@ -53,8 +53,10 @@ int slurm_spank_init_post_opt(spank_t spank, int argc, char **argv)
 {
 	if (spank_context() == S_CTX_REMOTE)
 		node_begin(spank, argc, argv, plugin.option);
+	if (spank_context() == S_CTX_ALLOCATOR)
+		client_pass_directory(spank);
 	/* A step of a running job must not fail for it: the node says what is wrong, and runs the step. */
-	else if (spank_context() == S_CTX_ALLOCATOR || (spank_context() == S_CTX_LOCAL && !getenv("SLURM_JOB_ID")))
+	if (spank_context() == S_CTX_ALLOCATOR || (spank_context() == S_CTX_LOCAL && !getenv("SLURM_JOB_ID")))
 		return client_check_variable();
 	return 0;
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "client.h"
 #include "miopen/variables.h"
 #include "util/settings_text.h"
 #include "util/text.h"
@@ -52,6 +53,7 @@ static void read_job(struct launch *launch, spank_t spank, const struct environm
 		{ "SLURM_JOB_ACCOUNT", launch->account, sizeof launch->account },
 		{ "SLURM_JOB_PARTITION", launch->partition, sizeof launch->partition },
 		{ "SLURM_SUBMIT_DIR", launch->directory, sizeof launch->directory },
+		{ "SLURM_SPANK_" SUBMIT_DIR_CONTROL, launch->directory, sizeof launch->directory },
 	};
 
 	/* If Slurm would not tell, the helper must fail, and not stay root. */
@@ -62,7 +64,7 @@ static void read_job(struct launch *launch, spank_t spank, const struct environm
 	for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) {
 		const char *value = environment->get(environment->context, texts[i].variable);
 
-		if (!value || !text_copy(texts[i].field, texts[i].size, value))
+		if (value && !text_copy(texts[i].field, texts[i].size, value))
 			*texts[i].field = '\0';
 	}
 }
