@@ -2,4 +2,5 @@
 #pragma once
 #include "commands/cli.h"
 
-extern const struct command command_run, command_exec, command_status, command_verify, command_forget, command_gc;
+extern const struct command command_run, command_exec, command_status, command_verify, command_import, command_export,
+	command_forget, command_gc;

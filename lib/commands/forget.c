@@ -46,17 +46,25 @@ static int read_selector(struct selector *selector, const struct invocation *inv
 
 static void forget_all(struct scope *scope, const struct selector *selector, struct counts *counts)
 {
+	cleanup_free uint64_t *by_shelf = calloc(scope->shelves.count + 1, sizeof *by_shelf);
+
+	if (!by_shelf) {
+		scope_fault(scope, "cannot forget: out of memory");
+		return;
+	}
 	scope_start_progress(scope, "Searching", 1);
 	array_for_each(shelf, &scope->shelves) {
 		struct shelf_selector on_shelf = { selector, files_kind(shelf->file) };
 		const struct forget_request request = { &scope->store, shelf, scope_origin(scope), matches_on_shelf,
 							&on_shelf };
-		uint64_t forgotten;
+		const struct shelf *twin = scope_twin(&scope->shelves, shelf);
+		const uint64_t counted = twin ? by_shelf[twin - scope->shelves.items] : 0;
+		uint64_t *forgotten = &by_shelf[shelf - scope->shelves.items];
 		struct error err;
 
-		if (forget_entries(&request, &scope->upkeep, &forgotten, &err) < 0)
+		if (forget_entries(&request, &scope->upkeep, forgotten, &err) < 0)
 			scope_fault(scope, err.text);
-		counts->of[on_shelf.kind] += forgotten;
+		counts->of[on_shelf.kind] += *forgotten > counted ? *forgotten - counted : 0;
 	}
 }
 

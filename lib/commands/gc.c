@@ -1,5 +1,4 @@
 /* miopen-cache gc: compacts, and removes stale temporaries and, on request, whole builds. */
-#include <inttypes.h>
 #include <time.h>
 
 #include "commands/commands.h"
@@ -56,6 +55,7 @@ static void remove_build(struct collection *collection, const struct shelf *firs
 		return;
 	}
 	removal->first = first;
+	text_copy(removal->build.id, sizeof removal->build.id, first->build);
 	for (const struct shelf *shelf = first; shelf < first + count; shelf++) {
 		holdings_learn_build(&removal->build, scope, shelf);
 		if (sweep_shelf(&scope->store, shelf, &scope->upkeep, &removal->swept, &err) < 0)
@@ -141,9 +141,7 @@ static void print_text(const struct collection *collection)
 	const char *removed = dry_run ? "Would remove" : "Removed";
 
 	array_for_each(removal, &collection->removals)
-		show_line("%s build %.*s (MIOpen %s) from %s: %s in %s.", removed, scope->id_digits,
-			  removal->first->build,
-			  *removal->build.version ? removal->build.version : "of an unknown version",
+		show_line("%s %s from %s: %s in %s.", removed, show_build(&removal->build, scope->id_digits).text,
 			  removal->first->name, text_size(removal->swept.bytes).text,
 			  text_count(removal->swept.segments, "segment").text);
 	if (collection->merged)

@@ -83,7 +83,11 @@ static void add_shelf(struct holding *holding, struct scope *scope, const struct
 	}
 	holding->incomplete |= summary.faults > 0;
 	learn_from_shelf(&holding->build, shelf, &summary);
-	holding->live.of[files_kind(shelf->file)] += summary.live;
+	/* A second shelf of kernels is a twin: see scope_twin(). */
+	if (files_kind(shelf->file) != FILE_KERNELS)
+		holding->live.of[files_kind(shelf->file)] += summary.live;
+	else if (summary.live > holding->live.of[FILE_KERNELS])
+		holding->live.of[FILE_KERNELS] = summary.live;
 	holding->forgotten += summary.tombstones;
 	holding->segments += summary.segments;
 	holding->bytes += summary.bytes;

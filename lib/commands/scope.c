@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include "commands/naming.h"
 #include "step/step.h"
 #include "store/segment.h"
 #include "util/text.h"
@@ -43,7 +44,7 @@ static bool try_scratch(struct dir *scratch, const char *path, struct error *err
 	return probe >= 0;
 }
 
-int scope_open_scratch(struct dir *scratch, const struct invocation *invocation, struct error *err)
+static int open_scratch(struct dir *scratch, const struct invocation *invocation, struct error *err)
 {
 	const char *own = getenv("TMPDIR");
 	char template[PATH_MAX], path[PATH_MAX];
@@ -116,14 +117,35 @@ static int identify_library(struct scope *scope, bool with_version, struct error
 	return library_identify(path, with_version, &scope->build, err);
 }
 
-static void keep_build(struct shelves *shelves, const char *id)
+void scope_narrow(struct shelves *shelves, const char *build, const char *gpu)
 {
+	char its_gpu[FILE_GPU_SIZE];
 	size_t kept = 0;
 
 	array_for_each(shelf, shelves)
-		if (!strcmp(shelf->build, id))
+		if ((!build || !strcmp(shelf->build, build)) &&
+		    (!gpu || !files_gpu(shelf->file, its_gpu) || !strcmp(its_gpu, gpu)))
 			shelves->items[kept++] = *shelf;
 	shelves->count = kept;
+}
+
+const struct shelf *scope_twin(const struct shelves *shelves, const struct shelf *shelf)
+{
+	for (const struct shelf *other = shelves->items; other < shelf; other++)
+		if (!strcmp(other->name, shelf->name) && !strcmp(other->build, shelf->build) &&
+		    !strcmp(naming_base(other->file), naming_base(shelf->file)))
+			return other;
+	return NULL;
+}
+
+static int read_switches(struct scope *scope, struct error *err)
+{
+	cleanup(buffer_free) struct buffer environment = { 0 };
+
+	if (variables_own(&environment) < 0)
+		return error_errno(err, ENOMEM, "cannot read the environment");
+	variables_switches(buffer_bytes(&environment), scope->switches);
+	return 0;
 }
 
 int scope_open(struct scope *scope, const struct invocation *invocation, enum scope_kind kind)
@@ -142,20 +164,28 @@ int scope_open(struct scope *scope, const struct invocation *invocation, enum sc
 					 .fault = on_fault,
 					 .progress = on_progress,
 					 .context = scope };
+	scope->gpu = cli_flag(invocation, "gpu");
+	if (scope->gpu && !naming_is_gpu(scope->gpu))
+		return cli_usage_error(invocation->command,
+				       "--gpu takes the start of MIOpen's file names, with the count of CUs, such as "
+				       "gfx90a6e or gfx1030_36, not \"%s\"",
+				       scope->gpu);
 	if (prefix && named_library)
 		return cli_usage_error(invocation->command, "give --build or --library, not both");
 	if ((by_library && identify_library(scope, kind == SCOPE_AS_A_JOB, &err) < 0) ||
-	    scope_open_scratch(&scope->scratch, invocation, &err) < 0 ||
+	    read_switches(scope, &err) < 0 || open_scratch(&scope->scratch, invocation, &err) < 0 ||
 	    store_locate(&scope->store, settings->store, &invocation->context, &err) < 0 ||
 	    layout_list_shelves(&scope->store, scope->name, &scope->shelves, &err) < 0) {
 		text_say("%s", err.text);
 		return EXIT_FAULT;
 	}
 	scope->id_digits = count_id_digits(&scope->shelves);
+	if (kind == SCOPE_AS_A_JOB)
+		return 0;
 
 	const int status = prefix ? scope_choose_build(scope, &scope->shelves, prefix) : 0;
 	if (*scope->build.id)
-		keep_build(&scope->shelves, scope->build.id);
+		scope_narrow(&scope->shelves, scope->build.id, NULL);
 	return status;
 }
 
@@ -164,7 +194,7 @@ struct origin scope_origin(const struct scope *scope)
 	return step_origin(&(struct step){ .context = scope->invocation->context });
 }
 
-uint64_t scope_measure(const struct store *store, const struct shelf *shelf, uint64_t *segments)
+uint64_t scope_measure(const struct store *store, const struct shelf *shelf)
 {
 	cleanup(names_free) struct names names = { 0 };
 	cleanup_dir struct dir dir = DIR_CLOSED;
@@ -174,13 +204,9 @@ uint64_t scope_measure(const struct store *store, const struct shelf *shelf, uin
 
 	if (layout_open_shelf(store, shelf, &dir, &err) < 0 || dir_list(&dir, &names, &err) < 0)
 		return 0;
-	array_for_each(name, &names) {
-		if (!segment_is_name(*name) || layout_stat_file(&dir, *name, &status, &err) <= 0)
-			continue;
-		bytes += (uint64_t)status.st_size;
-		if (segments)
-			++*segments;
-	}
+	array_for_each(name, &names)
+		if (segment_is_name(*name) && layout_stat_file(&dir, *name, &status, &err) > 0)
+			bytes += (uint64_t)status.st_size;
 	return bytes;
 }
 
@@ -189,7 +215,7 @@ void scope_start_progress(struct scope *scope, const char *label, unsigned passe
 	progress_start(&scope->progress, label, 0);
 	array_for_each(shelf, &scope->shelves)
 		if (scope->progress.on_terminal)
-			scope->progress.total += passes * scope_measure(&scope->store, shelf, NULL);
+			scope->progress.total += passes * scope_measure(&scope->store, shelf);
 }
 
 size_t scope_count_build(const struct shelves *shelves, const struct shelf *first)

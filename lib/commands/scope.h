@@ -2,6 +2,7 @@
 #pragma once
 #include "commands/cli.h"
 #include "commands/show.h"
+#include "miopen/variables.h"
 #include "store/layout.h"
 #include "store/upkeep.h"
 #include "util/progress.h"
@@ -25,10 +26,12 @@
 
 struct scope {
 	const struct invocation *invocation;
-	const char *name;   /* NULL for all */
-	struct build build; /* `id` is empty for all */
+	const char *name;	      /* NULL for all */
+	struct build build;	      /* `id` is empty for all */
+	const char *gpu;	      /* NULL for all */
+	char switches[SWITCHES_SIZE]; /* this process's */
 	struct store store;
-	struct shelves shelves; /* of that name and build */
+	struct shelves shelves; /* of that name, and with SCOPE_WHOLE of that build */
 	struct dir scratch;
 	struct upkeep upkeep; /* leads to `faults` and `progress` */
 	struct progress progress;
@@ -43,7 +46,8 @@ struct scope {
 
 enum scope_kind {
 	SCOPE_WHOLE,	/* all names and builds, unless the user names one */
-	SCOPE_AS_A_JOB, /* the name and the library that a job would get, also from the site */
+	SCOPE_AS_A_JOB, /* the name and the library that a job would get, also from the site; the caller heeds --build
+			 */
 };
 
 /* Both return 0, or an exit status after saying why. A store that does not exist is empty. */
@@ -51,9 +55,6 @@ int scope_open(struct scope *scope, const struct invocation *invocation, enum sc
 
 /* Sets `build` to the one of `shelves` that --build names. */
 int scope_choose_build(struct scope *scope, const struct shelves *shelves, const char *prefix);
-
-/* A local directory for nameless files. */
-int scope_open_scratch(struct dir *scratch, const struct invocation *invocation, struct error *err);
 
 /* Says it at once, or keeps it for the JSON. The command will exit with EXIT_FAULT. */
 void scope_fault(struct scope *scope, const char *text);
@@ -64,8 +65,15 @@ struct origin scope_origin(const struct scope *scope);
 /* `passes` is how often the work reads the shelves. */
 void scope_start_progress(struct scope *scope, const char *label, unsigned passes);
 
-/* The bytes of a shelf's segments, and their number. What cannot be seen counts as nothing. */
-uint64_t scope_measure(const struct store *store, const struct shelf *shelf, uint64_t *segments);
+/* The bytes of a shelf's segments. What cannot be seen counts as nothing. */
+uint64_t scope_measure(const struct store *store, const struct shelf *shelf);
+
+/* Keeps the shelves of that build that serve that GPU. Either may be NULL. */
+void scope_narrow(struct shelves *shelves, const char *build, const char *gpu);
+
+/* Where `import` could not tell in which of two places a release looks, its kernels are on two shelves. For the later
+ * of them this gives the earlier; else NULL. */
+const struct shelf *scope_twin(const struct shelves *shelves, const struct shelf *shelf);
 
 /* The number of shelves, from `first` on, that have its name and build. */
 size_t scope_count_build(const struct shelves *shelves, const struct shelf *first);

@@ -66,6 +66,16 @@ struct phrase show_entries(uint64_t count)
 	return phrase;
 }
 
+struct phrase show_build(const struct build *build, int id_digits)
+{
+	struct phrase phrase;
+
+	text_format(phrase.text, sizeof phrase.text, "build %.*s", id_digits, build->id);
+	if (*build->version)
+		text_append(phrase.text, sizeof phrase.text, " (MIOpen %s)", build->version);
+	return phrase;
+}
+
 /* "" if there is no such account. Each look-up may be a trip to a directory server, and a store has few users. */
 static const char *user_name(uint32_t uid)
 {

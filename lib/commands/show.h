@@ -1,5 +1,6 @@
 /* commands/show.h: how the commands word what they have in common, for people and in JSON. */
 #pragma once
+#include "miopen/library.h"
 #include "step/report.h"
 #include "util/json.h"
 
@@ -24,6 +25,9 @@ const char *show_kind(enum file_kind kind);
 
 /* "1 entry", "2 entries". */
 struct phrase show_entries(uint64_t count);
+
+/* "build 3fa9c1d2 (MIOpen 3.4.0)". */
+struct phrase show_build(const struct build *build, int id_digits);
 
 /* "2026-03-02 14:07 by alice, job 81234", in local time. */
 struct phrase show_origin(const struct origin *origin);
