@@ -81,8 +81,10 @@ class Result:
 
     @staticmethod
     def from_json(fields: dict[str, Any]) -> "Result":
-        return Result(**{**fields, "comparisons": [Comparison(**each) for each in fields["comparisons"]],
-                         "counts": [Count(**each) for each in fields["counts"]]})
+        result = Result(**fields)
+        result.comparisons = [Comparison(**each) for each in fields["comparisons"]]
+        result.counts = [Count(**each) for each in fields["counts"]]
+        return result
 
 
 def markdown(rows: Sequence[Sequence[str]]) -> str:

@@ -15,6 +15,7 @@ from rows import chain, crowds, fill, launch, memory, operations, save
 
 ROWS: dict[str, Callable[[], Result]] = {
     "chain": chain.chain,
+    "warm": chain.warm,
     "launch": launch.launch,
     "off": launch.off,
     "fill": fill.usual,

@@ -198,10 +198,11 @@ def dataset(size: int) -> Dataset:
     # As a store grows in use: segments that halve in size, which is what compaction leaves.
     first = 0
     for count in (size // 2, size // 4, size // 8, size // 16, size - size // 2 - size // 4 - size // 8 - size // 16):
-        expect(f"saved {count} kernels", run(*cached(made.store), *standin(first, count).split()))
+        run(*cached(made.store), *standin(first, count).split())
+        settle()  # so large a save may go on after its step
         first += count
     run(BASELINES / "copy-back", made.native, *standin(0, size).split())
-    expect(f"warmed {size} kernels", keep_files(made.store, made.filled, standin(0, 1)))
+    expect(f"warmed {size} kernels, {size} find", keep_files(made.store, made.filled, standin(0, 1)))
     flush(top)
     return made
 

@@ -1,14 +1,18 @@
 """Three jobs in a row on the real MIOpen, for us and for each baseline."""
+import contextlib
 import functools
 import statistics
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Iterator
 
 import rig
 from figures import Comparison, Count, Result, duration
 
 JOBS, TASKS, SHAPES_PER_TASK = 3, 8, 2
 SHAPES = TASKS * SHAPES_PER_TASK
+BYSTANDERS = 2000
 OURS, WARM, WARM_DIR = "persist", "warm", Path("/tmp/warm")
 LABELS = {
     OURS: "`--miopen-cache=persist`",
@@ -25,7 +29,6 @@ class Chain:
     ms: float
     compiles: list[int]  # of each job
     lost: int
-    kept: Path
 
 
 def run_job(contender: str, kept: Path, job: int, tasks: int = TASKS) -> str:
@@ -46,6 +49,7 @@ def entries_in(directory: Path) -> int:
     return kernels + sum(len(file.read_text().split()) for file in directory.glob("*.ufdb.txt"))
 
 
+@functools.cache
 def warm_up_nodes() -> int:
     """Gives every rank on both nodes all the shapes, and returns how many entries these make."""
     with rig.scratch() as full:
@@ -61,7 +65,7 @@ def run_chain(contender: str, all_entries: int) -> Chain:
     if contender == OURS:
         rig.keep_files(kept / "store", kept, "convs 0 1")
     return Chain(sum(map(rig.elapsed, outputs)), [int(sum(rig.numbers("compiled", each))) for each in outputs],
-                 all_entries - entries_in(WARM_DIR / "0" if contender == WARM else kept), kept)
+                 all_entries - entries_in(WARM_DIR / "0" if contender == WARM else kept))
 
 
 def time_in_miopen(contender: str, kept: Path, tasks: int) -> float:
@@ -69,6 +73,24 @@ def time_in_miopen(contender: str, kept: Path, tasks: int) -> float:
     if any(rig.numbers("compiled", output)):
         raise rig.Failure(f"{contender} was not warm:\n{output}")
     return 1000 * statistics.mean(rig.numbers("seconds", output))
+
+
+def compare_warm(label: str, kept: Path, tasks: int) -> Comparison:
+    times = rig.interleave(rig.Rounds.of(15), **{name: functools.partial(time_in_miopen, name, kept, tasks)
+                                                 for name in (OURS, WARM)})
+    return Comparison(f"Time in MIOpen, warm, {label}", "(e)", times[OURS], times[WARM], limit=1.1, slack_ms=20)
+
+
+@contextlib.contextmanager
+def bystanders() -> Iterator[None]:
+    """The agent searches /proc, which is almost empty here. A large node has this many kernel threads."""
+    sleepers = [subprocess.Popen(["sleep", "infinity"]) for _ in range(BYSTANDERS)]
+    try:
+        yield
+    finally:
+        for sleeper in sleepers:
+            sleeper.kill()
+            sleeper.wait()
 
 
 def chain() -> Result:
@@ -86,9 +108,14 @@ def chain() -> Result:
 
     later = max(sum(each.compiles[1:]) for each in chains[OURS])
     result.counts.append(Count("Compiles after the chain's first job", str(later), "0", later == 0))
-    for tasks, label in ((1, "1 task"), (TASKS, f"{TASKS} tasks")):
-        warm = rig.interleave(rig.Rounds.of(15), **{
-            name: functools.partial(time_in_miopen, name, chains[OURS][0].kept, tasks) for name in (OURS, WARM)})
-        result.comparisons.append(Comparison(f"Time in MIOpen, warm, {label}", "(e)", warm[OURS], warm[WARM],
-                                             limit=1.1, slack_ms=20))
+    return result
+
+
+def warm() -> Result:
+    warm_up_nodes()
+    with rig.scratch() as kept:
+        run_job(OURS, kept, 0)
+        result = Result([compare_warm("1 task", kept, 1), compare_warm(f"{TASKS} tasks", kept, TASKS)])
+        with bystanders():
+            result.comparisons.append(compare_warm(f"1 task, {BYSTANDERS:,} other processes", kept, 1))
     return result

@@ -1,5 +1,4 @@
 """Many writers on one store. Each is a real `miopen-cache run`, with an agent of its own."""
-import collections
 import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -36,8 +35,7 @@ def nodes() -> Result:
 
 def most_segments_after(store: Path, job: int) -> int:
     rig.expect("saved 1 kernel", rig.run(*rig.cached(store), *rig.standin(job, 1).split()))
-    shelves = collections.Counter(shelf for shelf, _, names in os.walk(store) for name in names if name.endswith(".seg"))
-    return max(shelves.values())
+    return max(sum(name.endswith(".seg") for name in names) for _, _, names in os.walk(store))
 
 
 def jobs() -> Result:

@@ -9,8 +9,24 @@ from rows.fill import space_of_tasks
 
 def helper_peaks(store: Path, first: int, count: int) -> list[tuple[int, str]]:
     output = rig.run("peak-memory", *rig.cached(store), *rig.standin(first, count).split())
-    rig.expect(f"saved {count} kernels", output)
     return [(1024 * int(size), name) for name, size in re.findall(r"^peak (miopen-\S+)\s+(\d+)", output, re.M)]
+
+
+def peaks_of_saving_all() -> list[tuple[int, str]]:
+    with rig.scratch() as top:
+        found = helper_peaks(top / "store", 0, rig.LARGE)
+        rig.expect(f"warmed {rig.LARGE} kernels", rig.run(*rig.cached(top / "store"), *rig.standin(0, 1).split()))
+    return found
+
+
+def peaks_until_compaction() -> list[tuple[int, str]]:
+    found = []
+    with rig.copy_of(rig.dataset(rig.LARGE).store, linked=True) as store:
+        for step in range(64):
+            found += helper_peaks(store, rig.LARGE + step, 1)
+            if any(name == "miopen-compact" for _, name in found):
+                return found
+    raise rig.Failure("no step started a compaction")
 
 
 def idle_agent(data: rig.Dataset) -> int:
@@ -24,14 +40,7 @@ def idle_agent(data: rig.Dataset) -> int:
 
 
 def peaks() -> Result:
-    """Saves all the kernels in one step, and then has further steps fill from them until one compacts."""
-    with rig.scratch() as top:
-        found = helper_peaks(top / "store", 0, rig.LARGE)
-        for step in range(64):
-            found += helper_peaks(top / "store", rig.LARGE + 2 * step, 2)
-            if any(name == "miopen-compact" for _, name in found):
-                break
-    peak, name = max(found)
+    peak, name = max(peaks_of_saving_all() + peaks_until_compaction())
     idle = idle_agent(rig.dataset(rig.LARGE))
     return Result(counts=[
         Count(f"Peak memory of any helper, {rig.LARGE:,} kernels", f"{megabytes(peak)} ({name})", "64 MB",

@@ -136,13 +136,13 @@ sleeps_through() {
 
 @test "metadata operations grow with the segments, and not with the entries" {
 	mount_faulty
-	local store counts=()
+	local name counts=()
 	learn "$FAULTY/small" 0 10
 	as_user alice miopen-cache run --store "$FAULTY/large" -- sh -c 'standin 0 10; standin --bulk 100 2000'
 	learn "$FAULTY/split" 0 5
 	learn "$FAULTY/split" 5 5
-	for store in small large split; do
-		metadata_of 1 "$FAULTY/$store"
+	for name in small large split; do
+		metadata_of 1 "$FAULTY/$name"
 		counts+=("$(grep -vc getattr metadata)")
 	done
 	assert_equal "${counts[1]}" "${counts[0]}"
