@@ -22,6 +22,8 @@ enum {
 
 static const char *const forms[] = { "", "APPTAINERENV_", "SINGULARITYENV_" };
 static const char *const mount_lists[] = { "APPTAINER_MOUNT", "SINGULARITY_MOUNT" };
+/* Inside a container, Apptainer lists here all that it has mounted, for nested containers. */
+static const char *const bind_lists[] = { "APPTAINER_BIND", "SINGULARITY_BIND" };
 static const char *const cache_variables[] = { DB_VARIABLE, KERNELS_VARIABLE };
 static const char *const exported[] = { DB_VARIABLE,	 KERNELS_VARIABLE,    "TMPDIR",
 					SYSTEM_VARIABLE, OUR_SYSTEM_VARIABLE, RUN_VARIABLE };
@@ -99,23 +101,32 @@ static void format_mount(char line[MOUNT_SIZE], const char *directory)
 	text_format(line, MOUNT_SIZE, "type=bind,src=%s,dst=%s", directory, directory);
 }
 
-static void remove_mount(const struct environment *environment, const char *name, const char *directory)
+static void remove_item(const struct environment *environment, const char *name, const char *separator,
+			const char *ours)
 {
 	const char *value = get(environment, name);
-	char ours[MOUNT_SIZE], *rest;
+	char *rest;
+
+	if (!*ours || !value || !strstr(value, ours))
+		return;
+
+	cleanup_free char *items = strdup(value);
+	cleanup_free char *left = calloc(1, strlen(value) + 1);
+	if (!items || !left)
+		return;
+	for (char *item = strtok_r(items, separator, &rest); item; item = strtok_r(NULL, separator, &rest))
+		if (strcmp(item, ours) != 0)
+			text_append(left, strlen(value) + 1, "%s%s", *left ? separator : "", item);
+	set(environment, name, *left ? left : NULL);
+}
+
+static void remove_mount(const struct environment *environment, const char *name, const char *directory)
+{
+	char ours[MOUNT_SIZE];
 
 	format_mount(ours, directory);
-	if (!*directory || !value || !strstr(value, ours))
-		return;
-
-	cleanup_free char *lines = strdup(value);
-	cleanup_free char *left = calloc(1, strlen(value) + 1);
-	if (!lines || !left)
-		return;
-	for (char *line = strtok_r(lines, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
-		if (strcmp(line, ours) != 0)
-			text_append(left, strlen(value) + 1, "%s%s", *left ? "\n" : "", line);
-	set(environment, name, *left ? left : NULL);
+	if (*directory)
+		remove_item(environment, name, "\n", ours);
 }
 
 static void restore(const struct environment *environment, const char *name, bool ours)
@@ -145,6 +156,12 @@ void environment_withdraw(const struct environment *environment)
 			restore(environment, name.text,
 				value && (text_is_below(value, run) || (*system && !strcmp(value, system))));
 		}
+	}
+	for (size_t i = 0; i < COUNT_OF(bind_lists); i++) {
+		remove_item(environment, bind_lists[i], ",", run);
+		/* The system directory may be the user's own, and bound by them. */
+		if (strstr(system, "/miopen-cache."))
+			remove_item(environment, bind_lists[i], ",", system);
 	}
 	for (size_t i = 0; i < COUNT_OF(mount_lists); i++) {
 		const struct name copied = join(COPIED_PREFIX, mount_lists[i]);
