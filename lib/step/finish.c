@@ -130,6 +130,22 @@ static int remove_locks(const void *argument, void *result, struct error *err)
 	return 0;
 }
 
+/* Workers that could not reach the agent made their own caches. */
+static void add_lone_caches(const struct rundir *run, struct names *db_dirs)
+{
+	cleanup_dir struct dir caches = DIR_CLOSED;
+	cleanup(names_free) struct names names = { 0 };
+	char path[PATH_MAX];
+	struct error err;
+
+	if (dir_open_at(&caches, &run->top, CACHES_DIR, &err) < 0)
+		return;
+	dir_list(&caches, &names, &err);
+	array_for_each(name, &names)
+		if (text_starts_with(*name, "lone-") && text_format(path, sizeof path, "%s/%s", caches.path, *name))
+			names_add(db_dirs, path);
+}
+
 static void clean_locks(const struct rundir *run)
 {
 	struct lock_request request = { { 0 }, { 0 } };
@@ -144,6 +160,7 @@ static void clean_locks(const struct rundir *run)
 		for (size_t at = 0; at < caches.size; at += strlen((char *)caches.data + at) + 1)
 			if (text_format(path, sizeof path, "%s/" CACHES_DIR "/%s", run->top.path, caches.data + at))
 				names_add(&request.db_dirs, path);
+		add_lone_caches(run, &request.db_dirs);
 		/* A TMPDIR may be on shared storage. */
 		child_start(&child, &(struct child_work){ remove_locks, &request, 0, NULL, 0, clock_ms() + LOCKS_MS,
 							  "TMPDIR", false });

@@ -34,6 +34,8 @@ static void recover_run(const struct search *search, const struct rundir *run)
 	finish_save(&step, run, search->report, search->deadline);
 	for (size_t kind = 0; kind < FILE_KINDS; kind++)
 		search->report->recovered.of[kind] += search->report->saved.of[kind];
+	/* Nobody saw where the programs that started after the agent's end put their lock files. */
+	finish_remember_tmpdir(run, "/tmp");
 	finish_clean(&step, run);
 }
 
