@@ -169,22 +169,23 @@ static bool is_worker_of(const struct cache *worker, const struct cache *task)
 }
 
 /* A program may change its variables unseen, so its ancestry decides, unless they name another cache of ours. A worker
- * that called the Python function still shows its task's paths. */
-static bool belongs_to(const struct agent *agent, const struct cache *cache, const struct cache *by_ancestry,
-		       struct bytes environment)
+ * that called the Python function still shows its task's paths, and so do its forks until they exec. */
+static bool belongs_to(const struct agent *agent, const struct cache *cache, const struct process *process,
+		       const struct cache *by_ancestry, struct bytes environment)
 {
 	const char *db = variables_get(environment, DB_VARIABLE),
 		   *kernels = variables_get(environment, KERNELS_VARIABLE);
 	const char *run = variables_get(environment, RUN_VARIABLE);
+	const bool outdated = by_ancestry && by_ancestry->root.stack == process->stack;
 
-	if (by_ancestry && is_worker_of(by_ancestry, cache))
+	if (outdated && is_worker_of(by_ancestry, cache))
 		return false;
 	if (names_cache(db, cache) || names_cache(kernels, cache))
 		return true;
 	if (by_ancestry != cache || (run && strcmp(run, agent->run.top.path) != 0))
 		return false;
 	list_for_each(other, agent->caches)
-		if (names_cache(db, other) && !is_worker_of(cache, other))
+		if (names_cache(db, other) && !(outdated && is_worker_of(cache, other)))
 			return false;
 	return true;
 }
@@ -201,12 +202,14 @@ static void inspect(struct agent *agent, const struct processes *all, const stru
 
 	const struct cache *by_ancestry = cache_by_ancestry(agent, all, process);
 	list_for_each(cache, agent->caches) {
-		if (!cache->reviewing || !belongs_to(agent, cache, by_ancestry, buffer_bytes(&environment)))
+		if (!cache->reviewing || !belongs_to(agent, cache, process, by_ancestry, buffer_bytes(&environment)))
 			continue;
 
 		const int found = proc_find_library(process->pid, &mapping);
 		struct process now;
 		cache->opaque |= found < 0 && proc_read_process(process->pid, &now) == 0;
+		if (cache->opaque)
+			remember_tmpdir(agent, lockfiles_temporary_dir(buffer_bytes(&environment)));
 		/* It may have become another program since it was listed. */
 		if (found > 0 && proc_read_process(process->pid, &now) == 0 && now.stack != process->stack)
 			proc_read_environment(process->pid, &environment);
