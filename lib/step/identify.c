@@ -72,6 +72,10 @@ int identify_mapping(const void *argument, void *result, struct error *err)
 		return 0;
 	if (fd < 0)
 		return error_errno(err, code, "cannot open the program's %s", mapping->path);
+	/* A network file system learns only from our open that another node has replaced the file. */
+	struct mapping now;
+	if (proc_find_library(request->pid, &now) > 0 && now.deleted)
+		return error_set(err, ENOENT, "%s was deleted or replaced while the program ran", mapping->path);
 	/* Some overlays number their files anew, so a different inode proves nothing. */
 	return library_id_of_file(fd, mapping->path, build->id, err);
 }
