@@ -8,7 +8,7 @@ _miopen_cache_offer() {
 # _miopen_cache_value NAME HELP: completes a value that --help calls NAME and explains with HELP.
 _miopen_cache_value() {
 	case $1 in
-	MODE | LEVEL) _miopen_cache_offer "$(sed -E 's/\([^)]*\)|,| or / /g' <<<"$2")" ;;
+	MODE | LEVEL | KIND) _miopen_cache_offer "$(sed -E 's/\([^)]*\)|,| or / /g; s/.*: //' <<<"$2")" ;;
 	USER) mapfile -t COMPREPLY < <(compgen -u -- "$cur") ;;
 	*DIR*) _filedir -d ;;
 	*PATH* | *FILE* | LIB) _filedir ;;

@@ -14,18 +14,19 @@ deb rpm: %: $(BUILD)/%/built
 $(DIST): FORCE
 	@packaging/make-dist $@
 
-# Empty without Slurm's headers; then the packages leave out the plugin.
-$(BUILD)/slurm-release: FORCE
+# All else that decides what the packages hold. Without Slurm's headers there is no release, and no plugin.
+SLURM_RELEASE = $(if $(HAVE_SLURM),$$(CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' packaging/slurm-release))
+$(BUILD)/package-options: FORCE
 	@mkdir -p $(@D)
-	@release=$(if $(HAVE_SLURM),$$(CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' packaging/slurm-release)) && \
-		{ echo "$$release" | cmp -s - $@ || echo "$$release" >$@; }
+	@options="$(SLURM_RELEASE) $$SLURM_PACKAGE $$SLURM_DEVEL_PACKAGE $$DEB_BUILD_PROFILES $$DEB_BUILD_OPTIONS" && \
+		{ echo "$$options" | cmp -s - $@ || echo "$$options" >$@; }
 
 # A package has the distribution's layout, whatever this make was told.
-$(BUILD)/deb/built $(BUILD)/rpm/built: $(BUILD)/%/built: $(DIST) $(BUILD)/slurm-release
+$(BUILD)/deb/built $(BUILD)/rpm/built: $(BUILD)/%/built: $(DIST) $(BUILD)/package-options
 	$(if $(HAVE_SLURM),,@echo "slurm/spank.h was not found: packaging the command, not the plugin")
 	@rm -rf $(@D) && mkdir $(@D)
 	env $(addprefix -u ,MAKEFLAGS MAKELEVEL BUILD DESTDIR BINDIR DATADIR SYSCONFDIR MANDIR COMPLETIONDIR) \
-		packaging/make-$* $(DIST) $(@D) $(VERSION) $$(cat $(BUILD)/slurm-release)
+		packaging/make-$* $(DIST) $(@D) $(VERSION) $(SLURM_RELEASE)
 	@touch $@
 
 # The pages name the default paths, and are installed with the real ones.

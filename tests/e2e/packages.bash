@@ -58,3 +58,12 @@ assert_cold_then_warm() {
 	assert_warm
 	assert_output "warmed $(kernels_for 2) kernels"
 }
+
+# known_commands and known_flags COMMAND: as --help lists them.
+known_commands() {
+	"$BUILD/miopen-cache" --help | awk '/^$/ { on = 0 } on { print $1 } /^Commands:/ { on = 1 }'
+}
+
+known_flags() {
+	"$BUILD/miopen-cache" "$1" --help | awk '/^  --/ { print $1 }'
+}
