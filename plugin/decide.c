@@ -124,7 +124,9 @@ void decide_step(struct decision *decision, spank_t spank, int argc, char **argv
 	uint32_t step = EXTERN_STEP;
 
 	spank_get_item(spank, S_JOB_STEPID, &step);
-	if (step == EXTERN_STEP)
+	spank_get_item(spank, S_JOB_ID, &launch->job);
+	decision->is_extern = step == EXTERN_STEP;
+	if (decision->is_extern)
 		return;
 	decision->overridden = environment_users_own(&environment);
 	environment_withdraw(&environment);

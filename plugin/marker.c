@@ -23,13 +23,30 @@ static struct marker_path path_of(uint32_t job)
 	return path;
 }
 
-void marker_set(uint32_t job, bool used)
+void marker_set_used(uint32_t job)
 {
 	cleanup_close int fd = open(path_of(job).text, O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
 
 	/* A size needs no free block. If even that fails, the worst is one needless hint. */
-	if (fd >= 0 && used && ftruncate(fd, 1) < 0)
+	if (fd >= 0 && ftruncate(fd, 1) < 0)
 		return;
+}
+
+int marker_hold(uint32_t job)
+{
+	const int fd = open(path_of(job).text, O_RDONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+
+	fcntl(fd, F_OFD_SETLK, &(struct flock){ .l_type = F_RDLCK });
+	return fd;
+}
+
+bool marker_is_held(uint32_t job, int own_fd)
+{
+	cleanup_close int fd =
+		own_fd < 0 ? open(path_of(job).text, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC) : -1;
+	struct flock lock = { .l_type = F_WRLCK };
+
+	return fcntl(own_fd < 0 ? fd : own_fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
 bool marker_shows_no_use(uint32_t job)

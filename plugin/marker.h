@@ -4,7 +4,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-void marker_set(uint32_t job, bool used);
+void marker_set_used(uint32_t job);
+
+/* Says that this step is at work, until the descriptor that it returns is closed. -1 if there is no saying so. */
+int marker_hold(uint32_t job);
+
+/* Whether a step is at work, other than the one with that descriptor. */
+bool marker_is_held(uint32_t job, int own_fd);
 
 /* False also where there is no telling. */
 bool marker_shows_no_use(uint32_t job);

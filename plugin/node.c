@@ -14,7 +14,10 @@
 
 enum {
 	NODES_THAT_REFUSE_ALOUD = 5,
-	DELIVERY_MS = 250
+	DELIVERY_MS = 250,
+	/* Slurm's usual KillWait, and the greatest deadline. */
+	OTHER_STEPS_MS = 55000,
+	OTHER_STEPS_PAUSE_MS = 10
 };
 
 /* slurmstepd serves one step. Its tasks get a copy of this when they are forked. */
@@ -22,12 +25,13 @@ static struct {
 	struct decision decision;
 	int control_fd; /* -1 if there is no agent */
 	int mounts[2];	/* the first task's mount namespace goes in at [0], and helpers find it at [1] */
+	int marker_fd;
 	uint32_t ended_tasks;
 	bool task_was_killed;
 	int64_t deadline; /* for all that follows the last task's end */
 	struct control_message message;
 	char host[65];
-} node = { .control_fd = -1, .mounts = { -1, -1 } };
+} node = { .control_fd = -1, .mounts = { -1, -1 }, .marker_fd = -1 };
 
 static const struct launch *const launch = &node.decision.launch;
 
@@ -52,7 +56,7 @@ void node_begin(spank_t spank, int argc, char **argv, const char *option)
 		return;
 	}
 	complaint->code = 0;
-	marker_set(launch->job, false);
+	node.marker_fd = marker_hold(launch->job);
 }
 
 static int task_number(spank_t spank)
@@ -113,16 +117,22 @@ void node_start_task(spank_t spank)
 		_exit(1);
 }
 
+/* A cancelled job's batch step may end before the steps that used the cache. */
+static bool job_used_no_cache(void)
+{
+	return !marker_is_held(launch->job, node.marker_fd) && marker_shows_no_use(launch->job);
+}
+
 static void say_report(void)
 {
 	const struct decision *decision = &node.decision;
 	const bool used = node.message.number != 0;
 
 	if (used)
-		marker_set(launch->job, true);
+		marker_set_used(launch->job);
 	if (!used && !*node.message.text && !launch->node && !launch->by_default &&
 	    launch->settings.report != REPORT_QUIET &&
-	    (decision->is_batch ? marker_shows_no_use(launch->job) : decision->has_own_option))
+	    (decision->is_batch ? job_used_no_cache() : decision->has_own_option))
 		control_say_unused(node.host);
 
 	const bool speaks = *node.message.text;
@@ -170,8 +180,20 @@ void node_end_task(spank_t spank)
 		control_say_silent(node.host);
 }
 
+/* A private /tmp goes with the extern step, which a cancelled job ends first. As it waits only while another step
+ * lives, it brings the node no nearer to draining. */
+static void await_other_steps(void)
+{
+	const int64_t deadline = clock_ms() + OTHER_STEPS_MS;
+
+	while (marker_is_held(launch->job, -1) && clock_ms() < deadline)
+		clock_sleep(OTHER_STEPS_PAUSE_MS);
+}
+
 void node_end(void)
 {
+	if (node.decision.is_extern)
+		await_other_steps();
 	if (node.control_fd < 0)
 		return;
 	/* An agent that takes longer, or never served a task, cleans up by itself once the socket is closed. */
@@ -180,6 +202,7 @@ void node_end(void)
 	close_fd(&node.control_fd);
 	close_fd(&node.mounts[0]);
 	close_fd(&node.mounts[1]);
+	close_fd(&node.marker_fd);
 }
 
 void node_end_job(spank_t spank, int argc, char **argv)
