@@ -18,10 +18,22 @@ struct sidecar_name {
 
 static struct sidecar_name sidecar(const struct fill_request *request, const char *suffix)
 {
+	const char *slash = strchr(request->file, '/');
 	struct sidecar_name name;
 
-	text_format(name.text, sizeof name.text, "%s%s", request->file, suffix);
+	text_format(name.text, sizeof name.text, "%s%s", slash ? slash + 1 : request->file, suffix);
 	return name;
+}
+
+/* The directory that holds the file, unless that has become a link. */
+static int open_parent(const struct fill_request *request)
+{
+	const char *slash = strchr(request->file, '/');
+	char name[FILE_PATH_SIZE] = ".";
+
+	if (slash)
+		text_format(name, sizeof name, "%.*s", (int)(slash - request->file), request->file);
+	return openat(request->cache->fd, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
 static int check_lease(const struct fill_request *request)
@@ -94,23 +106,23 @@ static int fill_text(const struct fill_request *request, uint64_t size)
 static int fill_database(const struct fill_request *request, int image_fd, uint64_t size)
 {
 	const struct sidecar_name journal = sidecar(request, "-journal");
-	const int cache_fd = request->cache->fd;
+	cleanup_close int parent_fd = open_parent(request);
 	const bool guarded = request->guard_fd >= 0;
 
-	if (check_lease(request) < 0 || (!guarded && ftruncate(request->fd, 0) < 0))
+	if (parent_fd < 0 || check_lease(request) < 0 || (!guarded && ftruncate(request->fd, 0) < 0))
 		return -1;
-	unlinkat(cache_fd, sidecar(request, "-wal").text, 0);
-	unlinkat(cache_fd, sidecar(request, "-shm").text, 0);
-	unlinkat(cache_fd, journal.text, 0);
+	unlinkat(parent_fd, sidecar(request, "-wal").text, 0);
+	unlinkat(parent_fd, sidecar(request, "-shm").text, 0);
+	unlinkat(parent_fd, journal.text, 0);
 	if (!size)
 		return 0;
 
-	cleanup_close int journal_fd = fs_open_regular(cache_fd, journal.text, O_WRONLY | O_CREAT | O_EXCL);
+	cleanup_close int journal_fd = fs_open_regular(parent_fd, journal.text, O_WRONLY | O_CREAT | O_EXCL);
 	if (journal_fd < 0 || dbfile_write_journal(journal_fd, request->guard_fd) < 0)
 		return -1;
 	if (copy_image(request, image_fd, size, DATABASE_PIECE) < 0 || ftruncate(request->fd, (off_t)size) < 0)
 		return guarded ? -1 : take_back(request);
-	return unlinkat(cache_fd, journal.text, 0);
+	return unlinkat(parent_fd, journal.text, 0);
 }
 
 int fill_file(const void *argument, void *result, struct error *err)

@@ -1,9 +1,15 @@
 #include "step/rundir.h"
 
 #include <sys/file.h>
+#include <sys/statvfs.h>
 
 #include "step/environment.h"
 #include "util/text.h"
+
+/* MIOpen fails when it cannot write its cache, so a job is better off without ours than on a full disk. */
+enum {
+	LEAST_FREE_BYTES = 4 << 20
+};
 
 struct rundir_prefix rundir_prefix(const char *job, const char *step_name)
 {
@@ -169,7 +175,12 @@ static int create_in(struct rundir *run, const struct dir *local, const struct s
 {
 	cleanup_dir struct dir caches = DIR_CLOSED;
 	char name[NAME_MAX + 1];
+	struct statvfs space;
 
+	if (fstatvfs(local->fd, &space) == 0 && space.f_blocks &&
+	    (uint64_t)space.f_bavail * space.f_frsize < LEAST_FREE_BYTES)
+		return error_set(err, ENOSPC, "cannot use %s: it has less than %s free", local->path,
+				 text_size(LEAST_FREE_BYTES).text);
 	/* MIOpen rewrites a '~', and the others cannot stand in a container's mount list. */
 	if (strpbrk(local->path, "~,\"\n"))
 		return error_set(err, EINVAL, "cannot use %s: its path has a '~', ',', '\"' or newline", local->path);

@@ -13,7 +13,8 @@
 
 enum {
 	DIRECTORY_FLAGS = O_RDONLY | O_DIRECTORY | O_CLOEXEC,
-	DEEPEST_TREE = 64
+	DEEPEST_TREE = 64,
+	MOST_ROUNDS = 1024
 };
 
 int error_at(struct error *err, int code, const char *what, const struct dir *dir, const char *name)
@@ -206,7 +207,13 @@ int fs_replace(const struct dir *dir, const char *name, const void *data, size_t
 	return -1;
 }
 
-static int remove_below(int parent_fd, const char *name, dev_t device, int depth)
+struct removal {
+	dev_t device;
+	int top_fd;
+	bool lifted; /* a directory that lay too deep was moved to the top, for another round */
+};
+
+static int remove_below(struct removal *removal, int parent_fd, const char *name, int depth)
 {
 	cleanup(names_free) struct names names = { 0 };
 	struct stat status;
@@ -215,8 +222,8 @@ static int remove_below(int parent_fd, const char *name, dev_t device, int depth
 		return 0;
 	if (fstatat(parent_fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISDIR(status.st_mode))
 		return -1;
-	if ((depth && status.st_dev != device) || depth > DEEPEST_TREE) {
-		errno = depth > DEEPEST_TREE ? ELOOP : EXDEV;
+	if (depth && status.st_dev != removal->device) {
+		errno = EXDEV;
 		return -1;
 	}
 	cleanup_close int handle = openat(parent_fd, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
@@ -229,16 +236,30 @@ static int remove_below(int parent_fd, const char *name, dev_t device, int depth
 		text_format(path, sizeof path, "/proc/self/fd/%d", handle);
 		chmod(path, S_IRWXU);
 	}
+	if (depth > DEEPEST_TREE) {
+		const int moved = renameat(parent_fd, name, removal->top_fd, fs_random_name().text);
+
+		removal->lifted |= moved == 0;
+		return moved;
+	}
+	if (!depth)
+		*removal = (struct removal){ status.st_dev, handle, false };
 	if (list_names(handle, &names) < 0)
 		return errno == ENOENT ? 0 : -1;
 	array_for_each(child, &names)
-		remove_below(handle, *child, status.st_dev, depth + 1);
+		remove_below(removal, handle, *child, depth + 1);
 	return unlinkat(parent_fd, name, AT_REMOVEDIR) < 0 && errno != ENOENT ? -1 : 0;
 }
 
 int fs_remove_tree(int dir_fd, const char *name)
 {
-	return remove_below(dir_fd, name, 0, 0);
+	for (int round = 1;; round++) {
+		struct removal removal = { 0 };
+		const int result = remove_below(&removal, dir_fd, name, 0);
+
+		if (!removal.lifted || round == MOST_ROUNDS)
+			return result;
+	}
 }
 
 struct random_name fs_random_name(void)
