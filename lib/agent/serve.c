@@ -79,6 +79,8 @@ void serve_slot(struct agent *agent, struct slot *slot)
 
 	if (verdict.kind == USERS_NONE || may_be_foreign(slot)) {
 		foreign = !users_find_openers(agent, slot);
+		/* An opener that may not be looked at has no child whose end would wake us. */
+		users_advance(agent);
 		verdict = users_verdict(agent, slot->cache, false);
 	}
 	if (!foreign && verdict.kind == USERS_PENDING) {
