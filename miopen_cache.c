@@ -5,9 +5,10 @@
 #include "commands/commands.h"
 #include "commands/helper.h"
 
-static const struct command *const commands[] = { &command_run,	   &command_exec,   &command_status,
-						  &command_verify, &command_import, &command_export,
-						  &command_forget, &command_gc,	    NULL };
+static const struct command *const commands[] = {
+	&command_run,	 &command_exec,	  &command_status, &command_verify, &command_import,
+	&command_export, &command_forget, &command_gc,	   &command_doctor, NULL
+};
 
 int main(int argc, char **argv)
 {

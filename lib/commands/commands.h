@@ -3,4 +3,4 @@
 #include "commands/cli.h"
 
 extern const struct command command_run, command_exec, command_status, command_verify, command_import, command_export,
-	command_forget, command_gc;
+	command_forget, command_gc, command_doctor;
