@@ -28,4 +28,4 @@ def pytest_unconfigure(config: "Config") -> None:
 
 
 def _has_workers(config: "Config") -> bool:
-    return config.pluginmanager.has_plugin("dsession")
+    return bool(config.pluginmanager.has_plugin("dsession"))

@@ -1,0 +1,42 @@
+"""The pytest plugin's edges. tests/e2e/pytest.bats runs it with MIOpen."""
+import configparser
+import re
+from pathlib import Path
+
+import pytest
+
+PYTEST = ("-m", "pytest", "-p", "xdist.plugin", "-p", "miopen_cache.pytest_plugin", "-p", "no:cacheprovider")
+
+
+@pytest.fixture
+def run_suite(machine):
+    def run(assertion, *options):
+        (machine.top / "test_it.py").write_text("import os\ndef test_it():\n    assert " + assertion)
+        return machine.finish(machine.start(*PYTEST, *options, "test_it.py", PYTEST_DISABLE_PLUGIN_AUTOLOAD="1"))
+    return run
+
+
+def test_a_run_without_workers_is_left_alone(run_suite):
+    lines, errors = run_suite("'MIOPEN_USER_DB_PATH' not in os.environ")
+    assert "miopen-cache" not in "".join(lines) + errors
+
+
+def test_workers_ask_for_new_caches_whatever_their_rank(machine, start_agent, run_suite):
+    agent = start_agent(machine.enter_step(), b"ok /own\n")
+    machine.variables["LOCAL_RANK"] = "0"
+    run_suite("os.environ['MIOPEN_USER_DB_PATH'] == '/own'", "-n", "2")
+    assert [request.split()[1:3] for request in agent.requests] == 2 * [[b"-", b"2"]]
+
+
+def test_a_dead_agent_fails_no_test_and_the_message_is_not_captured(machine, run_suite):
+    machine.enter_step()
+    _, errors = run_suite("'/lone-' in os.environ['MIOPEN_USER_DB_PATH']", "-n", "1", "-W", "error::ResourceWarning")
+    assert errors.count("this worker runs cold") == 1
+
+
+def test_the_package_has_the_projects_version():
+    package = Path(__file__).resolve().parents[1]
+    setup = configparser.ConfigParser()
+    setup.read(str(package / "setup.cfg"))
+    assert re.findall("^VERSION := (.*)", (package.parent / "Makefile").read_text(), re.M) == [
+        setup["metadata"]["version"]]

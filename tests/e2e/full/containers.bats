@@ -1,0 +1,198 @@
+#!/usr/bin/env bats
+# The real Apptainer, unprivileged, with no change to its command line.
+# shellcheck disable=SC2016 # the tasks' shells expand these
+
+load ../common
+load ../python
+load ../workers
+
+setup_file() {
+	need_root
+	start_cluster
+	need_apptainer
+	need_python
+	IMAGE=$(image_dir "$OLD")
+	TWIN=$(image_dir "$THIRD")
+	SIF=$(image_sif "$NEW")
+	SQUASHFS=$(library_squashfs "$THIRD")
+	export IMAGE TWIN SIF SQUASHFS
+}
+
+CONTAINED='apptainer exec --containall --cleanenv'
+
+# cold_then_warm TREE COMMAND...: alice's command runs one shape in a `persist` step. It is saved under that build and
+# warm the second time, and Apptainer finds nothing to remark on.
+cold_then_warm() {
+	run -0 as_user alice "${@:2}"
+	assert_cold
+	assert_saved 1
+	assert_stored_builds "$1"
+
+	run -0 as_user alice "${@:2}"
+	assert_warm
+	assert_output "nothing new to save"
+	refute_output WARNING
+}
+
+@test "a directory image under --cleanenv is warm and saved under its own build" {
+	cold_then_warm "$THIRD" srun "$P" apptainer exec --cleanenv "$TWIN" convs 0 1
+	refute_output INFO
+}
+
+@test "a directory image under --containall is warm and saved under its own build" {
+	cold_then_warm "$THIRD" srun "$P" apptainer exec --containall "$TWIN" convs 0 1
+}
+
+@test "a SIF under --cleanenv is warm and saved" {
+	cold_then_warm "$NEW" srun "$P" apptainer exec --cleanenv "$SIF" convs 0 1
+}
+
+@test "a SIF under --containall is warm and saved, and the site's SINGULARITY_BINDPATH still holds" {
+	mkdir data
+	echo "from the site" >data/file
+	cold_then_warm "$NEW" SINGULARITY_BINDPATH="$WORK/data:/data" \
+		srun "$P" apptainer exec --containall --cleanenv "$SIF" sh -c 'cat /data/file && convs 0 1'
+	assert_output "from the site"
+}
+
+@test "each task's container has its own cache" {
+	run -0 as_user alice srun -N2 -n4 "$P" sh -c "$CONTAINED"' "$0" sh -c "$1" $SLURM_PROCID' "$IMAGE" \
+		'echo cache=$MIOPEN_USER_DB_PATH; convs $0 1'
+	assert_caches 4
+	run -0 as_user alice srun "$R" convs 0 4
+	assert_warm
+}
+
+@test "a site's bind and mount lists hold beside ours, whether set before the step or in it" {
+	mkdir data
+	echo "from the site" >data/file
+	as_user alice srun "$P" convs 0 1
+	local inside=(apptainer exec --containall "$IMAGE" sh -c 'cat /data/file && convs 0 1') list
+	for list in {APPTAINER,SINGULARITY}_{BIND,BINDPATH}="$WORK/data:/data"; do
+		run -0 as_user alice srun "$R" env "$list" "${inside[@]}"
+		assert_warm
+	done
+	for list in {APPTAINER,SINGULARITY}_MOUNT="type=bind,src=$WORK/data,dst=/data"; do
+		run -0 as_user alice "$list" srun "$R" "${inside[@]}"
+		assert_warm
+		refute_output WARNING
+	done
+}
+
+@test "a container that binds another directory over /tmp is warm and saved" {
+	mkdir -m 777 scratch
+	cold_then_warm "$OLD" srun "$P" apptainer exec -B "$WORK/scratch:/tmp" "$IMAGE" convs 0 1
+}
+
+@test "an old script's container variables are overridden" {
+	cold_then_warm "$OLD" SINGULARITYENV_MIOPEN_{USER_DB_PATH,CUSTOM_CACHE_DIR}=/tmp/mine \
+		srun "$P" apptainer exec --containall "$IMAGE" convs 0 1
+	assert_lines 1 '^miopen-cache: .*overriding'
+}
+
+@test "a container on n2 is warm and saved under a batch script on n1, which keeps the site's mount" {
+	mkdir data
+	touch data/file
+	cat >job.sh <<-EOF
+		#!/bin/sh -e
+		hostname
+		srun -N1 -n1 -w n2 $CONTAINED $IMAGE sh -c 'ls /data/file && convs 0 1'
+		srun -N1 -n1 -w n2 --miopen-cache=off $CONTAINED $IMAGE ls /data/file
+	EOF
+	with_mount() { as_user alice APPTAINER_MOUNT="type=bind,src=$WORK/data,dst=/data" sbatch --wait "$@"; }
+	with_mount -N2 -o first.out "$P" job.sh
+	output=$(<first.out)
+	assert_lines 1 '^n1$'
+	assert_lines 1 '^miopen-cache: n2: '
+	assert_saved 1
+
+	with_mount -N2 -o second.out "$P" job.sh
+	output=$(<second.out)
+	assert_warm
+}
+
+@test "jobs submitted by a job that has ended can start containers, and are warm if they ask" {
+	cat >first.sh <<-EOF
+		#!/bin/sh -e
+		$CONTAINED $IMAGE convs 0 1
+		after="-d afterok:\$SLURM_JOB_ID"
+		sbatch \$after -o warm.out $P --wrap '$CONTAINED $IMAGE convs 0 1; srun $CONTAINED $IMAGE convs 0 1'
+		sbatch \$after -o off.out --miopen-cache=off --wrap '$CONTAINED $IMAGE sh -c "env; echo started"'
+	EOF
+	batch alice "$P" first.sh
+	assert_saved 1
+	wait_for_jobs
+
+	output=$(<warm.out)
+	assert_warm 2
+	output=$(<off.out)
+	assert_output started
+	refute_output MIOPEN_
+}
+
+@test "a step that inherits a container's own environment can start containers, and keeps the other binds" {
+	as_user alice srun "$P" apptainer exec --containall -B "$WORK" "$IMAGE" env >inside
+	mapfile -t inherited < <(grep -E '^(MIOPEN|APPTAINER_BIND|SINGULARITY_BIND)' inside)
+	for option in "$P" --miopen-cache=off; do
+		run -0 as_user alice "${inherited[@]}" srun "$option" apptainer exec --containall "$IMAGE" ls "$WORK/inside"
+		refute_output WARNING
+	done
+}
+
+@test "a library in a bound squashfs is warm and saved under its own build, not the image's" {
+	cold_then_warm "$THIRD" srun "$P" apptainer exec --containall -B "$SQUASHFS:/sw:image-src=/,ro" \
+		--env MIOPEN_TEST_LIBDIR=/sw/lib "$IMAGE" convs 0 1
+}
+
+@test "three images, one after the other in one task, each load and save only their own" {
+	local each='for image in "$@"; do '$CONTAINED' "$image" convs 0 $0; done'
+	run -0 as_user alice srun "$P" sh -c "$each" 1 "$IMAGE" "$TWIN" "$SIF"
+	assert_cold 3
+	assert_saved 3
+	assert_stored_builds "$OLD" "$THIRD" "$NEW"
+
+	run -0 as_user alice srun "$P" sh -c "$each" 2 "$SIF" "$TWIN" "$IMAGE"
+	assert_lines 3 " compiled=$(kernels_for 1) cached=$(kernels_for 1) "
+	assert_saved 3
+}
+
+@test "two images at the same time publish nothing, and one line says so" {
+	background job as_user alice srun "$P" sh -c 'for image in "$@"; do
+		'"$CONTAINED"' -B "$PWD" "$image" convs --wait-before "$PWD/start" --wait-after "$PWD/end" 0 1 & done; wait' \
+		sh "$IMAGE" "$TWIN"
+	wait_at_gate start 2
+	open_gate start
+	wait_at_gate end 2
+	open_gate end
+	await job
+	assert_lines 1 '^miopen-cache: .*not published: two MIOpen builds'
+	assert_equal "$(find "$PROJECT" -name '*.seg')" ""
+}
+
+@test "exec in front of Apptainer gives the container the worker's cache" {
+	cold_then_warm "$OLD" LOCAL_RANK=2 srun "$P" miopen-cache exec -- \
+		apptainer exec --containall "$IMAGE" sh -c 'echo cache=$MIOPEN_CUSTOM_CACHE_DIR; convs 0 1'
+	assert_lines 1 '^cache=.*/0\.rank2$'
+}
+
+@test "the Python function works inside an image that lacks our command" {
+	local stdlib expat
+	expat=$(ldd /usr/bin/python3 | awk '/libexpat/ { print $3 }')
+	stdlib=$(/usr/bin/python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')
+	cat >worker.py <<-'EOF'
+		import miopen_cache, shutil, subprocess
+		assert not shutil.which("miopen-cache")
+		print("cache=%s" % miopen_cache.use_own_cache(), flush=True)
+		subprocess.run(["convs", "0", "1"], check=True)
+	EOF
+	# The image has no Python, so it borrows the machine's.
+	cold_then_warm "$THIRD" srun "$P" apptainer exec --containall -B "$WORK,$stdlib,$PYTHON_SITE" \
+		-B "$(realpath /usr/bin/python3):/usr/bin/python3" \
+		-B "$expat:/usr/lib/${expat##*/}" \
+		"$TWIN" python3 "$WORK/worker.py"
+	assert_lines 1 '^cache=.*/0\.new[0-9]+$'
+}
+
+@test "Apptainer is warm and saved under miopen-cache run" {
+	cold_then_warm "$THIRD" miopen-cache run -- apptainer exec --containall --cleanenv "$TWIN" convs 0 1
+}

@@ -1,0 +1,188 @@
+#!/usr/bin/env bats
+# Several workers in one task: on the task's cache, with `miopen-cache exec`, and with the Python function.
+# shellcheck disable=SC2016 # the tasks' shells expand these
+
+load common
+load python
+load workers
+
+setup_file() {
+	start_cluster -N 1
+	need_python
+}
+
+SHOW='echo cache=$MIOPEN_USER_DB_PATH'
+
+@test "four workers under exec have four caches, and a later run is warm from them all" {
+	run -0 as_user alice miopen-cache run -- sh -c 'for w in 0 1 2 3; do
+		LOCAL_RANK=$w miopen-cache exec -- sh -c "$0; convs $w 1" & done; wait' "$SHOW"
+	assert_caches 4
+	assert_cold 4
+	assert_saved 4
+
+	run -0 as_user alice miopen-cache run -- convs 0 4
+	assert_warm
+	assert_stored_builds "$OLD"
+}
+
+@test "exec gives a rank the same cache again, and changes every form of both variables" {
+	run -0 as_user alice LOCAL_RANK=3 srun "$P" sh -c 'for _ in 1 2; do
+		miopen-cache exec -- sh -c "convs 0 1; env"; done'
+	assert_equal "$(total compiled)" "$(kernels_for 1)"
+	assert_lines 12 '^(APPTAINERENV_|SINGULARITYENV_)?MIOPEN_(USER_DB_PATH|CUSTOM_CACHE_DIR)=/.*/0\.rank3$'
+	assert_saved 1
+}
+
+@test "without LOCAL_RANK each exec gets a new warm cache, and what the earlier ones learned is saved" {
+	as_user alice srun "$P" convs 0 1
+	run -0 as_user alice srun "$P" sh -c 'for w in 1 2 3; do
+		miopen-cache exec -- sh -c "$0; convs 0 1; convs $w 1"; done' "$SHOW"
+	assert_caches 3
+	assert_lines 3 'compiled=0 '
+	assert_saved 3
+}
+
+@test "a long row of short workers neither piles up caches nor loses entries" {
+	run -0 as_user alice srun "$P" sh -c 'for w in $(seq 0 19); do miopen-cache exec -- standin $w 1; done
+		echo "left=$(ls $MIOPEN_CACHE_RUN/caches | wc -l)"'
+	assert_lines 1 '^left=[2-9]$'
+	assert_saved 20
+}
+
+@test "the same rank in two tasks has two caches" {
+	run -0 as_user alice LOCAL_RANK=0 srun -n2 "$P" miopen-cache exec -- sh -c "$SHOW"'; convs $SLURM_PROCID 1'
+	assert_caches 2
+	assert_saved 2
+}
+
+@test "exec inside exec keeps a rank's cache, and gives another rank or none its own" {
+	run -0 as_user alice LOCAL_RANK=0 srun "$P" miopen-cache exec -- sh -c 'eval "$0"
+		miopen-cache exec -- sh -c "$0; convs 0 1"
+		LOCAL_RANK=1 miopen-cache exec -- sh -c "$0; convs 1 1"
+		env -u LOCAL_RANK miopen-cache exec -- sh -c "$0; convs 2 1"
+		convs 3 1' "$SHOW"
+	assert_lines 2 'cache=.*/0\.rank0$'
+	assert_caches 3
+	assert_saved 4
+}
+
+@test "under exec, two builds run at the same time and both are saved" {
+	local both='for tree in "$@"; do MIOPEN_TEST_ROOT=$tree miopen-cache exec -- convs --wait-after end 0 1 & done; wait'
+	background job as_user alice srun "$P" sh -c "$both" sh "$OLD" "$THIRD"
+	wait_at_gate end 2
+	open_gate end
+	await job
+	assert_cold 2
+	assert_saved 2
+	assert_stored_builds "$OLD" "$THIRD"
+
+	run -0 as_user alice srun "$R" sh -c "$both" sh "$OLD" "$THIRD"
+	assert_warm 2
+}
+
+@test "outside a step exec says so, changes nothing and passes the status on" {
+	run -7 as_user alice MIOPEN_USER_DB_PATH=/mine miopen-cache exec -- sh -c "$SHOW; exit 7"
+	assert_lines 1 '^cache=/mine$'
+	assert_lines 1 '^miopen-cache: .*changes nothing'
+}
+
+# without_agent OPTION COMMAND...: runs it in a task whose agent has been killed.
+without_agent() {
+	local agent
+	background job as_user alice srun "$1" sh -c 'gate start; "$@"' sh "${@:2}"
+	wait_at_gate start
+	agent=$(agent_pid n1)
+	signal KILL "$agent"
+	wait_until not agent_pids n1
+	open_gate start
+	await job
+}
+
+OWN_CACHE='import convs, miopen_cache, sys
+print("cache=%s" % miopen_cache.use_own_cache(), flush=True)
+convs.here(int(sys.argv[1]), 1)'
+
+@test "with the agent dead, workers still get a cache each, run cold, say so and leave nothing" {
+	without_agent "$P" sh -c 'eval "$0"; miopen-cache exec -- sh -c "$0; convs 0 1"; python-with-miopen -c "$1" 0' \
+		"$SHOW" "$OWN_CACHE"
+	assert_equal "$status" 0
+	assert_caches 3
+	assert_cold 2
+	assert_lines 2 '^miopen-cache: .*agent.*this worker runs cold'
+}
+
+@test "with the agent dead, no worker of a strict step compiles" {
+	as_user alice srun "$P" convs 0 1
+	without_agent "$S" sh -c 'miopen-cache exec -- convs 1 1; echo status=$?; python-with-miopen -c "$0" 1
+		echo status=$?' "$OWN_CACHE"
+	assert_lines 2 "this worker shares its task's cache"
+	assert_lines 2 '^status=[1-9]'
+	refute_output "failed=0"
+}
+
+@test "a strict step guards its workers' caches" {
+	as_user alice srun "$P" convs 0 1
+	run -0 as_user alice srun "$S" miopen-cache exec -- convs 0 1
+	assert_warm
+	run ! as_user alice srun "$S" python-with-miopen -c "$OWN_CACHE" 1
+	assert_lines 1 'cache=.*/0\.new'
+	assert_output "strict"
+	refute_output "failed=0"
+}
+
+@test "the Python function serves a MIOpen in the calling process, with two builds side by side" {
+	local both='for tree in "$@"; do MIOPEN_TEST_ROOT=$tree python-with-miopen -c "$0" 0 & done; wait'
+	run -0 as_user alice srun "$P" sh -c "$both" "$OWN_CACHE" "$OLD" "$NEW"
+	assert_caches 2
+	assert_cold 2
+	assert_saved 2
+	assert_stored_builds "$OLD" "$NEW"
+
+	run -0 as_user alice srun "$R" sh -c "$both" "$OWN_CACHE" "$OLD" "$NEW"
+	assert_warm 2
+}
+
+@test "workers forked after libMIOpen was loaded get a cache each from the Python function" {
+	cat >pool.py <<-'EOF'
+		import convs, ctypes, miopen_cache, multiprocessing, os
+
+		def work(shape):
+		    cache = miopen_cache.use_own_cache()
+		    convs.here(shape, 1)
+		    print("cache=%s" % cache, "in use" if os.path.getsize(cache + "/" + os.environ["UKDB"]) else "unused")
+
+		ctypes.CDLL("libMIOpen.so.1")
+		for shape in range(3):
+		    multiprocessing.get_context("fork").Process(target=work, args=(shape,)).start()
+	EOF
+	run -0 as_user alice UKDB="$(kernel_file)" srun "$P" python-with-miopen pool.py
+	assert_caches 3
+	assert_lines 3 ' in use$'
+	assert_saved 3
+
+	run -0 as_user alice UKDB="$(kernel_file)" srun "$R" python-with-miopen pool.py
+	assert_warm 3
+}
+
+@test "a worker's child that is started with the task's variables belongs to the task's cache" {
+	cat >driver.py <<-'EOF'
+		import convs, miopen_cache, os, subprocess, sys
+		of_task = dict(os.environ, MIOPEN_TEST_ROOT=sys.argv[1])
+		miopen_cache.use_own_cache()
+		convs.here(0, 1)
+		subprocess.run(["convs", "0", "1"], env=of_task, check=True)
+	EOF
+	run -0 as_user alice srun "$P" python-with-miopen driver.py "$THIRD"
+	assert_saved 2
+	assert_stored_builds "$OLD" "$THIRD"
+}
+
+@test "called after MIOpen has started, the Python function says so, and nothing is lost" {
+	for tree in "$OLD" "$NEW"; do
+		run -0 as_user alice MIOPEN_TEST_ROOT="$tree" srun "$P" python-with-miopen -c \
+			"import convs; convs.here(0, 1); $OWN_CACHE" 1
+		assert_lines 1 '^cache=None$'
+		assert_lines 1 '^miopen-cache: .*call use_own_cache\(\) earlier'
+		assert_saved 2
+	done
+}
