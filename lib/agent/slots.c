@@ -199,7 +199,7 @@ void slots_retire(struct agent *agent, struct slot *slot)
 		names_add_once(&agent->files, slot->ledger.file);
 	}
 	drop_copy(agent, slot);
-	slots_disown(agent, slot, TAINT_SPOILT);
+	slots_disown(agent, slot, slots_stamp(slot).size ? TAINT_SPOILT : TAINT_NONE);
 }
 
 void slots_lose(struct agent *agent, struct slot *slot)
