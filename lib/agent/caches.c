@@ -241,6 +241,9 @@ static void take_file_event(struct agent *agent, const struct watch *watch, cons
 		discover_subdirectory(agent, cache, event->name);
 		schedule_review(agent, cache);
 	}
+	/* Each review reads the -wal, and must not call for the next. */
+	if (sidecar != SIDECAR_NONE && event->mask & IN_CLOSE_NOWRITE)
+		return;
 	/* Placing and filling make events too. Nobody else can write a file while we hold its lease. */
 	if (!slot || (slot->state != SLOT_OPEN && slot->state != SLOT_ABSENT &&
 		      (sidecar != SIDECAR_NONE || slots_is_in_place(slot))))
