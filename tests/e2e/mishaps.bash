@@ -1,0 +1,106 @@
+# shellcheck shell=bash disable=SC2154,SC2034
+# For the tests of faults: filling and checking a store, finding a step's files, and stopping the product mid-way.
+
+# learn FIRST COUNT [SRUN-OPTION]...: a persist step on n1 saves these shapes of standin.
+learn() {
+	run -0 as_user alice srun -w n1 "$P" "${@:3}" standin --bulk "$1" "$2"
+	assert_output "; saved $2 kernel"
+}
+
+# assert_stored FIRST COUNT: a step on n2 gets the kernels and find records of these shapes.
+assert_stored() {
+	run -0 as_user alice srun -w n2 "$R" standin --bulk "$1" "$2"
+	assert_warm && assert_counts found="$2"
+}
+
+# assert_said REGEX: the product printed one line, and it matches.
+assert_said() {
+	assert_lines 1 'miopen-cache:' && assert_lines 1 "miopen-cache: .*$1"
+}
+
+# segments FILE [STORE]: the paths of that cache file's segments.
+segments() {
+	find "${2:-$STORE}" -path "*/$1/*" -name '*.seg' 2>/dev/null | sort
+}
+
+has_segments() {
+	[[ $(segments "$@") ]]
+}
+
+# flip_byte FILE OFFSET
+flip_byte() {
+	perl -e 'open F, "+<", $ARGV[0] or die; seek F, $ARGV[1], 0; read F, $b, 1; seek F, -1, 1; print F ~$b' "$@"
+}
+
+# run_dir: the one run directory on n1, as the test sees it. On the node it is /tmp/${dir##*/}.
+run_dir() {
+	local dirs=("$(node_tmp n1)"/miopen-cache.*)
+	[[ ${#dirs[@]} == 1 && -e ${dirs[0]} ]] || fail "not one run directory: ${dirs[*]}" || return
+	echo "${dirs[0]}"
+}
+
+# use_faulty_store [LINE]...: the site's store is on faultfs from now on. The test sees it in $BACKED.
+use_faulty_store() {
+	mount_faulty
+	BACKED=$FAULTY_BACKING/cache
+	site_config "store=$FAULTY/cache" "$@"
+}
+
+# pids_of NAME: the live processes of that name in the cluster.
+pids_of() {
+	on_node login ps -C "$1" -o pid=,stat= | awk '$2 !~ /^Z/ { print $1; found = 1 } END { exit !found }'
+}
+
+# vouched_for COUNT: the agent on n1 has seen which build wrote so many files, and has had its last look at them.
+vouched_for() {
+	local ledgers=("$(run_dir)"/work/ledger.*)
+	[[ ${#ledgers[@]} == "$1" && -e ${ledgers[0]} ]] && agent_is_asleep
+}
+
+# It has not run for a third of a second, so no review is pending.
+agent_is_asleep() {
+	# shellcheck disable=SC2016 # expanded by the inner shell
+	on_node login sh -c 'look() { grep -E "^State|ctxt" "/proc/$1/status"; }
+		before=$(look "$1") && sleep 0.3 && [ "$before" = "$(look "$1")" ] && look "$1" | grep -q sleeping' \
+		sh "$(agent_pid n1)"
+}
+
+is_traced() {
+	on_node login grep -q '^TracerPid:.[1-9]' "/proc/$1/status"
+}
+
+# trace PID STRACE-OPTION...: follows that process and its new children into $WORK/trace, until end_trace.
+trace() {
+	need_root
+	# shellcheck disable=SC2016 # expanded by the inner shell
+	background tracer on_node n1 sh -c 'echo $$ >tracer.pid; exec strace -f -y -o trace "$@"' sh -p "$@"
+	wait_until is_traced "$1"
+}
+
+end_trace() {
+	[[ -e $WORK/tracer.status ]] || signal TERM "$(<"$WORK/tracer.pid")" || true
+	wait_until test -s "$WORK/tracer.status"
+}
+
+# kill_inside_fill FILE PIECE SHAPES: a step reads so many shapes from the store. As that piece of FILE is about to be
+# written, the agent and the process that writes it are killed. The program then waits at the gate `end`.
+kill_inside_fill() {
+	local dir
+	rm -f "$WORK"/{start,end}{,.waiting}
+	background step as_user alice srun -w n1 "$R" standin --bulk --wait-before start --wait-after end 0 "$3"
+	wait_at_gate start
+	dir=$(run_dir)
+	# A reflink would make the whole copy in one call.
+	trace "$(agent_pid n1)" -P "/tmp/${dir##*/}/caches/0/$1" -e inject=ioctl:error=EOPNOTSUPP \
+		-e "inject=copy_file_range:signal=STOP:when=$2"
+	open_gate start
+	wait_until grep -q 'stopped by SIGSTOP' "$WORK/trace"
+	signal KILL "$(agent_pid n1)" "$(awk '/stopped by SIGSTOP/ { print $1; exit }' "$WORK/trace")"
+	end_trace
+	wait_at_gate end
+}
+
+# assert_whole_lines FILE: each line of this find file is empty, or a whole record of standin.
+assert_whole_lines() {
+	assert_equal "$(grep -vE '^$|^[^=]+-FP32-F=([^:;=]+:[0-9.]+,[0-9]+,[A-Za-z]+;){2}[^:;=]+:[^=]+AlgoDirect$' "$1")" ''
+}

@@ -1,0 +1,240 @@
+#!/usr/bin/env bats
+# A store that is missing, refuses, hangs or is full; and steps that meet each other there.
+# shellcheck disable=SC2016
+
+load common
+load mishaps
+
+# The fault has passed: the next persist step on n1 saves the shapes 0 to COUNT - 1, which had waited there.
+assert_recovered() {
+	wait_until not pids_of miopen-store
+	run -0 as_user alice srun -w n1 "$P" true
+	wait_until is_clean
+	assert_stored 0 "$1"
+}
+
+@test "the store's directory is missing: one line, and the next step saves what was kept" {
+	site_config "store=$PROJECT/unmounted/cache"
+	run -0 as_user alice srun -w n1 -n3 "$P" standin 0 2
+	assert_cold 3
+	assert_said "cannot enter $PROJECT/unmounted.*wait on this node"
+	wait_for_jobs
+	assert test -e "$(run_dir)/kept"
+	refute test -e "$(run_dir)/caches"
+
+	as_user alice mkdir "$PROJECT/unmounted"
+	run -0 as_user alice srun -w n1 "$P" true
+	assert_said 'recovered 2 kernels, 2 find records'
+	assert_stored 0 2
+}
+
+@test "the store is read-only, full, over quota or failing at the end" {
+	use_faulty_store
+	learn 0 1
+	count=1
+	for fault in 'readonly:Read-only' 'full:No space' 'quota:quota' 'eio:Input/output' 'estale:Stale'; do
+		count=$((count + 1))
+		background step as_user alice srun -w n1 "$P" standin --wait-after "end$count" 0 "$count"
+		wait_at_gate "end$count"
+		faults "${fault%:*}"
+		open_gate "end$count"
+		await step
+		assert_equal "$status" 0
+		assert_counts compiled=1
+		assert_said "could not save: .*${fault#*:}.*wait on this node"
+		refute_output '; saved'
+		faults none
+		assert_recovered "$count"
+	done
+}
+
+@test "the store is read-only or full from the start, and still warms" {
+	use_faulty_store
+	learn 0 1
+	for fault in readonly full; do
+		faults "$fault"
+		run -0 as_user alice srun -w n1 "$P" standin 0 2
+		assert_counts compiled=1 cached=1
+		assert_said 'warmed 1 kernel.*could not save'
+	done
+	faults none
+	assert_recovered 2
+}
+
+@test "an I/O error does not move on to the next store" {
+	use_faulty_store
+	site_config "store=$FAULTY/cache:$STORE"
+	faults eio
+	run -0 as_user alice srun -w n1 "$P" standin 0 2
+	assert_said 'ran cold: .*Input/output'
+	refute test -e "$STORE"
+	faults none
+	assert_recovered 2
+}
+
+@test "the store hangs from the start: one process waits for it, however many tasks and steps there are" {
+	use_faulty_store
+	learn 0 1
+	site_config "store=$FAULTY/cache" deadline=2
+	faults hang
+	run -0 as_user alice srun -w n1 -n16 "$P" standin --tune A:1 0 2
+	assert_cold 16
+	assert_said "ran cold: $FAULTY/cache did not answer in time.*wait on this node"
+	run -0 as_user alice srun -w n1 "$P" standin 2 1
+	assert_said 'has not answered an earlier request'
+	wait_for_jobs
+	nodes_are_idle
+	assert_equal "$(pids_of miopen-store | wc -l)" 1
+
+	faults none
+	site_config "store=$FAULTY/cache"
+	assert_recovered 3
+}
+
+@test "the store hangs when MIOpen opens its files: all of them share one deadline" {
+	use_faulty_store
+	run -0 as_user alice srun -w n1 "$P" standin --tune A:1 0 1
+	site_config "store=$FAULTY/cache" deadline=3
+	background step as_user alice srun -w n1 -n8 "$R" standin --wait-before start 0 1
+	wait_at_gate start 8
+	faults hang
+	open_gate start
+	await step
+	assert_equal "$status" 0
+	assert_cold 8
+	assert_said "ran cold: $FAULTY/cache did not answer in time"
+	assert_equal "$(pids_of miopen-store | wc -l)" 1
+}
+
+@test "the store hangs at the end of a batch job" {
+	use_faulty_store deadline=3
+	submit alice -w n1 -n4 "$P" --wrap 'srun standin --wait-after end 0 2'
+	wait_at_gate end 4
+	faults hang
+	open_gate end
+	await_job
+	assert_equal "$JOB_STATE" COMPLETED
+	assert_said "could not save: $FAULTY/cache did not answer in time; .*wait on this node"
+	wait_until nodes_are_idle
+	assert_equal "$(pids_of miopen-store | wc -l)" 1
+
+	faults none
+	site_config "store=$FAULTY/cache"
+	assert_recovered 2
+}
+
+@test "under the site's default, a hanging store is not mentioned to a step without MIOpen" {
+	use_faulty_store default=persist
+	faults hang
+	run -0 as_user alice srun -w n1 echo hello
+	assert_equal "$output" hello
+	wait_for_jobs
+	nodes_are_idle
+}
+
+@test "kept entries are dropped after a week" {
+	site_config "store=$PROJECT/unmounted/cache"
+	run -0 as_user alice srun -w n1 "$P" standin 0 2
+	wait_for_jobs
+	kept=$(run_dir)
+	run -0 as_user alice srun -w n1 "$P" true
+	wait_for_jobs
+	assert test -e "$kept/kept"
+	touch -d '8 days ago' "$kept/kept"
+	run -0 as_user alice srun -w n1 "$P" true
+	wait_until is_clean
+}
+
+@test "at max_store saving stops, nothing is evicted, and the report says so" {
+	site_config max_store=200K
+	learn 0 10
+	before=$(fingerprint "$STORE/v1/default/$(kernel_file)")
+	run -0 as_user alice srun -w n1 "$P" standin --bulk 0 100
+	assert_counts cached=10
+	assert_said "$STORE is full: .*max_store.*miopen-cache gc"
+	assert_equal "$(fingerprint "$STORE/v1/default/$(kernel_file)")" "$before"
+}
+
+@test "max_stage caps all copies on a node, and the tasks get what fits" {
+	learn 0 400
+	site_config max_stage=4M
+	background step as_user alice srun -w n1 -n3 "$R" standin --wait-after later 0 1
+	wait_at_gate later 3
+	used=$(du -sb --exclude='*-shm' "$(run_dir)" | cut -f 1)
+	open_gate later
+	await step
+	assert_lines 3 'shapes=1 failed=0'
+	assert_said 'warmed [1-9][0-9]* kernels.*only the newest [0-9]+ of 400 kernels fit .*max_stage'
+	assert test "$used" -le $((4 << 20))
+}
+
+@test "a checkpoint saves while the program runs, and the end saves only the rest" {
+	background step as_user alice srun -w n1 "$P,checkpoint=1" sh -c 'standin --wait-after next 0 2; standin 2 1'
+	wait_at_gate next
+	wait_until assert_stored 0 2
+	first=$(segments "$(kernel_file)" | xargs cat | wc -c)
+	open_gate next
+	await step
+	assert_said 'saved 3 kernels, 3 find records'
+	assert test "$(segments "$(kernel_file)" | xargs cat | wc -c)" -lt $((2 * first))
+	assert_stored 0 3
+}
+
+@test "what a checkpoint could not save, a later one does" {
+	use_faulty_store
+	faults full
+	background step as_user alice srun -w n1 "$P,checkpoint=1" standin --wait-after end 0 2
+	wait_at_gate end
+	wait_until grep -q '^mkdir' "$MC_DIR/faults/log"
+	faults none
+	wait_until assert_stored 0 2
+	open_gate end
+	await step
+	assert_said 'saved 2 kernels, 2 find records to [^;]*$'
+}
+
+@test "steps compact the store as segments pile up" {
+	run -0 as_user alice salloc -w n1 sh -c 'for shape in $(seq 0 19); do srun "$1" standin $shape 1; done' sh "$P"
+	assert_lines 20 'saved 1 kernel, 1 find record'
+	wait_until not pids_of miopen-compact
+	assert test "$(segments "$(kernel_file)" | wc -l)" -lt 16
+	assert_stored 0 20
+}
+
+@test "a late save does not beat a newer tuning" {
+	run -0 as_user alice srun "$P" standin --tune Solver:first 0 1
+	background late as_user alice srun -w n1 "$P" standin --tune Solver:zz-late --wait-after end 0 1
+	wait_at_gate end
+	for tuning in second newest; do
+		run -0 as_user alice srun -w n2 "$P" standin --tune "Solver:$tuning" 0 1
+	done
+	open_gate end
+	await late
+	assert_said 'left out what was forgotten or replaced'
+	run -0 as_user alice srun "$R" standin --show 0 1
+	assert_lines 1 '^perf .*=Solver:newest$'
+}
+
+@test "a late save does not bring back what was forgotten" {
+	background late as_user alice srun -w n1 "$P" standin --wait-after end 0 2
+	wait_at_gate end
+	run -0 as_user alice srun -w n2 "$P" standin 0 1
+	run -0 as_user alice miopen-cache forget --user alice
+	open_gate end
+	await late
+	assert_said 'saved 1 kernel, 1 find record.*left out what was forgotten'
+	run -0 as_user alice srun "$R" standin 0 1
+	assert_counts cached=0 found=0
+}
+
+@test "with jitter in the GPU's timings, a warm job publishes nothing" {
+	run -0 as_user alice NOGPU_JITTER=20 srun "$P" sh -c 'convs 0 2'
+	run -0 as_user alice NOGPU_JITTER=20 MIOPEN_FIND_MODE=NORMAL srun "$P" standin 0 30
+	before=$(fingerprint "$STORE")
+	run -0 as_user alice NOGPU_JITTER=20 srun -N2 "$P" convs 0 2
+	assert_warm 2
+	assert_said 'nothing new to save'
+	run -0 as_user alice NOGPU_JITTER=20 MIOPEN_FIND_MODE=NORMAL srun -N2 -n4 "$P" standin 0 30
+	assert_warm 4
+	assert_equal "$(fingerprint "$STORE")" "$before"
+}
