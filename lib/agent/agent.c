@@ -127,6 +127,31 @@ static bool collect_the_rest(struct agent *agent, int64_t deadline)
 	return !saving_is_collecting(agent);
 }
 
+static void explain_gone(struct agent *agent)
+{
+	struct report *report = &agent->report;
+
+	report->incomplete = true;
+	/* Each failure to save is only a consequence. */
+	if (step_is(agent->step, MODE_PERSIST))
+		report->notes = (struct notes){ 0 };
+	notes_add(&report->notes, NOTE_COMMON_FAULT,
+		  "%s was removed while the step ran, so nothing could be warmed or saved after that; keep any rm -rf "
+		  "away from it",
+		  agent->run.top.path);
+}
+
+/* The lists from which finish_clean() works went with the directory. */
+static void remove_locks_of_gone(struct agent *agent)
+{
+	cleanup(names_free) struct names db_dirs = { 0 };
+
+	list_for_each(cache, agent->caches)
+		names_add(&db_dirs, cache->dir.path);
+	names_add_once(&agent->tmpdirs, "/tmp");
+	finish_remove_locks(&agent->tmpdirs, &db_dirs);
+}
+
 static void finish(struct agent *agent)
 {
 	const bool reports = agent->phase == AGENT_FINISHING;
@@ -155,6 +180,8 @@ static void finish(struct agent *agent)
 			  strerror(agent->watch_error));
 		report->incomplete = true;
 	}
+	if (caches_are_gone(agent))
+		explain_gone(agent);
 	name_compiled_kernels(agent);
 	if (in_time && reports)
 		report_send(report, agent->step, agent->control_fd);
@@ -202,6 +229,8 @@ void agent_main(const struct step *step, int control_fd)
 	/* Slurm ends what the tasks left running only after the report, and that could make the directories anew. */
 	if (agent.phase == AGENT_FINISHING && !agent.clean_asked)
 		control_await(control_fd, CONTROL_CLEAN, CLOCK_NEVER, &message);
+	if (caches_are_gone(&agent))
+		remove_locks_of_gone(&agent);
 	finish_clean(step, &agent.run);
 	control_send(control_fd, CONTROL_DONE, 0, NULL);
 }

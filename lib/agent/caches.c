@@ -165,6 +165,13 @@ bool caches_is_replaced(const struct agent *agent, const struct cache *cache)
 	return !exists || fstat(cache->dir.fd, &own) < 0 || own.st_ino != named.st_ino;
 }
 
+bool caches_are_gone(const struct agent *agent)
+{
+	struct stat status;
+
+	return fstat(agent->run.top.fd, &status) == 0 && !status.st_nlink;
+}
+
 void caches_reopen(struct agent *agent, struct cache *cache)
 {
 	struct error err;

@@ -33,3 +33,6 @@ void caches_review_at_end(struct agent *agent);
 
 /* Gives up every lease. */
 void caches_release_all(struct agent *agent);
+
+/* Whether the whole run directory has been removed. What MIOpen makes in its place is not watched. */
+bool caches_are_gone(const struct agent *agent);

@@ -97,9 +97,9 @@ static bool names_refute(struct slot *slot)
 	return false;
 }
 
-static bool is_foreign_to_sysdb(struct agent *agent, const struct user *user)
+bool judge_is_foreign_to_sysdb(const struct agent *agent, const struct user *user)
 {
-	return agent->has_sysdb && agent->library_state == LIBRARY_KNOWN &&
+	return agent->has_sysdb && agent->library_state == LIBRARY_KNOWN && user->state == USER_KNOWN &&
 	       strcmp(agent->library.id, user->build.id) != 0;
 }
 
@@ -107,7 +107,7 @@ static void judge_work_of_one_build(struct agent *agent, struct slot *slot, cons
 {
 	const struct verdict two_builds = { USERS_TWO_BUILDS, user, false };
 
-	if (user->caching_off || is_foreign_to_sysdb(agent, user)) {
+	if (user->caching_off || judge_is_foreign_to_sysdb(agent, user)) {
 		slots_disown(agent, slot, TAINT_SPOILT);
 	} else if (names_refute(slot) || (slot->ledger.number && strcmp(slot->ledger.build.id, user->build.id) != 0)) {
 		judge_spoil_cache(agent, slot->cache, two_builds);
@@ -127,9 +127,15 @@ void judge_user(struct agent *agent, const struct user *user)
 	agent->report.used = true;
 	if (user->state == USER_KNOWN)
 		report_detail(&agent->report, "build %s at %s", user->build.id, user->build.path);
+	if (user->redirected) {
+		agent->report.incomplete = true;
+		notes_add(&agent->report.notes, NOTE_REMARK,
+			  "the script changed %s, so what MIOpen keeps there is out of our reach; delete that line",
+			  user->redirected);
+	}
 	if (user->caching_off)
 		withhold(agent, NOTE_REMARK, "MIOPEN_DISABLE_CACHE is set, so MIOpen keeps no kernel; unset it");
-	if (user->state == USER_KNOWN && is_foreign_to_sysdb(agent, user))
+	if (judge_is_foreign_to_sysdb(agent, user))
 		withhold(agent, NOTE_COMMON_FAULT,
 			 "the program's libMIOpen is not the one that library names, so sysdb may give it wrong "
 			 "kernels");

@@ -16,5 +16,8 @@ void judge_spoil_cache(struct agent *agent, struct cache *cache, struct verdict 
 /* Whether these users may share the file. */
 bool judge_is_sound(const struct slot *slot, struct verdict verdict);
 
+/* Whether its build is known to be another than the one that `sysdb` was made for. */
+bool judge_is_foreign_to_sysdb(const struct agent *agent, const struct user *user);
+
 /* Says why they may not. */
 void judge_explain(struct agent *agent, struct verdict verdict);

@@ -53,7 +53,7 @@ void prepare_sysdb(struct agent *agent, char *ready, size_t size)
 		notes_add(&agent->report.notes, NOTE_COMMON_FAULT, "left out sysdb: %s", err.text);
 		return;
 	}
-	agent->has_sysdb = true;
+	agent->has_sysdb = agent->report.has_sysdb = true;
 	/* A third of the deadline is left for the store. */
 	child_start(&child,
 		    &(struct child_work){ sysdb_stage, &request, sizeof(struct sysdb_result), keep, COUNT_OF(keep),

@@ -1,8 +1,14 @@
 #include "agent/serve.h"
 
+#include "agent/caches.h"
 #include "agent/images.h"
 #include "agent/judge.h"
 #include "agent/slots.h"
+#include "util/clock.h"
+
+enum {
+	UNGUARDED_SCAN_MS = 50
+};
 
 static void end_program(struct agent *agent, struct cache *cache, const char *why)
 {
@@ -16,11 +22,25 @@ void serve_enforce_strict(struct agent *agent, struct cache *cache)
 {
 	const struct verdict verdict = users_verdict(agent, cache, false);
 
-	if (!step_is(agent->step, MODE_STRICT) || verdict.kind == USERS_NONE || verdict.kind == USERS_PENDING)
+	if (!step_is(agent->step, MODE_STRICT))
 		return;
-	list_for_each(user, agent->users)
-		if (user->cache == cache && !user->ended && user->caching_off)
+	/* If the directories above it go too, no event will tell of a program that makes them anew. */
+	if (cache->dir.fd < 0 && agent->phase == AGENT_SERVING)
+		caches_review_by(cache, clock_ms() + UNGUARDED_SCAN_MS + 10 * agent->scan_ms);
+	if (verdict.kind == USERS_NONE || verdict.kind == USERS_PENDING)
+		return;
+	if (caches_are_gone(agent))
+		end_program(agent, cache, "its cache could not be guarded");
+	list_for_each(user, agent->users) {
+		if (user->cache != cache || user->ended)
+			continue;
+		if (user->caching_off)
 			end_program(agent, cache, "MIOPEN_DISABLE_CACHE is set; unset it");
+		if (judge_is_foreign_to_sysdb(agent, user))
+			end_program(agent, cache, "sysdb holds the kernels of another MIOpen build");
+	}
+	if (verdict.kind == USERS_TWO_BUILDS)
+		end_program(agent, cache, "a second MIOpen build would have loaded the first one's kernels");
 	list_for_each(slot, cache->slots) {
 		if (slot->kind != FILE_KERNELS || slot->state != SLOT_OPEN || slot->marked || !slot->touched)
 			continue;

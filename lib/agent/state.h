@@ -104,10 +104,11 @@ struct user {
 	struct build build;
 	struct error why_unknown;
 	char switches[SWITCHES_SIZE];
-	bool unseen;	  /* its memory map may not be read, so only the key `library` can name its build */
-	bool caching_off; /* MIOPEN_DISABLE_CACHE */
-	bool fresh;	  /* found since the last review */
-	bool ended;	  /* it stays until what it wrote has been reviewed */
+	bool unseen;		/* its memory map may not be read, so only the key `library` can name its build */
+	bool caching_off;	/* MIOPEN_DISABLE_CACHE */
+	const char *redirected; /* the one of our two variables that it has pointed elsewhere, or NULL */
+	bool fresh;		/* found since the last review */
+	bool ended;		/* it stays until what it wrote has been reviewed */
 };
 
 struct watch {

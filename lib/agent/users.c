@@ -97,6 +97,18 @@ static void remember_tmpdir(struct agent *agent, const char *path)
 		finish_remember_tmpdir(&agent->run, path);
 }
 
+static const char *find_redirected(const struct agent *agent, struct bytes environment)
+{
+	const char *db = variables_get(environment, DB_VARIABLE),
+		   *kernels = variables_get(environment, KERNELS_VARIABLE);
+	const bool db_is_ours = db && text_is_below(db, agent->run.top.path),
+		   kernels_are_ours = kernels && text_is_below(kernels, agent->run.top.path);
+
+	if (db_is_ours == kernels_are_ours)
+		return NULL;
+	return db_is_ours ? KERNELS_VARIABLE : DB_VARIABLE;
+}
+
 /* `mapping` is NULL for a process that may not be looked at. */
 static void add_user(struct agent *agent, struct cache *cache, const struct process *process,
 		     const struct mapping *mapping, struct bytes environment)
@@ -112,6 +124,7 @@ static void add_user(struct agent *agent, struct cache *cache, const struct proc
 	user->watch_fd = proc_watch(process->pid);
 	user->fresh = true;
 	user->caching_off = variables_is_on(variables_get(environment, "MIOPEN_DISABLE_CACHE"));
+	user->redirected = find_redirected(agent, environment);
 	variables_switches(environment, user->switches);
 	remember_tmpdir(agent, lockfiles_temporary_dir(environment));
 	if (!mapping) {

@@ -115,19 +115,29 @@ void finish_remember_tmpdir(const struct rundir *run, const char *path)
 }
 
 struct lock_request {
-	struct buffer tmpdirs;
-	struct names db_dirs;
+	const struct names *tmpdirs, *db_dirs;
 };
 
 static int remove_locks(const void *argument, void *result, struct error *err)
 {
 	const struct lock_request *request = argument;
-	const char *paths = (const char *)request->tmpdirs.data;
 
 	(void)result, (void)err;
-	for (size_t at = 0; at < request->tmpdirs.size; at += strlen(paths + at) + 1)
-		lockfiles_remove(paths + at, &request->db_dirs);
+	array_for_each(tmpdir, request->tmpdirs)
+		lockfiles_remove(*tmpdir, request->db_dirs);
 	return 0;
+}
+
+void finish_remove_locks(const struct names *tmpdirs, const struct names *db_dirs)
+{
+	const struct lock_request request = { tmpdirs, db_dirs };
+	cleanup(child_release) struct child child;
+	struct error err;
+
+	/* A TMPDIR may be on shared storage. */
+	child_start(&child,
+		    &(struct child_work){ remove_locks, &request, 0, NULL, 0, clock_ms() + LOCKS_MS, "TMPDIR", false });
+	child_wait(&child, &err);
 }
 
 /* Workers that could not reach the agent made their own caches. */
@@ -148,26 +158,20 @@ static void add_lone_caches(const struct rundir *run, struct names *db_dirs)
 
 static void clean_locks(const struct rundir *run)
 {
-	struct lock_request request = { { 0 }, { 0 } };
-	cleanup(buffer_free) struct buffer caches = { 0 };
+	cleanup(buffer_free) struct buffer paths = { 0 }, caches = { 0 };
+	cleanup(names_free) struct names tmpdirs = { 0 }, db_dirs = { 0 };
 	char path[PATH_MAX];
-	struct error err;
 
-	if (fs_read_file(run->work.fd, TMPDIRS_FILE, 1 << 20, &request.tmpdirs) == 0 &&
-	    fs_read_file(run->work.fd, RUNDIR_CACHE_NAMES, 1 << 20, &caches) == 0) {
-		cleanup(child_release) struct child child;
-
-		for (size_t at = 0; at < caches.size; at += strlen((char *)caches.data + at) + 1)
-			if (text_format(path, sizeof path, "%s/" CACHES_DIR "/%s", run->top.path, caches.data + at))
-				names_add(&request.db_dirs, path);
-		add_lone_caches(run, &request.db_dirs);
-		/* A TMPDIR may be on shared storage. */
-		child_start(&child, &(struct child_work){ remove_locks, &request, 0, NULL, 0, clock_ms() + LOCKS_MS,
-							  "TMPDIR", false });
-		child_wait(&child, &err);
-	}
-	buffer_free(&request.tmpdirs);
-	names_free(&request.db_dirs);
+	if (fs_read_file(run->work.fd, TMPDIRS_FILE, 1 << 20, &paths) < 0 ||
+	    fs_read_file(run->work.fd, RUNDIR_CACHE_NAMES, 1 << 20, &caches) < 0)
+		return;
+	for (size_t at = 0; at < paths.size; at += strlen((char *)paths.data + at) + 1)
+		names_add(&tmpdirs, (char *)paths.data + at);
+	for (size_t at = 0; at < caches.size; at += strlen((char *)caches.data + at) + 1)
+		if (text_format(path, sizeof path, "%s/" CACHES_DIR "/%s", run->top.path, caches.data + at))
+			names_add(&db_dirs, path);
+	add_lone_caches(run, &db_dirs);
+	finish_remove_locks(&tmpdirs, &db_dirs);
 }
 
 static void keep_outbox(const struct rundir *run)

@@ -12,6 +12,9 @@ void finish_save(const struct step *step, const struct rundir *run, struct repor
 /* Notes a temporary directory in which MIOpen may have left lock files. */
 void finish_remember_tmpdir(const struct rundir *run, const char *path);
 
+/* Removes from those temporary directories the lock files of those caches. */
+void finish_remove_locks(const struct names *tmpdirs, const struct names *db_dirs);
+
 /* Removes the run directory and its lock files. Entries that could not be saved stay, within limits, for recovery. */
 void finish_clean(const struct step *step, const struct rundir *run);
 

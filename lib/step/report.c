@@ -120,6 +120,8 @@ static void describe_start(const struct report *report, const struct step *step,
 		return;
 	if (!report->used && report->cold.kind > NOTE_REMARK)
 		add_clause(line, "%s", report->cold.text);
+	else if (report->used && report->has_sysdb && !report->warmed.of[FILE_KERNELS])
+		add_clause(line, "had only the kernels of sysdb: %s", report->cold.text);
 	else if (report->used && !warmed)
 		add_clause(line, "ran cold: %s", report->cold.text);
 	else if (report->used && (report->cold.kind != NOTE_EXPECTED || !report->warmed.of[FILE_KERNELS]))

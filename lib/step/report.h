@@ -39,6 +39,7 @@ struct report {
 	bool used;	 /* by MIOpen or by a program that wrote there */
 	bool unwatched;	 /* the agent ended early, so nobody knows what was warmed */
 	bool incomplete; /* something that was learned is not in the store, and a note says why */
+	bool has_sysdb;
 	struct counts warmed, saved, recovered;
 	char store[PATH_MAX];
 	struct note cold; /* why nothing was warmed, if so */
