@@ -34,7 +34,7 @@ def _connect(connection: socket.socket, run: str) -> None:
     if len(address) <= LONGEST_ADDRESS:
         connection.connect(address)
         return
-    run_fd = os.open(run, os.O_PATH | os.O_DIRECTORY)
+    run_fd = os.open(run, os.O_RDONLY | os.O_DIRECTORY)
     try:
         connection.connect("/proc/self/fd/{}/socket".format(run_fd))
     finally:

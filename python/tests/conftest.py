@@ -47,7 +47,7 @@ class Agent:
     def __init__(self, run, answer):
         self.requests = []
         self.listener = socket.socket(socket.AF_UNIX)
-        run_fd = os.open(str(run), os.O_PATH)
+        run_fd = os.open(str(run), os.O_RDONLY)
         self.listener.bind("/proc/self/fd/%d/socket" % run_fd)
         os.close(run_fd)
         self.listener.listen(8)
