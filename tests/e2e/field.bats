@@ -1,0 +1,142 @@
+#!/usr/bin/env bats
+# What users of MIOpen and of other SPANK plugins have met on real clusters.
+# shellcheck disable=SC2016
+
+load common
+load outcome
+load crowds
+
+setup_file() {
+	start_cluster -N 4
+}
+
+@test "jobs that run at once share one store without an SQLite error" {
+	jobs_at_once 4 2
+}
+
+@test "a job that is cut off warms the next ones, whatever their task count" {
+	submit alice -N2 "$P" --wrap "srun sh -c 'convs 0 2; gate never'"
+	wait_at_gate never 2
+	as_user alice scancel "$JOB"
+	wait_for_jobs
+	warm_chain 2
+}
+
+@test "a program's own failure comes through untouched, and its kernels go under the wheel's build" {
+	run -3 --separate-stderr as_user alice MIOPEN_TEST_ROOT="$WHEEL" miopen-cache run -- \
+		sh -c 'convs 0 1; echo "system=${MIOPEN_SYSTEM_DB_PATH-unset}"; echo broken >&2; exit 3'
+	assert_lines 1 '^system=unset$'
+	assert_silent
+	# shellcheck disable=SC2154
+	output=$stderr
+	assert_lines 1 '^broken$'
+	assert_said "saved $(shapes 1)"
+	assert_equal "$(stored ukdb "$WHEEL")" "$(kernels_for 1)"
+	assert_equal "$(stored '' "$OLD")" 0
+}
+
+@test "workers under miopen-cache exec have a cache each, and all are saved" {
+	workers_with_exec 1
+}
+
+@test "ranks on four nodes leave one find record for each shape, and one report" {
+	ranks_on_four_nodes 4 1
+}
+
+@test "the workers of one task find their directory made, and a whole cache in it" {
+	workers_in_one_task 2 1
+}
+
+@test "both variables are set for a user who exported only one" {
+	run -0 as_user alice MIOPEN_CUSTOM_CACHE_DIR=/tmp/mine srun "$P" printenv MIOPEN_USER_DB_PATH MIOPEN_CUSTOM_CACHE_DIR
+	assert_lines 2 '^/tmp/miopen-cache\.'
+	assert_output 'overriding your MIOPEN_CUSTOM_CACHE_DIR'
+}
+
+@test "without a home on the node a step runs cold and says why, or uses the project's store" {
+	site_config store=%h/.cache/miopen-cache
+	rm -r "$SHARED/home/alice"
+	step -w n1 "$P" convs 0 1
+	assert_cold
+	assert_said 'ran cold' "$SHARED/home/alice"
+	refute_output saved
+	refute test -e "$SHARED/home/alice"
+
+	site_config "store=/absent/c:$SHARED/proj/%a/cache"
+	step -w n1 -A proja "$P" convs 1 1
+	assert_said "to $STORE"
+	step -w n2 -A proja "$P" convs 1 1
+	assert_warm
+
+	# What could not be saved has waited on the node.
+	install -d -m 700 -o "$(stat -c %u "$STORE")" "$SHARED/home/alice"
+	step -w n1 "$P" true
+	assert_said "recovered $(shapes 1)"
+}
+
+@test "max_stage holds when eight copies do not fit, and the job runs" {
+	step "$P" standin --bulk 0 400
+	site_config max_stage=4M
+	background job as_user alice srun -w n1 -n8 "$P" standin --wait-after end 399 1
+	wait_at_gate end 8
+	used=$(du -sk "$(node_tmp n1)"/miopen-cache.* | cut -f1)
+	open_gate end
+	await job
+	assert_equal "$status" 0
+	assert_lines 8 'shapes=1 failed=0'
+	assert_said 'ran partly cold' max_stage
+	assert test "$used" -gt 1024 -a "$used" -le 4096
+}
+
+@test "a full store is told in one line, loses nothing, and still warms" {
+	mount_faulty
+	site_config "store=$FAULTY/cache"
+	step -w n1 "$P" convs 0 1
+	faults full
+	step -w n1 -n2 "$P" convs 0 2
+	assert_said 'could not save' 'No space left'
+	refute_output saved
+	step -w n2 "$R" convs 0 1
+	assert_warm
+	store_is_sound alice "$FAULTY/cache"
+	assert_equal "$(STORE=$FAULTY_BACKING/cache stored ukdb)" "$(kernels_for 1)"
+
+	faults none
+	step -w n1 "$P" true
+	assert_output "recovered $(shapes 1)"
+}
+
+@test "a missing local directory costs the cache, but neither the job nor the node" {
+	site_config local=/tmp/local
+	step -w n1 "$P" convs 0 1
+	assert_said /tmp/local 'runs without the cache'
+
+	on_node n1 mkdir -m 1777 /tmp/local
+	background job as_user alice srun -w n1 "$P" sh -ec 'convs 0 1; gate end'
+	wait_at_gate end
+	on_node n1 rm -r /tmp/local
+	open_gate end
+	await job
+	assert_equal "$status" 0
+	assert_said /tmp/local/ 'was removed while the step ran'
+	step -w n1 true
+	assert_equal "$output" ''
+}
+
+@test "a missing helper costs the cache, but neither the job nor the node" {
+	on_node login cp /usr/local/bin/miopen-cache /run/helper
+	plugin_args helper=/run/helper
+	background job as_user alice srun -w n1 "$P" convs --wait-after end 0 1
+	wait_at_gate end
+	on_node login rm /run/helper
+	open_gate end
+	await job
+	assert_equal "$status" 0
+	assert_said "saved $(shapes 1)"
+
+	step -w n1 "$P" convs 0 1
+	assert_cold
+	assert_said /run/helper 'runs without the cache'
+	step -w n1 true
+	assert_equal "$output" ''
+}

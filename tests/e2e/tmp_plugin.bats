@@ -1,0 +1,51 @@
+#!/usr/bin/env bats
+# Another plugin gives each job a /tmp of its own.
+# shellcheck disable=SC2016
+
+load common
+load outcome
+
+# It is built in the cluster, as a plugin must be built for the release of Slurm that loads it.
+add_private_tmp() {
+	local line='required /run/privatetmp.so'
+	need_root
+	on_node login cc -shared -fPIC -o /run/privatetmp.so -x c - <"$REPO/tests/tools/privatetmp.c"
+	case $1 in
+	before) printf '%s\n' "$line" "$(plugin_line)" ;;
+	after) printf '%s\n' "$(plugin_line)" "$line" ;;
+	esac >"$MC_DIR/etc/plugstack.conf"
+}
+
+cold_then_warm() {
+	local script='test ! -e /tmp/of-the-node; test -d "$MIOPEN_USER_DB_PATH"; convs 0 1'
+	touch "$(node_tmp n1)/of-the-node"
+	step -w n1 "$P" sh -ec "$script"
+	assert_said "saved $(shapes 1)"
+	step -w n1 "$P" sh -ec "$script"
+	assert_warm
+	assert_said "warmed $(shapes 1)"
+	wait_for_jobs
+	refute grep miopen-cache: "$MC_DIR/log/n1.log"
+}
+
+@test "a plugin before ours gives the job its own /tmp" {
+	add_private_tmp before
+	cold_then_warm
+}
+
+@test "a plugin after ours gives the job its own /tmp" {
+	add_private_tmp after
+	cold_then_warm
+}
+
+@test "what a killed agent had seen is saved from the job's own /tmp" {
+	add_private_tmp after
+	background job as_user alice srun -w n1 "$P" sh -ec 'convs 0 1; convs --wait-after end 0 1'
+	wait_at_gate end
+	signal KILL "$(agent_pid n1)"
+	open_gate end
+	await job
+	assert_equal "$status" 0
+	step "$R" convs 0 1
+	assert_warm
+}
