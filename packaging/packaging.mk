@@ -14,19 +14,23 @@ deb rpm: %: $(BUILD)/%/built
 $(DIST): FORCE
 	@packaging/make-dist $@
 
-# All else that decides what the packages hold. Without Slurm's headers there is no release, and no plugin.
-SLURM_RELEASE = $(if $(HAVE_SLURM),$$(CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' packaging/slurm-release))
+# $(call remember,TEXT) likewise rewrites the target only when the text, which the shell expands, has changed.
+remember = mkdir -p $(@D) && text="$(1)" && { echo "$$text" | cmp -s - $@ || echo "$$text" >$@; }
+
+# Empty without Slurm's headers. Their times say nothing after an upgrade of Slurm, which needs a new plugin.
+$(BUILD)/slurm-release: FORCE
+	@$(call remember,$(if $(HAVE_SLURM),$$(CC='$(CC)' CPPFLAGS='$(CPPFLAGS) $(CFLAGS)' packaging/slurm-release)))
+$(call objects,$(filter-out lib/%,$(PLUGIN_SOURCES))): $(BUILD)/slurm-release
+
 $(BUILD)/package-options: FORCE
-	@mkdir -p $(@D)
-	@options="$(SLURM_RELEASE) $$SLURM_PACKAGE $$SLURM_DEVEL_PACKAGE $$DEB_BUILD_PROFILES $$DEB_BUILD_OPTIONS" && \
-		{ echo "$$options" | cmp -s - $@ || echo "$$options" >$@; }
+	@$(call remember,$$SLURM_PACKAGE $$SLURM_DEVEL_PACKAGE $$DEB_BUILD_PROFILES $$DEB_BUILD_OPTIONS)
 
 # A package has the distribution's layout, whatever this make was told.
-$(BUILD)/deb/built $(BUILD)/rpm/built: $(BUILD)/%/built: $(DIST) $(BUILD)/package-options
+$(BUILD)/deb/built $(BUILD)/rpm/built: $(BUILD)/%/built: $(DIST) $(BUILD)/slurm-release $(BUILD)/package-options
 	$(if $(HAVE_SLURM),,@echo "slurm/spank.h was not found: packaging the command, not the plugin")
 	@rm -rf $(@D) && mkdir $(@D)
 	env $(addprefix -u ,MAKEFLAGS MAKELEVEL BUILD DESTDIR BINDIR DATADIR SYSCONFDIR MANDIR COMPLETIONDIR) \
-		packaging/make-$* $(DIST) $(@D) $(VERSION) $(SLURM_RELEASE)
+		packaging/make-$* $(DIST) $(@D) $(VERSION) $$(cat $(BUILD)/slurm-release)
 	@touch $@
 
 # The pages name the default paths, and are installed with the real ones.

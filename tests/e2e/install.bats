@@ -25,6 +25,7 @@ boot_cluster() {
 	on_node login sed -i "s|^#store = .*|store = $STORE|" /etc/miopen-cache.conf
 	restart_slurmd n1
 	restart_slurmd n2
+	assert_doctor_finds "/usr/lib/$(cc -print-multiarch)/slurm/spank_miopen.so"
 	assert_cold_then_warm "$STORE"
 
 	# Installing again keeps the site's settings.
@@ -52,5 +53,6 @@ boot_cluster() {
 	on_node login cat /usr/local/share/spank-miopen/plugstack.conf >>"$MC_DIR/etc/plugstack.conf"
 	restart_slurmd n1
 	restart_slurmd n2
+	assert_doctor_finds /usr/local/lib/slurm/spank_miopen.so
 	assert_cold_then_warm "$SHARED/home/alice/.cache/miopen-cache"
 }

@@ -48,6 +48,12 @@ assert_not_enabled() {
 	refute_output miopen-cache:
 }
 
+# assert_doctor_finds PLUGIN
+assert_doctor_finds() {
+	run -0 as_user alice miopen-cache doctor
+	assert_output "$1"
+}
+
 # assert_cold_then_warm STORE
 assert_cold_then_warm() {
 	batch alice -w n1 "$P" --wrap 'convs 0 2'

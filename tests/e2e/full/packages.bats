@@ -27,6 +27,11 @@ installed_release() {
 	slurmd -V | grep -oE '[0-9]+\.[0-9]+' | head -n 1
 }
 
+# plugin_version_of PLUGIN: the number that Slurm compares with its own. A constant's address is its offset in the file.
+plugin_version_of() {
+	od -An -tx4 -N4 -j "0x$(nm -D "$1" | awk '$3 == "plugin_version" { print $1 }')" "$1" | sed 's/^ *0*//'
+}
+
 # Hides Slurm's headers in the cluster, and unpacks the archive in alice's home as `source`.
 unpack_without_slurm() {
 	use_up_cluster
@@ -92,6 +97,17 @@ spank-miopen/plugstack.conf}' 644')"
 		run -0 readelf -d "$STAGE/opt/mc/$program"
 		assert_output /our/ldflags
 	done
+}
+
+@test "make builds the plugin again after an upgrade of Slurm, whose headers are no newer than the build" {
+	mkdir include
+	cp -a /usr/include/slurm include
+	cp -a "$SOURCE/build" build
+	sed -i -E 's/(define SLURM_VERSION_NUMBER) .*/\1 0x630b00/' include/slurm/*.h
+	touch -d yesterday include/slurm/*.h
+
+	make_source BUILD="$PWD/build" CC=cc CPPFLAGS="-isystem $PWD/include" plugin
+	assert_equal "$(plugin_version_of build/spank_miopen.so)" 630b00
 }
 
 @test "the plugin links only libc and exports only SPANK's symbols" {
