@@ -82,7 +82,7 @@ static bool is_whole_algorithm(struct bytes name)
 	for (size_t i = 0; name.size && i < COUNT_OF(known); i++)
 		if (name.size < strlen(known[i]) && !memcmp(name.data, known[i], name.size))
 			return false;
-	return name.size;
+	return name.size && textdb_is_plain(name, " \"<");
 }
 
 bool finddb_parse(const struct text_item *text, struct find_item *item)
@@ -97,10 +97,11 @@ bool finddb_parse(const struct text_item *text, struct find_item *item)
 		textdb_cut(&rest, ',', &item->solver);
 	textdb_cut(&rest, ',', &time);
 	textdb_cut(&rest, ',', &workspace);
-	textdb_cut(&rest, ',', &name);
+	const bool more = textdb_cut(&rest, ',', &name);
 	if (!item->solver.size || !parse_time(time, &item->time) || !is_count(workspace))
 		return false;
-	return old ? name.size && rest.size : is_whole_algorithm(name);
+	/* A stray comma is nobody's new field. */
+	return old ? name.size && rest.size : is_whole_algorithm(name) && (!more || rest.size);
 }
 
 size_t finddb_items(struct bytes value, struct find_item items[TEXTDB_MAX_ITEMS])

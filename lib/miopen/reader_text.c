@@ -111,8 +111,14 @@ static int read_line(struct text_reader *reader, struct bytes line)
 		return drop_line(reader, "it is too long");
 	if (!value.size)
 		return 0;
+	if (reader->line_number == 1 && line.size > 1 && line.data[0] == 0xff && line.data[1] == 0xfe)
+		return reading_stop(reader->reading, "it is in UTF-16; save it as UTF-8");
 	if (!textdb_cut(&value, '=', &key))
 		return drop_line(reader, "it has no \"=\"");
+	if (source->hand_edited) {
+		key = trim(key);
+		value = trim(value);
+	}
 	if ((fault = textdb_key_fault(key)))
 		return drop_line(reader, fault);
 	/* MIOpen appends without looking for the end of the last line. */

@@ -64,7 +64,7 @@ const char *textdb_key_fault(struct bytes key)
 		return "it has no key";
 	if (key.size > RECORD_MAX_KEY)
 		return "its key is too long";
-	return textdb_is_plain(key, "=") ? NULL : "its key is malformed";
+	return textdb_is_plain(key, "=\"") ? NULL : "its key is malformed";
 }
 
 const char *textdb_perf_fault(struct bytes key, struct bytes value)
