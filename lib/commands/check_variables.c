@@ -111,7 +111,7 @@ static bool is_given(const char *value, const char *ours)
 	return value && !(ours && text_is_below(value, ours));
 }
 
-static void check_paths(struct findings *findings, struct bytes environment)
+void check_cache_paths(struct findings *findings, struct bytes environment)
 {
 	static const char *const names[] = { DB_VARIABLE,
 					     KERNELS_VARIABLE,
@@ -119,8 +119,7 @@ static void check_paths(struct findings *findings, struct bytes environment)
 					     "APPTAINERENV_" KERNELS_VARIABLE,
 					     "SINGULARITYENV_" DB_VARIABLE,
 					     "SINGULARITYENV_" KERNELS_VARIABLE };
-	const char *run = variables_get(environment, RUN_VARIABLE),
-		   *system = variables_get(environment, SYSTEM_VARIABLE);
+	const char *run = variables_get(environment, RUN_VARIABLE);
 
 	for (size_t i = 0; i < COUNT_OF(names); i++) {
 		const char *value = variables_get(environment, names[i]);
@@ -132,6 +131,12 @@ static void check_paths(struct findings *findings, struct bytes environment)
 						 : "which turns the site's default off; an option overrides it"),
 				"delete the line that sets it; miopen-cache import takes in what is there");
 	}
+}
+
+static void check_system_path(struct findings *findings, struct bytes environment)
+{
+	const char *system = variables_get(environment, SYSTEM_VARIABLE);
+
 	if (is_given(system, variables_get(environment, "MIOPEN_CACHE_SYSDB")))
 		findings_remedy(
 			findings_add(findings, LEVEL_WARNING, CHECK,
@@ -203,7 +208,7 @@ void check_variables(struct findings *findings, struct bytes environment)
 		if (at <= environment.size)
 			check_spelling(findings, variable);
 	}
-	check_paths(findings, environment);
+	check_system_path(findings, environment);
 	for (size_t i = 0; i < COUNT_OF(disablers); i++)
 		if (variables_is_on(variables_get(environment, disablers[i].name)))
 			findings_remedy(findings_add(findings, disablers[i].level, CHECK, "%s is on, so MIOpen %s",

@@ -1,5 +1,5 @@
-/* commands/checks.h: the checks of `doctor`, each in a file check_*.c. All but check_variables() and check_program()
- * can hang with a file system, and change nothing. */
+/* commands/checks.h: the checks of `doctor`, each in a file check_*.c. None changes a file, and those that read one
+ * can hang with its file system. */
 #pragma once
 #include "commands/cli.h"
 #include "commands/findings.h"
@@ -16,7 +16,9 @@ void check_sources(struct findings *findings, const struct invocation *invocatio
 void check_local(struct findings *findings, const struct invocation *invocation);
 void check_locks(struct findings *findings, const struct invocation *invocation);
 
-/* `environment` is as in miopen/variables.h. */
+/* `environment` is as in miopen/variables.h. The first is for the two variables that we set, the second for all others.
+ */
+void check_cache_paths(struct findings *findings, struct bytes environment);
 void check_variables(struct findings *findings, struct bytes environment);
 
 /* Runs the operands as `run --mode readonly` would, and watches. With `aside`, their output goes to standard error. */

@@ -85,6 +85,7 @@ static void examine_variables(struct findings *findings)
 
 	if (variables_own(&environment) < 0)
 		return;
+	check_cache_paths(findings, buffer_bytes(&environment));
 	check_variables(findings, buffer_bytes(&environment));
 	if (findings->count == before)
 		findings_add(findings, LEVEL_OK, "variables", "none is misspelt or stands in the cache's way");

@@ -164,7 +164,9 @@ static void judge_line(struct messages *messages)
 
 			if (!found)
 				continue;
-			if (!sighting->count++) {
+			sighting->count += sighting->last_line <= messages->lines;
+			sighting->last_line = messages->lines + 1;
+			if (!sighting->first_line) {
 				sighting->first_line = messages->lines + 1;
 				text_format(sighting->quotation, sizeof sighting->quotation, "%.*s",
 					    (int)strcspn(found, "\r"), found);

@@ -13,7 +13,7 @@ struct messages {
 	char line[4096]; /* what has come of the current one, or of its current part if it is longer */
 	size_t length;
 	struct sighting {
-		uint64_t count, first_line;
+		uint64_t count, first_line, last_line;
 		char quotation[200];
 	} seen[MESSAGES_MOST_KINDS];
 };

@@ -1,0 +1,240 @@
+# import and export.
+load common
+load commands
+
+setup_file() {
+	start_machine
+}
+
+# take ARGUMENT...: imports for the stand-in's build.
+take() {
+	cache import --library "$(library_of standin)" "$@"
+}
+
+@test "a home's caches warm a job of the real library, and those of another version are listed" {
+	local home=$SHARED/home/alice before tree
+	for tree in "$OLD" "$NEW"; do
+		run -0 as_user alice MIOPEN_TEST_ROOT="$tree" convs 0 1
+	done
+	before=$(fingerprint "$home")
+	run -0 cache import "$home/.cache/miopen" "$home/.config/miopen/" --library "$(library_of "$OLD")"
+	assert_output "Imported 1 kernel, 1 find record into"
+	assert_lines 2 "^Skipped .*: it is of MIOpen $(version_of "$NEW"), not $(version_of "$OLD")"
+	run -0 cache import "$home" --library "$(library_of "$NEW")"
+	assert_holds 2 2 0
+	assert_equal "$(fingerprint "$home")" "$before"
+	for tree in "$OLD" "$NEW"; do
+		use MIOPEN_TEST_ROOT="$tree" convs 0 1
+		assert_warm
+		assert_output "warmed 1 kernel, 1 find record"
+	done
+	run -0 cache forget --kernel '*' --library "$(library_of "$NEW")"
+	assert_output "Forgot 1 kernel in"
+}
+
+@test "a tree of per-rank directories is imported once, read-only and with a -wal or a hot journal" {
+	plain ranks/0 standin --tune A:1 0 3
+	plain ranks/10.0.0.1 standin 2 2
+	run plain ranks/2 standin --keep-open --kill 4 2
+	run plain ranks/3 standin --damage journal 6 1
+	assert [ -s "ranks/2/$(kernel_file)-wal" ]
+	assert [ -s "ranks/3/$(kernel_file)-journal" ]
+	chmod -R a-w ranks
+	local sources store
+	sources=$(fingerprint ranks)
+
+	run -0 take ranks --dry-run
+	assert_output "Would import 7 kernels, 7 find records, 3 perf records"
+	assert [ ! -e "$STORE" ]
+	run -0 take ranks
+	store=$(fingerprint "$STORE")
+	run -0 take ranks ranks/0/* --replace --json
+	assert_json '[.imported.kernels, .present]' '[0,17]'
+	assert_equal "$(fingerprint "$STORE") $(fingerprint ranks)" "$store $sources"
+	chmod -R u+w ranks
+	use standin 0 7
+	assert_counts compiled=0 found=7 tuned=3
+}
+
+@test "kernels beside the records of another version are not taken for this build's" {
+	plain mine standin 0 1
+	plain other standin-new 1 2
+	run -0 take mine other
+	assert_output "other/$(kernel_file): the records beside it show that MIOpen $(version_of standin-new) wrote there"
+	assert_holds 1 1 0
+	run -0 take "other/$(kernel_file)"
+	assert_holds 3 1 0
+}
+
+@test "damaged files give what is sound, and the rest is named" {
+	plain hash standin --damage hash 0 3
+	plain torn standin --damage torn 3 1
+	plain garbage standin --damage garbage 4 1
+	run -1 take hash torn garbage absent
+	assert_output "hash/$(kernel_file): dropped the kernel"
+	assert_output "torn/$(find_file_of standin): dropped line 2"
+	assert_output "garbage/$(kernel_file): dropped the file"
+	assert_output "cannot read absent"
+	assert_holds 3 5 0
+	run -0 cache verify
+}
+
+@test "import says what it needs" {
+	plain mine standin 0 1
+	run -2 cache import
+	run -2 cache import mine
+	assert_output "add --library"
+	run -1 cache import mine --library /etc/passwd
+	assert_output "not a shared library"
+	mkdir empty
+	run -1 take empty
+	assert_output "found no cache file"
+	cp "mine/$(find_file_of standin)" gfx90a6e.ufdb.txt
+	run -1 take gfx90a6e.ufdb.txt /etc/passwd
+	assert_output "MIOpen opens no file of that name"
+	assert_output "/etc/passwd is not named like"
+	run -1 take mine --max-store 100
+	assert_output "would pass max_store"
+	assert_holds 0 0 0
+}
+
+@test "hand-edited text is taken as MIOpen would read it, and the faster of two records wins" {
+	local file
+	file=$(find_file_of standin)
+	mkdir -m 755 one two
+	{
+		printf '\xef\xbb\xbf'
+		find_line a 2 && echo && find_line b 5 && echo '  ' && find_line a 1
+	} | sed 's/$/\r/' >"one/$file"
+	find_line c 1 | tr -d '\n' >>"one/$file"
+	find_line b 3 >"two/$file"
+	run -0 take one two
+	run -0 cache export out
+	assert_equal "$(<"out/$file")" "$(find_line a 2 && find_line b 3 && find_line c 1)"
+}
+
+@test "the store's values and forgotten keys stay, unless --replace is given" {
+	save standin --tune A:1 0 2
+	run -0 cache forget --key '1-16-*'
+	plain mine standin --tune A:2 0 2
+	run -0 take mine --json
+	assert_json '[.imported[], .differing, .forgotten]' '[0,0,0,2,1]'
+	use standin --show 1 1
+	assert_output A:1
+
+	run -0 take mine --replace --json
+	assert_json '[.imported[], .replaced]' '[0,1,2,3]'
+	use standin --show 0 2
+	assert_counts found=2
+	refute_output A:1
+}
+
+@test "import and export go by their own solver switches" {
+	local switch=MIOPEN_DEBUG_CONV_DIRECT=0
+	plain mine "$switch" standin 0 2
+	run -0 cache "$switch" import mine --library "$(library_of standin)"
+	assert_output "start with $switch"
+	use standin 0 2
+	assert_counts compiled=0 found=0
+	use "$switch" standin 0 2
+	assert_counts found=2
+	run -0 cache export without --json
+	assert_json '[.exported[]]' '[2,0,0]'
+	run -0 cache "$switch" export with --json
+	assert_json '[.exported[]]' '[2,2,0]'
+}
+
+@test "a .kdb is imported for its GPU, and one for an architecture for the GPUs that are known" {
+	plain mine standin 0 2
+	cp "mine/$(kernel_file)" gfx90a.kdb
+	cp "mine/$(kernel_file)" gfx90a6e.kdb
+	run -1 take gfx90a.kdb
+	assert_output "with --gpu"
+	run -2 take gfx90a.kdb --gpu gfx90a
+	run -0 take gfx90a.kdb --gpu gfx90a6e --name a
+	run -0 take gfx90a.kdb --name b
+	run -0 take gfx90a6e.kdb --name c
+	for name in a b c; do
+		run -0 cache run --mode readonly --name "$name" -- standin 0 2
+		assert_warm
+	done
+}
+
+@test "another store's live entries keep their name, build and origin" {
+	local mine=$SHARED/home/alice/store
+	run -0 cache SLURM_JOB_ID=5 run --store "$mine" -- standin 0 3
+	run -0 cache SLURM_JOB_ID=6 run --store "$mine" --name tuned -- standin-new 0 1
+	run -0 cache forget --store "$mine" --key '2-16-*'
+	run -0 cache import "$mine" --build "$(build_id_of standin-new | cut -c-6)"
+	assert_holds 1 1 0
+	run -0 cache import "$mine" "$STORE"
+	assert_output "it is the store itself"
+	run -0 cache status --json
+	assert_json '[.caches[] | [.name, .kernels, .find_records, .last_saved.job]]' '[["default",3,2,5],["tuned",1,1,6]]'
+	chmod o+w "$mine"
+	run -1 cache import "$mine"
+	assert_output "world-writable"
+}
+
+@test "the real library uses an export without us, as its cache or as its system directory" {
+	local tree name
+	for tree in "$OLD" "$NEW"; do
+		name=${tree##*/}
+		save MIOPEN_TEST_ROOT="$tree" convs 0 2
+		run -0 cache export "$name" --library "$(library_of "$tree")"
+		run -0 plain "$name" MIOPEN_TEST_ROOT="$tree" convs 0 2
+		assert_warm
+
+		run -0 cache export "$name-system" --sysdb --library "$(library_of "$tree")"
+		chmod -R a-w "$name-system"
+		run -0 plain "$name-empty" MIOPEN_TEST_ROOT="$tree" MIOPEN_SYSTEM_DB_PATH="$WORK/$name-system" convs 0 2
+		assert_warm
+		run -0 cache MIOPEN_TEST_ROOT="$tree" run --mode readonly --name empty --sysdb "$name-system" \
+			--library "$(library_of "$tree")" -- convs 0 2
+		assert_warm
+		chmod -R u+w "$name-system"
+	done
+	run -2 cache export which
+	assert_output "$(build_id_of "$OLD")"
+}
+
+@test "export includes seeds, and replaces no file unless it is forced" {
+	run -1 cache export out
+	assert_output "holds nothing"
+	run -0 cache run --store "$PROJECT/seed" -- standin 0 2
+	save standin 2 1
+	run -0 cache export out
+	local before
+	before=$(fingerprint out)
+	run -1 cache export out --seed "$PROJECT/seed"
+	assert_output "--force"
+	assert_equal "$(fingerprint out)" "$before"
+
+	run plain out standin --keep-open --kill 7 1
+	run -0 cache export out --seed "$PROJECT/seed" --force
+	run -0 plain out standin 0 3
+	assert_warm
+}
+
+@test "a system directory holds the library's own files, beneath the store's records" {
+	local db=rocm/share/miopen/db
+	mkdir -p rocm/lib "$db"
+	cp "$(library_file standin)" rocm/lib/libMIOpen.so.1
+	plain amd standin 0 2
+	cp "amd/$(kernel_file)" "$db/gfx90a.kdb"
+	{ find_line theirs 1 && find_line 3-16-16-3x3-16-16-16-4-1x1-1x1-1x1-0-NCHW-FP32-F 0.001; } >"$db/gfx90a6e.HIP.fdb.txt"
+	echo model | tee "$db/gfx90a.tn.model" "$db/gfx90a68.db.txt" >"$db/gfx1030_36.HIP.fdb.txt"
+	chmod -R a+rX rocm
+	save standin --tune A:1 2 1
+
+	run -0 cache export system --sysdb --library rocm/lib/libMIOpen.so.1 --json
+	assert_json '[.exported[], .from_system[]]' '[1,1,1,2,1,0]'
+	assert_json '.files | sort' \
+		'["gfx90a.tn.model","gfx90a68.db.txt","gfx90a6e.HIP.fdb.txt","gfx90a6e.db.txt","gfx90a6e.kdb"]'
+	assert grep -q ^theirs= system/gfx90a6e.HIP.fdb.txt
+	refute grep -q 0.001, system/gfx90a6e.HIP.fdb.txt
+	run -0 plain empty MIOPEN_SYSTEM_DB_PATH="$WORK/system" standin 0 3
+	assert_warm
+	run -0 cache export bare --sysdb
+	assert_output "system directory was not found"
+}
