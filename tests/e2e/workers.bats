@@ -49,6 +49,13 @@ SHOW='echo cache=$MIOPEN_USER_DB_PATH'
 	assert_saved 20
 }
 
+@test "a program that exec's child has left in the background keeps its cache when the next worker comes" {
+	as_user alice srun "$P" convs 0 1
+	run -0 as_user alice srun "$P" sh -c '{ miopen-cache exec -- sh -c "$0"; miopen-cache exec -- touch start; } | cat' \
+		'(gate start; ls "$MIOPEN_USER_DB_PATH" && convs 0 1) &'
+	assert_warm
+}
+
 @test "the same rank in two tasks has two caches" {
 	run -0 as_user alice LOCAL_RANK=0 srun -n2 "$P" miopen-cache exec -- sh -c "$SHOW"'; convs $SLURM_PROCID 1'
 	assert_caches 2
@@ -161,6 +168,20 @@ convs.here(int(sys.argv[1]), 1)'
 	assert_saved 3
 
 	run -0 as_user alice UKDB="$(kernel_file)" srun "$R" python-with-miopen pool.py
+	assert_warm 3
+}
+
+@test "a launcher that has loaded libMIOpen, as by import torch, disturbs neither shared nor own caches" {
+	cat >launcher.py <<-'EOF'
+		import ctypes, os, subprocess
+		ctypes.CDLL("libMIOpen.so.1")
+		# Without what the stand-in for the GPU has put into this process.
+		plain = {name: value for name, value in os.environ.items() if not name.startswith(("LD_", "MIOPEN_DEBUG"))}
+		subprocess.run("convs 0 1 & convs 1 1 & miopen-cache exec -- convs 2 1; wait", shell=True, env=plain)
+	EOF
+	run -0 as_user alice srun "$P" python-with-miopen launcher.py
+	assert_saved 3
+	run -0 as_user alice srun "$S" python-with-miopen launcher.py
 	assert_warm 3
 }
 
