@@ -79,7 +79,7 @@ type_in() {
 }
 
 @test "an interrupt at the terminal ends the program, and what it compiled is saved" {
-	background session at_terminal alice "srun --pty $P convs --wait-after never 0 1"
+	background session at_terminal alice "srun --pty $P env --default-signal convs --wait-after never 0 1"
 	wait_at_gate never
 	type_in $'\003'
 	await session
