@@ -185,3 +185,20 @@ sleeps_through() {
 	assert_lines 1 'warmed 1000 kernels'
 	assert_lines 1 'only the newest [0-9]+ of 1000 kernels'
 }
+
+# The agent saves time by passing over processes with ids below its own.
+@test "a program whose process id has wrapped around is still seen, and its kernels are saved" {
+	need_root
+	local last_pid=/proc/sys/kernel/ns_last_pid # of the cluster's own pid namespace
+	[[ -e $last_pid ]] || skip "needs ns_last_pid"
+	on_node login sh -c "echo 20000 >$last_pid"
+	background step as_user alice srun -w n1 "$P" sh -c 'gate start; standin --wait-after end 0 2; true'
+	wait_at_gate start
+	on_node login sh -c "echo 1000 >$last_pid"
+	open_gate start
+	wait_at_gate end
+	assert test "$(gate_pids end)" -lt "$(agent_pid n1)"
+	open_gate end
+	await step
+	assert_output "saved 2 kernels, 2 find records"
+}
