@@ -49,7 +49,8 @@ setup_file() {
 	assert_output 'Skipped a "b"\?[31m? é/'
 	run -1 cache import "$odd" --library "$(library_of standin)" --json
 	python3 -c 'import json, sys
-assert json.loads(sys.stdin.buffer.read())["skipped"][0]["path"].startswith("a \"b\"\\\x1b[31m\ufffd \xe9/")' <<<"$output"
+path = json.loads(sys.stdin.buffer.read())["skipped"][0]["path"]
+assert path.startswith("a \"b\"\\\x1b[31m\ufffd \xe9/")' <<<"$output"
 }
 
 @test "a build is picked by the start of its id, and an ambiguous one lists the choices" {

@@ -16,6 +16,7 @@ assert_finding() {
 examine() {
 	background doctor cache "$@"
 	wait_at_gate seen
+	# shellcheck disable=SC2016 # the cluster's shell expands it
 	wait_until on_node login sh -c 'ls -l "/proc/$(pgrep -ox miopen-cache)/fd" | grep -q "user:"'
 	open_gate seen
 	await doctor
@@ -119,7 +120,7 @@ examine() {
 @test "doctor tells what a script does to the variables, and explains the real library's errors" {
 	mkdir -m 777 mine
 	head -c 8192 /dev/urandom | install -m 666 /dev/stdin "mine/$(kernel_file)"
-	examine doctor -- env MIOPEN_CUSTOM_CACHE_DIR="$WORK/mine" convs --wait-before seen 0 1
+	examine doctor -- env MIOPEN_{CUSTOM_CACHE_DIR,USER_DB_PATH}="$WORK/mine" convs --wait-before seen 0 1
 	assert_lines 1 "^fault +program +MIOpen starts with MIOPEN_CUSTOM_CACHE_DIR=$WORK/mine"
 	assert_lines 1 "^fault +program +env exited with status"
 	assert_lines 1 "^fault +log +a database is damaged.*file is not a database"

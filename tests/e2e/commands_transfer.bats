@@ -40,17 +40,17 @@ take() {
 	assert [ -s "ranks/2/$(kernel_file)-wal" ]
 	assert [ -s "ranks/3/$(kernel_file)-journal" ]
 	chmod -R a-w ranks
-	local sources store
+	local sources imported
 	sources=$(fingerprint ranks)
 
 	run -0 take ranks --dry-run
 	assert_output "Would import 7 kernels, 7 find records, 3 perf records"
 	assert [ ! -e "$STORE" ]
 	run -0 take ranks
-	store=$(fingerprint "$STORE")
+	imported=$(fingerprint "$STORE")
 	run -0 take ranks ranks/0/* --replace --json
 	assert_json '[.imported.kernels, .present]' '[0,17]'
-	assert_equal "$(fingerprint "$STORE") $(fingerprint ranks)" "$store $sources"
+	assert_equal "$(fingerprint "$STORE") $(fingerprint ranks)" "$imported $sources"
 	chmod -R u+w ranks
 	use standin 0 7
 	assert_counts compiled=0 found=7 tuned=3

@@ -82,8 +82,9 @@ records_in() {
 		run -0 plain "$name-empty" MIOPEN_TEST_ROOT="$tree" MIOPEN_FIND_MODE=default \
 			MIOPEN_SYSTEM_DB_PATH="$WORK/$name" convs 0 1
 		assert_warm
-		assert [ ! -s "$name-empty/$(find_file_of "$tree")" ]
 	done
+	# Debian's older build never looks for a system find database.
+	assert [ ! -s "$name-empty/$(find_file_of "$NEW")" ]
 }
 
 @test "a tuning in a system directory is found by the real library" {
@@ -99,7 +100,7 @@ records_in() {
 	mount_faulty
 	site_config "store=$FAULTY/cache"
 	save standin 0 3
-	faults latency=60
+	faults latency=30
 	run -0 as_user alice TERM=xterm script -qec 'miopen-cache verify --config /etc/miopen-cache.conf' /dev/null </dev/null
 	assert_lines 1 $'Checking +[0-9]+% of .*\r\e\\[KChecked 6 entries'
 	run -0 cache TERM=xterm verify
