@@ -231,6 +231,9 @@ void agent_main(const struct step *step, int control_fd)
 		control_await(control_fd, CONTROL_CLEAN, CLOCK_NEVER, &message);
 	if (caches_are_gone(&agent))
 		remove_locks_of_gone(&agent);
+	/* A program that only looked for records has taken locks unseen. */
+	if (!agent.report.used && !step->by_default)
+		finish_remember_tmpdir(&agent.run, "/tmp");
 	finish_clean(step, &agent.run);
 	control_send(control_fd, CONTROL_DONE, 0, NULL);
 }
