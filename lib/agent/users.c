@@ -233,6 +233,22 @@ static void inspect(struct agent *agent, const struct processes *all, const stru
 	}
 }
 
+bool users_may_come(const struct cache *cache)
+{
+	struct processes all = { 0 };
+	bool named = false;
+
+	proc_list(&all);
+	for (size_t i = all.count; i-- && !named;) {
+		cleanup(buffer_free) struct buffer environment = { 0 };
+
+		proc_read_environment(all.items[i].pid, &environment);
+		named = names_cache(variables_get(buffer_bytes(&environment), DB_VARIABLE), cache);
+	}
+	free(all.items);
+	return named;
+}
+
 void users_scan(struct agent *agent)
 {
 	const int64_t start = clock_ms();
