@@ -10,9 +10,10 @@ PYTEST = ("-m", "pytest", "-p", "xdist.plugin", "-p", "miopen_cache.pytest_plugi
 
 @pytest.fixture
 def run_suite(machine):
-    def run(assertion, *options):
+    def run(assertion, *options, status=0):
         (machine.top / "test_it.py").write_text("import os\ndef test_it():\n    assert " + assertion)
-        return machine.finish(machine.start(*PYTEST, *options, "test_it.py", PYTEST_DISABLE_PLUGIN_AUTOLOAD="1"))
+        process = machine.start(*PYTEST, *options, "test_it.py", PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
+        return machine.finish(process, status)
     return run
 
 
@@ -32,6 +33,13 @@ def test_a_dead_agent_fails_no_test_and_the_message_is_not_captured(machine, run
     machine.enter_step()
     _, errors = run_suite("'/lone-' in os.environ['MIOPEN_USER_DB_PATH']", "-n", "1", "-W", "error::ResourceWarning")
     assert errors.count("this worker runs cold") == 1
+
+
+def test_the_controller_removes_the_cache_of_a_crashed_worker_that_is_not_replaced(machine, run_suite):
+    lines, _ = run_suite("os.path.isdir(os.environ['MIOPEN_USER_DB_PATH']) and os.kill(os.getpid(), 9)",
+                         "-n", "1", "--max-worker-restart", "0", status=1)
+    assert "crashed" in "".join(lines)
+    assert not list(machine.tmp.glob("miopen-*"))
 
 
 def test_the_package_has_the_projects_version():
