@@ -87,7 +87,10 @@ spank-miopen/plugstack.conf}' 644')"
 	assert grep -qF /opt/mc/etc/miopen share/man/man5/miopen-cache.conf.5
 	run -0 bin/miopen-cache run --help
 	assert_output /opt/mc/etc/miopen-cache.conf
-	refute grep -rlF -e "$STAGE" -e /usr/local .
+	refute grep -rlF "$STAGE" .
+	refute grep -rlF /usr/local lib share
+	# doctor rightly looks for Slurm's own files in /usr/local.
+	refute grep -lE '/usr/local/[[:alnum:]/_]*miopen' bin/miopen-cache
 }
 
 @test "the build uses CC and CFLAGS for every file, and LDFLAGS for both programs" {
