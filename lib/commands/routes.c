@@ -76,12 +76,14 @@ static bool is_of_version(const struct planning *planning, const struct found_fi
 {
 	const char *version = planning->scope->build.version;
 	const char *other = file->beside[!strcmp(file->beside[0], version)];
+	/* Releases share their tunings without harm, but never their kernels. */
+	const bool harmless = file->kind != FILE_KERNELS && *file->beside[1];
 
 	if (*file->version && strcmp(file->version, version) != 0)
 		survey_skip(planning->survey, file->path, "it is of MIOpen %s, not %s", file->version, version);
-	else if (!*file->version && *version && *other)
+	else if (!*file->version && *version && *other && !harmless)
 		survey_skip(planning->survey, file->path,
-			    "the records beside it show that MIOpen %s wrote there; if its kernels are all of %s, name "
+			    "the records beside it show that MIOpen %s wrote there; if it is all of %s, name "
 			    "the file itself",
 			    other, version);
 	else

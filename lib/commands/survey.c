@@ -9,10 +9,10 @@ enum {
 	MOST_DEPTH = 32
 };
 
-/* What a directory says of the version of the files in it. */
+/* Where a file was found. */
 struct surroundings {
-	char named[FILE_VERSION_SIZE];
-	char beside[2][FILE_VERSION_SIZE];
+	char named[FILE_VERSION_SIZE]; /* the version that its directory is named after */
+	unsigned depth;
 };
 
 static void fail(const struct survey *survey, int code, const char *path)
@@ -63,8 +63,7 @@ static void add_file(struct survey *survey, const char *path, const struct stat 
 	files_gpu(name, file.gpu);
 	if (!files_version(name, file.version))
 		text_copy(file.version, sizeof file.version, around->named);
-	if (text_ends_with(name, ".ukdb"))
-		memcpy(file.beside, around->beside, sizeof file.beside);
+	file.depth = around->depth;
 	*added = file;
 }
 
@@ -77,14 +76,24 @@ static void read_directory_name(struct surroundings *around, const char *path)
 		naming_directory_version(naming_base(real), around->named);
 }
 
-static void read_neighbours(struct surroundings *around, const struct names *names)
+/* Tells the databases at `depth`, among the files from `first` on, which versions wrote the records near them. */
+static void read_neighbours(struct survey *survey, size_t first, unsigned depth)
 {
-	char version[FILE_VERSION_SIZE];
+	char beside[2][FILE_VERSION_SIZE] = { "", "" };
 
-	array_for_each(name, names)
-		if (files_kind(*name) != FILE_UNKNOWN && files_version(*name, version) &&
-		    strcmp(version, around->beside[0]) != 0)
-			text_copy(around->beside[*around->beside[0] != '\0'], FILE_VERSION_SIZE, version);
+	for (size_t i = first; i < survey->files.count; i++) {
+		const struct found_file *file = &survey->files.items[i];
+
+		if (file->depth <= depth && !files_are_sqlite(file->kind) && *file->version &&
+		    strcmp(file->version, beside[0]) != 0)
+			text_copy(beside[*beside[0] != '\0'], FILE_VERSION_SIZE, file->version);
+	}
+	for (size_t i = first; i < survey->files.count; i++) {
+		struct found_file *file = &survey->files.items[i];
+
+		if (file->depth == depth && !*file->beside[0] && !text_ends_with(file->path, ".kdb"))
+			memcpy(file->beside, beside, sizeof beside);
+	}
 }
 
 static bool is_store(const struct dir *dir, const struct names *names)
@@ -113,8 +122,7 @@ static void add_store(struct survey *survey, const struct dir *dir)
 
 static void walk(struct survey *survey, const char *path, unsigned depth);
 
-static void visit(struct survey *survey, const struct dir *dir, const char *name, const struct surroundings *around,
-		  unsigned depth)
+static void visit(struct survey *survey, const struct dir *dir, const char *name, const struct surroundings *around)
 {
 	const bool wanted = kind_of(name) != FILE_UNKNOWN;
 	struct stat own, status;
@@ -125,8 +133,8 @@ static void visit(struct survey *survey, const struct dir *dir, const char *name
 	} else if (fstatat(dir->fd, name, &own, AT_SYMLINK_NOFOLLOW) < 0 || fstatat(dir->fd, name, &status, 0) < 0) {
 		if (wanted || errno == EACCES)
 			fail(survey, errno, path);
-	} else if (S_ISDIR(own.st_mode) && depth < MOST_DEPTH) {
-		walk(survey, path, depth + 1);
+	} else if (S_ISDIR(own.st_mode) && around->depth < MOST_DEPTH) {
+		walk(survey, path, around->depth + 1);
 	} else if (S_ISDIR(status.st_mode)) {
 		survey_skip(survey, path, "it %s; name it to import it",
 			    S_ISLNK(own.st_mode) ? "is a link to a directory" : "lies too deep");
@@ -139,7 +147,8 @@ static void walk(struct survey *survey, const char *path, unsigned depth)
 {
 	cleanup(names_free) struct names names = { 0 };
 	cleanup_dir struct dir dir = DIR_CLOSED;
-	struct surroundings around = { .named = "" };
+	struct surroundings around = { .depth = depth };
+	const size_t first = survey->files.count;
 	struct error err;
 
 	if (dir_open(&dir, path, &err) < 0 || dir_list(&dir, &names, &err) < 0) {
@@ -152,9 +161,11 @@ static void walk(struct survey *survey, const char *path, unsigned depth)
 	}
 	names_sort(&names);
 	read_directory_name(&around, path);
-	read_neighbours(&around, &names);
 	array_for_each(name, &names)
-		visit(survey, &dir, *name, &around, depth);
+		visit(survey, &dir, *name, &around);
+	read_neighbours(survey, first, depth);
+	/* Scripts often put kernels and records in two directories side by side. */
+	read_neighbours(survey, first, depth + 1);
 }
 
 static void refuse_file(const struct survey *survey, const char *path)

@@ -7,8 +7,8 @@ struct found_file {
 	enum file_kind kind;
 	char gpu[FILE_GPU_SIZE];	 /* as its name says: perhaps only an architecture, or empty */
 	char version[FILE_VERSION_SIZE]; /* that its name or its directory's says; may be empty */
-	/* Kernels found in a directory: a version that the records beside them name, and another, if there are several.
-	 */
+	unsigned depth;
+	/* If it was found in a directory: a version that the records near it name, and another if there are several. */
 	char beside[2][FILE_VERSION_SIZE];
 	uint64_t size;
 	int64_t modified;

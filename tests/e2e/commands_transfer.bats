@@ -64,6 +64,12 @@ take() {
 	assert_holds 1 1 0
 	run -0 take "other/$(kernel_file)"
 	assert_holds 3 1 0
+
+	as_user alice MIOPEN_USER_DB_PATH="$WORK/split/a/db" MIOPEN_CUSTOM_CACHE_DIR="$WORK/split/a/cache" standin 3 1
+	as_user alice MIOPEN_USER_DB_PATH="$WORK/split/b/db" MIOPEN_CUSTOM_CACHE_DIR="$WORK/split/b/cache" standin-new 4 2
+	run -0 take split
+	assert_output "Skipped split/b/cache/"
+	assert_holds 4 2 0
 }
 
 @test "damaged files give what is sound, and the rest is named" {
