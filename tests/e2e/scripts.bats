@@ -54,7 +54,7 @@ make_old_cache() {
 }
 
 @test "a script that changes one of the two variables is told which" {
-	step "$P" env MIOPEN_CUSTOM_CACHE_DIR=/tmp/mine convs 0 1
+	step "$P" env MIOPEN_CUSTOM_CACHE_DIR=/tmp/mine convs 0 2
 	assert_said 'the script changed MIOPEN_CUSTOM_CACHE_DIR'
 	assert_equal "$(stored ukdb)" 0
 	step "$P" env MIOPEN_USER_DB_PATH=/tmp/mine convs 1 1
@@ -69,7 +69,7 @@ make_old_cache() {
 }
 
 @test "wipes between runs of a program never fail, and lose nothing" {
-	step "$P" sh -ec "for i in \$(seq 0 19); do standin \$i 1; $WIPE; done"
+	script_step "$P" "for i in \$(seq 0 19); do standin --compile-ms 100 \$i 1; watched; $WIPE; done"
 	assert_lines 20 'shapes=1 failed=0'
 	assert_equal "$(stored ukdb)" 20
 }
@@ -148,6 +148,32 @@ make_old_cache() {
 	done
 }
 
+@test "a copy is not taken for the work of a program that starts before the agent has seen it" {
+	step "$P" standin 0 1
+	make_old_cache standin
+	for copy in 'exec 5>"$d/$1"; gate copy; cat "old/$1" >&5; exec 5>&-' 'gate copy; rm -r "$d"; cp -r old "$d"'; do
+		rm -f copy* start*
+		background job as_user alice srun -w n1 "$P" sh -ec \
+			"d=\$MIOPEN_USER_DB_PATH; $copy; standin --wait-before start 4 3" sh "$(kernel_file)"
+		wait_at_gate copy
+		agent=$(agent_pid n1)
+		signal STOP "$agent"
+		open_gate copy
+		wait_at_gate start
+		signal CONT "$agent"
+		open_gate start
+		await job
+		assert_counts cached=2 compiled=1
+		assert_said 'not published'
+		assert_equal "$(stored ukdb)" 1
+	done
+}
+
+@test "a look at the cache with sqlite3 between two programs costs no entry" {
+	script_step "$P" 'standin 0 1; watched; sqlite3 "$MIOPEN_USER_DB_PATH/$1" .tables; watched; standin 1 1' "$(kernel_file)"
+	assert_said "saved $(shapes 2)"
+}
+
 @test "cp -r of the cache neither spoils nor disarms it" {
 	step "$P" convs 0 1
 	step "$P" sh -ec 'cp -r "$MIOPEN_USER_DB_PATH" before; convs 0 2; cp -r "$MIOPEN_USER_DB_PATH" after'
@@ -186,7 +212,7 @@ make_old_cache() {
 @test "MIOPEN_DISABLE_CACHE gets one line that says why nothing was saved" {
 	for _ in empty warm; do
 		before=$(stored '')
-		step -N2 "$P" env MIOPEN_DISABLE_CACHE=1 convs 1 1
+		step -N2 "$P" env MIOPEN_DISABLE_CACHE=1 convs 1 2
 		assert_cold 2
 		assert_said 'MIOPEN_DISABLE_CACHE is set'
 		assert_equal "$(stored '')" "$before"
