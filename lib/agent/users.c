@@ -11,6 +11,7 @@
 
 enum {
 	DEEPEST_ANCESTRY = 128,
+	MOST_EXECS = 4,
 	MOST_OPENERS = 64,
 	MOST_TMPDIRS = 256
 };
@@ -203,6 +204,22 @@ static bool belongs_to(const struct agent *agent, const struct cache *cache, con
 	return true;
 }
 
+/* Both must be of one program. A child of MIOpen's maps the library until its exec, and only then shows the variables
+ * that its parent had set for itself. `environment` has been read since `process` was. */
+static int find_library_and_environment(struct process *process, struct mapping *mapping, struct buffer *environment)
+{
+	for (int execs = 0; execs < MOST_EXECS; execs++) {
+		const int found = proc_find_library(process->pid, mapping);
+		struct process now;
+
+		if (found <= 0 || proc_read_process(process->pid, &now) < 0 || now.stack == process->stack)
+			return found;
+		*process = now;
+		proc_read_environment(process->pid, environment);
+	}
+	return 0;
+}
+
 static void inspect(struct agent *agent, const struct processes *all, const struct process *process)
 {
 	cleanup(buffer_free) struct buffer environment = { 0 };
@@ -218,18 +235,13 @@ static void inspect(struct agent *agent, const struct processes *all, const stru
 		if (!cache->reviewing || !belongs_to(agent, cache, process, by_ancestry, buffer_bytes(&environment)))
 			continue;
 
-		const int found = proc_find_library(process->pid, &mapping);
-		struct process now;
+		struct process seen = *process, now;
+		const int found = find_library_and_environment(&seen, &mapping, &environment);
 		cache->opaque |= found < 0 && proc_read_process(process->pid, &now) == 0;
 		if (cache->opaque)
 			remember_tmpdir(agent, lockfiles_temporary_dir(buffer_bytes(&environment)));
-		/* It may have become another program since it was listed. */
-		if (found > 0 && proc_read_process(process->pid, &now) == 0 && now.stack != process->stack)
-			proc_read_environment(process->pid, &environment);
-		else
-			now = *process;
 		if (found > 0)
-			add_user(agent, cache, &now, &mapping, buffer_bytes(&environment));
+			add_user(agent, cache, &seen, &mapping, buffer_bytes(&environment));
 	}
 }
 
