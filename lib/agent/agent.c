@@ -15,6 +15,7 @@
 #include "step/collect.h"
 #include "step/control.h"
 #include "step/finish.h"
+#include "step/pids.h"
 #include "step/recover.h"
 #include "util/clock.h"
 #include "util/text.h"
@@ -217,6 +218,7 @@ void agent_main(const struct step *step, int control_fd)
 		control_send(control_fd, CONTROL_FAILED, 0, err.text);
 		return;
 	}
+	agent.forks_at_start = pids_count_forks();
 	start_recovery(&agent);
 	saving_begin(&agent);
 	while (agent.phase == AGENT_SERVING)

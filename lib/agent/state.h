@@ -143,6 +143,7 @@ struct agent {
 	unsigned expected_caches;
 	int lease_error, watch_error; /* why there are no leases, or no inotify; or 0 */
 	int64_t scan_ms, scanned_at;
+	uint64_t forks_at_start;
 
 	/* What the key `library` names. */
 	enum {

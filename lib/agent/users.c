@@ -6,6 +6,7 @@
 #include "miopen/lockfiles.h"
 #include "step/environment.h"
 #include "step/finish.h"
+#include "step/pids.h"
 #include "util/clock.h"
 #include "util/text.h"
 
@@ -250,7 +251,7 @@ bool users_may_come(const struct cache *cache)
 	struct processes all = { 0 };
 	bool named = false;
 
-	proc_list(&all);
+	proc_list(&all, pids_oldest_of_younger(agent->forks_at_start));
 	for (size_t i = all.count; i-- && !named;) {
 		cleanup(buffer_free) struct buffer environment = { 0 };
 
@@ -269,7 +270,8 @@ void users_scan(struct agent *agent)
 	reap(agent, true);
 	list_for_each(cache, agent->caches)
 		cache->opaque &= !cache->reviewing;
-	proc_list(&all);
+	/* The tasks were started after the agent. */
+	proc_list(&all, pids_oldest_of_younger(agent->forks_at_start));
 	/* The newest come first, as a program that is about to end is most likely among them. */
 	for (size_t i = all.count; i--;)
 		if (all.items[i].pid != getpid() && all.items[i].parent != getpid())

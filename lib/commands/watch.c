@@ -89,7 +89,7 @@ void watch_look(struct watch *watch, struct findings *findings)
 {
 	struct processes all = { 0 };
 
-	if (proc_list(&all) == 0)
+	if (proc_list(&all, 0) == 0)
 		array_for_each(process, &all)
 			if (descends(&all, process, watch->root) && !was_judged(watch, process))
 				look_at(watch, findings, process);

@@ -44,12 +44,16 @@ static int check_lease(const struct fill_request *request)
 	return -1;
 }
 
-static int copy_image(const struct fill_request *request, int image_fd, uint64_t size, uint64_t piece)
+static int copy_image(const struct fill_request *request, int image_fd, uint64_t size)
 {
+	const bool is_text = !files_are_sqlite(files_kind(request->file));
+	const uint64_t piece = is_text ? TEXT_PIECE : DATABASE_PIECE;
+
 	if (fs_reflink(request->fd, image_fd) == 0)
 		return 0;
-	/* With its space reserved, no write can end short. */
-	if (fallocate(request->fd, FALLOC_FL_KEEP_SIZE, 0, (off_t)size) < 0 && errno != EOPNOTSUPP)
+	/* With its space reserved, no write can end short. A database has its journal for that, and is spared the cost.
+	 */
+	if (is_text && fallocate(request->fd, FALLOC_FL_KEEP_SIZE, 0, (off_t)size) < 0 && errno != EOPNOTSUPP)
 		return -1;
 	for (uint64_t offset = 0; offset < size; offset += piece)
 		if (check_lease(request) < 0 ||
@@ -96,8 +100,8 @@ static int fill_text(const struct fill_request *request, uint64_t size)
 		return -1;
 	if (!size)
 		return 0;
-	if ((request->has_long_lines ? copy_backwards(request, size)
-				     : copy_image(request, request->image_fd, size, TEXT_PIECE)) < 0)
+	if ((request->has_long_lines ? copy_backwards(request, size) : copy_image(request, request->image_fd, size)) <
+	    0)
 		return take_back(request);
 	return 0;
 }
@@ -120,7 +124,7 @@ static int fill_database(const struct fill_request *request, int image_fd, uint6
 	cleanup_close int journal_fd = fs_open_regular(parent_fd, journal.text, O_WRONLY | O_CREAT | O_EXCL);
 	if (journal_fd < 0 || dbfile_write_journal(journal_fd, request->guard_fd) < 0)
 		return -1;
-	if (copy_image(request, image_fd, size, DATABASE_PIECE) < 0 || ftruncate(request->fd, (off_t)size) < 0)
+	if (copy_image(request, image_fd, size) < 0 || ftruncate(request->fd, (off_t)size) < 0)
 		return guarded ? -1 : take_back(request);
 	return unlinkat(parent_fd, journal.text, 0);
 }

@@ -15,6 +15,7 @@
 #define DELETED " (deleted)"
 
 #define KERNEL_THREAD 0x00200000
+#define FIRST_PROCESS_PLACE 256
 
 /* Fields of /proc/PID/stat. */
 enum {
@@ -79,7 +80,7 @@ static int compare_pids(const void *a, const void *b)
 	return ((const struct process *)a)->pid - ((const struct process *)b)->pid;
 }
 
-int proc_list(struct processes *processes)
+int proc_list(struct processes *processes, pid_t first)
 {
 	DIR *proc = opendir("/proc");
 	const uid_t uid = getuid();
@@ -88,14 +89,18 @@ int proc_list(struct processes *processes)
 	processes->count = 0;
 	if (!proc)
 		return -1;
+	/* A process's place in the directory is a little above its id. A seek among the other entries may end the list.
+	 */
+	if (first >= FIRST_PROCESS_PLACE)
+		seekdir(proc, first);
 	while ((entry = readdir(proc))) {
 		struct process process, *added;
 		struct stat status;
 		uint64_t pid;
 
-		if (text_to_number(entry->d_name, &pid) && fstatat(dirfd(proc), entry->d_name, &status, 0) == 0 &&
-		    status.st_uid == uid && proc_read_process((pid_t)pid, &process) == 0 &&
-		    (added = array_add(processes)))
+		if (text_to_number(entry->d_name, &pid) && pid >= (uint64_t)first &&
+		    fstatat(dirfd(proc), entry->d_name, &status, 0) == 0 && status.st_uid == uid &&
+		    proc_read_process((pid_t)pid, &process) == 0 && (added = array_add(processes)))
 			*added = process;
 	}
 	closedir(proc);

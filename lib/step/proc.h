@@ -31,8 +31,8 @@ int proc_read_process(pid_t pid, struct process *process);
 /* Whether it still runs, as this program or another. */
 bool proc_is_alive(const struct process *process);
 
-/* Lists the calling user's living processes, sorted by id. */
-int proc_list(struct processes *processes);
+/* Lists the calling user's living processes from the id `first` on, sorted by id. */
+int proc_list(struct processes *processes, pid_t first);
 
 const struct process *proc_find(const struct processes *processes, pid_t pid);
 
