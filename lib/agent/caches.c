@@ -12,6 +12,7 @@ enum {
 	GOING = IN_DELETE | IN_MOVED_FROM,
 	FILE_EVENTS = COMING | GOING | IN_MODIFY | IN_CLOSE | IN_EXCL_UNLINK,
 	MOST_WATCHES = 8192,
+	EMPTY_DATABASE_BYTES = 4 * 4096,
 	/* So long a wiped directory must lie still before we add to it unasked. No script sleeps for just this. */
 	QUIET_MS = 373,
 	/* The least time between two scans for a cache that is in use. No second build compiles anything within it. */
@@ -61,9 +62,17 @@ static void touch(struct cache *cache, const char *prefix, const char *name)
 {
 	char file[FILE_PATH_SIZE];
 	struct slot *slot = text_format(file, sizeof file, "%s%s", prefix, name) ? slots_get(cache, file) : NULL;
+	struct stat status;
 
-	if (slot)
-		slot->touched = true;
+	if (!slot)
+		return;
+	slot->touched = true;
+	/* No event tells how this one came. MIOpen cannot have compiled a kernel in the moment that we took to look. */
+	if (slot->state == SLOT_ABSENT && slot->kind == FILE_KERNELS &&
+	    fstatat(cache->dir.fd, file, &status, AT_SYMLINK_NOFOLLOW) == 0) {
+		slot->created = !status.st_size;
+		slot->copied = status.st_size > EMPTY_DATABASE_BYTES;
+	}
 }
 
 /* Newer releases keep their kernels in a directory that is named after their version. */

@@ -2,6 +2,7 @@
 
 #include "agent/slots.h"
 #include "miopen/dbfile.h"
+#include "step/finish.h"
 #include "util/text.h"
 
 /* Only a `persist` step has anything to withhold. */
@@ -154,13 +155,21 @@ void judge_slot(struct agent *agent, struct slot *slot, struct verdict verdict)
 	const struct stamp stamp = slots_stamp(slot);
 	const bool copied = slot->copied || (slot->marked && dbfile_mark(slot->fd) != agent->mark);
 
-	if (stamp_equal(stamp, slot->ledger.vouched))
+	if (stamp_equal(stamp, slot->ledger.vouched)) {
+		/* Whoever opened it to write has closed it unchanged. */
+		slot->copied &= slot->state == SLOT_OPEN;
 		return;
+	}
 	if (!stamp.size && !stamp.wal_size && verdict.kind == USERS_NONE) {
 		slots_disown(agent, slot, TAINT_NONE);
-		slot->marked = slot->copied = false;
+		slot->marked = false;
+		/* Unless it is leased again, whoever emptied it may be about to write. */
+		slot->copied &= slot->state == SLOT_OPEN;
 	} else if (copied || verdict.kind == USERS_NONE) {
 		agent->report.used = true;
+		/* It may have been a MIOpen that ended unseen, and left lock files. */
+		if (verdict.kind == USERS_NONE && slot->taint == TAINT_NONE)
+			finish_remember_tmpdir(&agent->run, "/tmp");
 		if (slot->taint != TAINT_FOREIGN && verdict.kind != USERS_NONE && files_are_sqlite(slot->kind))
 			taint_records_beside(agent, slot);
 		/* What two builds wrote stays spoilt, whoever else has a hand in it. */

@@ -120,6 +120,9 @@ void serve_slot(struct agent *agent, struct slot *slot)
 		return;
 	}
 	if (foreign || slot->taint == TAINT_FOREIGN) {
+		/* MIOpen may have started by the time that we see what this opener writes, and must not get the credit.
+		 */
+		slot->copied |= files_are_sqlite(slot->kind) && fcntl(slot->fd, F_GETLEASE) == F_UNLCK;
 		slots_release(slot);
 		return;
 	}
