@@ -246,7 +246,7 @@ static void inspect(struct agent *agent, const struct processes *all, const stru
 	}
 }
 
-bool users_may_come(const struct cache *cache)
+bool users_may_come(const struct agent *agent, const struct cache *cache)
 {
 	struct processes all = { 0 };
 	bool named = false;

@@ -38,7 +38,7 @@ void users_advance(struct agent *agent);
 struct verdict users_verdict(const struct agent *agent, const struct cache *cache, bool with_ended);
 
 /* Whether some process was started with the cache's path, and so may yet load libMIOpen and use it. */
-bool users_may_come(const struct cache *cache);
+bool users_may_come(const struct agent *agent, const struct cache *cache);
 
 /* After a review: forgets the cache's ended users. */
 void users_settle(struct agent *agent, const struct cache *cache);
