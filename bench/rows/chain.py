@@ -10,7 +10,7 @@ from typing import Iterator
 import rig
 from figures import Comparison, Count, Result, duration
 
-JOBS, TASKS, SHAPES_PER_TASK = 3, 8, 2
+JOBS, TASKS, SHAPES_PER_TASK = 3, 8, 1
 SHAPES = TASKS * SHAPES_PER_TASK
 BYSTANDERS = 2000
 OURS, WARM, WARM_DIR = "persist", "warm", Path("/tmp/warm")

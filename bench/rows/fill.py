@@ -59,7 +59,7 @@ def large() -> Result:
 
 def slow() -> Result:
     result = Result()
-    for size, rounds in ((rig.USUAL, 5), (rig.LARGE, 3)):
+    for size, rounds in ((rig.USUAL, 3), (rig.LARGE, 2)):
         data = rig.dataset(size)
         places = [rig.served(path) for path in (data.store, data.filled, data.native)]
         with rig.replaced(rig.FAULTS, "latency=2"):

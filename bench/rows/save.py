@@ -62,4 +62,4 @@ def save() -> Result:
 
 
 def slow() -> Result:
-    return compare(f"Save {NEW} into {rig.LARGE:,}, slow store", 3, "latency=2")
+    return compare(f"Save {NEW} into {rig.LARGE:,}, slow store", 2, "latency=2")
