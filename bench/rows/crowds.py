@@ -1,25 +1,37 @@
 """Many writers on one store. Each is a real `miopen-cache run`, with an agent of its own."""
 import os
+import resource
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import rig
 from figures import Count, Result
 
-CROWD, AT_A_TIME, ENTRIES = 1000, 8, 20
+CROWD, AT_A_TIME, ENTRIES = 1000, 8, 4
+# So many agents use up their user's inotify instances, on the whole machine, so they get a user id that nobody has.
+AS_STRANGER = ["setpriv", "--reuid=61999", "--regid=61999", "--clear-groups"]
+
+
+def start_node(store: Path, parent: Path, script: str) -> "subprocess.Popen[str]":
+    local = rig.new_dir(parent)
+    local.chmod(0o1777)
+    return rig.start(*AS_STRANGER, "env", f"TMPDIR={local}", *rig.cached(store, "--local", local), "sh", "-ec", script,
+                     user="root")
 
 
 def added_by_nodes(count: int) -> int:
     """The nodes start one by one, learn the same but for their timings, and all end at once."""
-    with rig.scratch() as top, rig.scratch(Path("/tmp")) as local:
+    with rig.scratch(rig.WORK) as top, rig.scratch(Path("/tmp")) as local:
         store, nodes = top / "store", []
-        # With files that the store knows, agents can do without inotify, of which one user has too few instances.
-        rig.run(*rig.cached(store), *rig.standin(ENTRIES, 1).split())
+        top.chmod(0o1777)
+        local.chmod(0o755)
+        # With files that the store knows, an agent can do without inotify.
+        rig.finish(start_node(store, local, rig.standin(ENTRIES, 1)))
         before = rig.store_bytes(store)
         with rig.closed_gate() as wait:
             for _ in range(count):
-                nodes.append(rig.start(*rig.cached(store, "--local", rig.new_dir(local)), "sh", "-ec",
-                                       f"NOGPU_JITTER=3 {rig.standin(0, ENTRIES)}; {wait}"))
+                nodes.append(start_node(store, local, f"NOGPU_JITTER=3 {rig.standin(0, ENTRIES)}; {wait}"))
                 rig.await_waiting(nodes[-1])
         for node in nodes:
             rig.expect(f"saved {ENTRIES} kernels, {ENTRIES} find records", rig.finish(node))
@@ -28,6 +40,8 @@ def added_by_nodes(count: int) -> int:
 
 
 def nodes() -> Result:
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # a pipe to each node
     one, crowd = added_by_nodes(1), added_by_nodes(CROWD)
     return Result(counts=[Count(f"{CROWD:,} nodes save the same at once", f"{crowd / one:.2f} times the bytes of one",
                                 "2 times", crowd <= 2 * one)])

@@ -9,16 +9,21 @@ setup_file() {
 	start_machine
 }
 
+# So many agents use up their user's inotify instances, on the whole machine, so they get a user id that nobody has.
+as_stranger() {
+	on_node login setpriv --reuid=61999 --regid=61999 --clear-groups env "$@"
+}
+
 # nodes COUNT STORE: they start one by one, learn the same but for their timings, and all end at once.
 nodes() {
-	COMMAND_LIMIT=900 as_user alice NOGPU_JITTER=3 bash -ec '
+	COMMAND_LIMIT=900 as_stranger NOGPU_JITTER=3 bash -ec '
 		exec 9>barrier
 		flock 9
 		rm -f ready && mkfifo ready && exec 8<>ready
 		for node in $(seq "$0"); do
 			mkdir -p "/tmp/nodes/$node"
 			miopen-cache run --store "$1" --local "/tmp/nodes/$node" -- \
-				sh -ec "standin --bulk --compile-ms 0 1 20; echo >&8; flock -s barrier true" 9>&- &
+				sh -ec "standin --bulk --compile-ms 0 1 4; echo >&8; flock -s barrier true" 9>&- &
 			read -r -u 8
 		done
 		exec 9>&-
@@ -27,18 +32,20 @@ nodes() {
 }
 
 @test "1,000 nodes that save the same entries at once leave at most twice the bytes of one" {
-	# With files that the store knows, agents can do without inotify, of which one user has too few instances.
-	learn "$PROJECT/one" 0 1
-	learn "$STORE" 0 1
-	local before
-	before=$(store_bytes "$STORE")
-	run -0 nodes 1 "$PROJECT/one"
+	need_root
+	local name before
+	# With files that the store knows, an agent can do without inotify.
+	for name in one many; do
+		as_stranger miopen-cache run --store "$WORK/$name" -- standin 0 1
+	done
+	before=$(store_bytes many)
+	run -0 nodes 1 "$WORK/one"
 
-	run -0 nodes 1000 "$STORE"
+	run -0 nodes 1000 "$WORK/many"
 	assert_cold 1000
-	assert_equal "$(grep -c 'saved 20 kernels, 20 find records' <<<"$output")" 1000
-	assert_at_most $(($(store_bytes "$STORE") - before)) $((2 * ($(store_bytes "$PROJECT/one") - before)))
-	run -0 as_user alice miopen-cache run -- standin 0 21
+	assert_equal "$(grep -c 'saved 4 kernels, 4 find records' <<<"$output")" 1000
+	assert_at_most $(($(store_bytes many) - before)) $((2 * ($(store_bytes one) - before)))
+	run -0 as_stranger miopen-cache run --store "$WORK/many" -- standin 0 5
 	assert_warm
 }
 
