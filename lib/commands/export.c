@@ -220,7 +220,7 @@ static void print_text(const struct export *export)
 static int export_main(const struct invocation *invocation)
 {
 	cleanup(free_export) struct export export = { .scope = SCOPE_CLOSED,
-						      .seeds.store = STORE_CLOSED,
+						      .seeds.store.root.fd = -1,
 						      .as_system = cli_flag(invocation, "sysdb") != NULL,
 						      .system = SYSDIR_CLOSED };
 	struct scope *scope = &export.scope;

@@ -10,7 +10,10 @@ struct pile {
 	int fd;
 };
 
-#define PILE_CLOSED ((struct pile){ .fd = -1 })
+#define PILE_CLOSED \
+	{ \
+		.fd = -1 \
+	}
 #define cleanup_pile cleanup(pile_free)
 
 int pile_open(struct pile *pile, const struct dir *scratch, const struct build *build, const char *file,

@@ -41,7 +41,10 @@ struct scope {
 	int id_digits; /* enough to tell the store's builds apart */
 };
 
-#define SCOPE_CLOSED ((struct scope){ .store.root.fd = -1, .scratch.fd = -1 })
+#define SCOPE_CLOSED \
+	{ \
+		.store.root.fd = -1, .scratch.fd = -1 \
+	}
 #define cleanup_scope cleanup(scope_close)
 
 enum scope_kind {

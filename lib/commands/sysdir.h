@@ -8,7 +8,10 @@ struct sysdir {
 	struct names files;
 };
 
-#define SYSDIR_CLOSED ((struct sysdir){ .dir.fd = -1 })
+#define SYSDIR_CLOSED \
+	{ \
+		.dir.fd = -1 \
+	}
 
 /* Opens `given` unless it is NULL; else the one that MIOpen would use, if the build is where it was seen. */
 int sysdir_open(struct sysdir *system, const char *given, const struct build *build, struct error *err);
