@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/signalfd.h>
 
+#include "agent/builds.h"
 #include "agent/caches.h"
 #include "agent/images.h"
 #include "agent/prepare.h"
@@ -131,11 +132,11 @@ void loop_turn(struct agent *agent, int64_t deadline)
 	read_signals(agent);
 	/* Events that are read before a user is seen alive are that user's; any others leave their cache `busy`. */
 	caches_read_events(agent);
-	users_reap(agent);
+	users_reap(agent, false);
 	caches_read_events(agent);
 
 	prepare_advance(agent);
-	users_advance(agent);
+	builds_advance(agent);
 	images_advance(agent);
 	slots_advance(agent);
 	serve_eagerly(agent);

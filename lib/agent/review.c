@@ -1,6 +1,8 @@
 #include "agent/review.h"
 
+#include "agent/builds.h"
 #include "agent/caches.h"
+#include "agent/census.h"
 #include "agent/judge.h"
 #include "agent/serve.h"
 #include "agent/slots.h"
@@ -150,11 +152,11 @@ static bool must_wait(struct agent *agent, struct cache *cache)
 
 	if (verdict.kind == USERS_NONE && cache->opaque && *agent->step->settings.library && any_is_touched(cache)) {
 		users_assume_library(agent, cache);
-		users_advance(agent);
+		builds_advance(agent);
 		verdict = users_verdict(agent, cache, true);
 	}
 	return verdict.kind == USERS_PENDING ||
-	       (verdict.kind != USERS_NONE && agent->has_sysdb && !users_library_is_read(agent));
+	       (verdict.kind != USERS_NONE && agent->has_sysdb && !builds_library_is_read(agent));
 }
 
 static void review(struct agent *agent, struct cache *cache)
@@ -204,8 +206,8 @@ void review_due(struct agent *agent)
 		cache->busy = false;
 	}
 	if (any) {
-		users_scan(agent);
-		users_advance(agent);
+		census_take(agent);
+		builds_advance(agent);
 	}
 	list_for_each(cache, agent->caches)
 		if (cache->reviewing)

@@ -1,6 +1,8 @@
 #include "agent/serve.h"
 
+#include "agent/builds.h"
 #include "agent/caches.h"
+#include "agent/census.h"
 #include "agent/images.h"
 #include "agent/judge.h"
 #include "agent/slots.h"
@@ -98,9 +100,9 @@ void serve_slot(struct agent *agent, struct slot *slot)
 	bool foreign = false;
 
 	if (verdict.kind == USERS_NONE || may_be_foreign(slot)) {
-		foreign = !users_find_openers(agent, slot);
+		foreign = !census_of_openers(agent, slot);
 		/* An opener that may not be looked at has no child whose end would wake us. */
-		users_advance(agent);
+		builds_advance(agent);
 		verdict = users_verdict(agent, slot->cache, false);
 	}
 	if (!foreign && verdict.kind == USERS_PENDING) {
@@ -143,7 +145,7 @@ void serve_eagerly(struct agent *agent)
 		return;
 	list_for_each(cache, agent->caches) {
 		list_for_each(slot, cache->slots) {
-			if (!slot->eager || slot->state != SLOT_OPEN || !users_library_is_read(agent))
+			if (!slot->eager || slot->state != SLOT_OPEN || !builds_library_is_read(agent))
 				continue;
 
 			struct image *image = agent->library_state == LIBRARY_KNOWN

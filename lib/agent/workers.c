@@ -5,6 +5,7 @@
 #include <sys/un.h>
 
 #include "agent/caches.h"
+#include "agent/census.h"
 #include "agent/serve.h"
 #include "util/clock.h"
 #include "util/text.h"
@@ -42,7 +43,7 @@ static void remove_finished(struct agent *agent)
 {
 	list_for_each(cache, agent->caches) {
 		if (!cache->anonymous || proc_is_alive(&cache->root) || cache->reviewing ||
-		    users_verdict(agent, cache, true).kind != USERS_NONE || users_may_come(agent, cache))
+		    users_verdict(agent, cache, true).kind != USERS_NONE || census_has_candidate(agent, cache))
 			continue;
 		cache->anonymous = false;
 		fs_remove_tree(agent->caches_dir.fd, cache->name);

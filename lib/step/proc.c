@@ -72,7 +72,7 @@ bool proc_is_alive(const struct process *process)
 {
 	struct process now;
 
-	return process->pid && proc_read_process(process->pid, &now) == 0 && now.started == process->started;
+	return process->pid && proc_read_process(process->pid, &now) == 0 && proc_is_same(&now, process);
 }
 
 static int compare_pids(const void *a, const void *b)

@@ -28,6 +28,11 @@ struct mapping {
 /* Fails if the process has ended. */
 int proc_read_process(pid_t pid, struct process *process);
 
+static inline bool proc_is_same(const struct process *a, const struct process *b)
+{
+	return a->pid == b->pid && a->started == b->started;
+}
+
 /* Whether it still runs, as this program or another. */
 bool proc_is_alive(const struct process *process);
 
