@@ -176,7 +176,7 @@ make_old_cache() {
 
 @test "cp -r of the cache neither spoils nor disarms it" {
 	step "$P" convs 0 1
-	step "$P" sh -ec 'cp -r "$MIOPEN_USER_DB_PATH" before; convs 0 2; cp -r "$MIOPEN_USER_DB_PATH" after'
+	script_step "$P" 'cp -r "$MIOPEN_USER_DB_PATH" before; watched; convs 0 2; cp -r "$MIOPEN_USER_DB_PATH" after'
 	assert_counts cached=1 compiled=1
 	assert_said "saved $(shapes 1)"
 	assert_equal "$(kernels_in "after/$(kernel_file)")" "$(kernels_for 2)"
@@ -184,7 +184,7 @@ make_old_cache() {
 
 @test "tar of the cache may be refused, but costs no entry" {
 	step "$P" convs 0 1
-	step "$P" sh -c 'd=$MIOPEN_USER_DB_PATH; tar -cf a.tar -C "$d" .; convs 0 2; tar -cf b.tar -C "$d" .; true'
+	script_step "$P" 'set +e; d=$MIOPEN_USER_DB_PATH; tar -cf a.tar -C "$d" .; watched; convs 0 2; tar -cf b.tar -C "$d" .; true'
 	assert_counts cached=1 compiled=1
 	assert_said "saved $(shapes 1)"
 }
