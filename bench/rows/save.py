@@ -1,5 +1,6 @@
 """Saves, timed from the program's end to the line that says "saved"."""
 import functools
+import threading
 import time
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import rig
 from figures import Comparison, Result
 
 NEW = 100
+LONGEST_SLOW_SECONDS = 20  # bounds the benchmark, in favour of a contender that takes longer
 
 
 def time_save(way: list[rig.Word], faults: str, report: str = "saved") -> float:
@@ -14,7 +16,11 @@ def time_save(way: list[rig.Word], faults: str, report: str = "saved") -> float:
     slow_down = f"echo {faults} >{rig.FAULTS};" if faults else ""
     process = rig.start(*way, "sh", "-ec", f"{rig.standin(rig.LARGE, NEW)}; {slow_down} echo ended")
     assert process.stdout
+    relief = threading.Timer(LONGEST_SLOW_SECONDS, rig.FAULTS.write_text, [""])
+    if faults:
+        relief.start()
     lines = [(time.monotonic(), line) for line in process.stdout]
+    relief.cancel()
     output = "".join(line for _, line in lines)
     if faults:
         rig.FAULTS.write_text("")
