@@ -57,6 +57,20 @@ follow() {
 	follow docs/troubleshooting.md 1
 }
 
+@test "the reference's commands work" {
+	local command count=0
+	run -0 as_user alice convs 0 1
+	echo "$output" >slurm-81234.out
+	while read -r command; do
+		run -0 as_user alice sh -c "$command" </dev/null
+		count=$((count + 1))
+	done < <(sed -nE "s|/opt/rocm/lib/libMIOpen.so|$(library_of "$OLD")|; s/^    (\$ )?(miopen-cache [^[]*)$/\2/p" \
+		"$REPO/docs/commands.md")
+	assert test "$count" -ge 8
+	run -0 as_user alice MIOPEN_{USER_DB_PATH,CUSTOM_CACHE_DIR}="$WORK/DIR" convs 0 1
+	assert_warm
+}
+
 @test "the administrator's example configuration is valid" {
 	awk '/^```/ { on = $0 == "```conf"; next } on' "$REPO/docs/admin-guide.md" |
 		sed "s|/project/|$SHARED/proj/|" >"$MC_DIR/etc/miopen-cache.conf"
