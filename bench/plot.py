@@ -5,7 +5,7 @@ from typing import Sequence
 
 from figures import Comparison, ratio_text
 
-WIDTH, LEFT, RIGHT, TOP, PITCH, BOTTOM = 860, 390, 790, 74, 22, 46
+WIDTH, LEFT, RIGHT, TOP, PITCH, BOTTOM = 900, 430, 830, 74, 22, 46
 MET, MISSED, INK, FAINT = "#1a6fb0", "#c4420e", "#222", "#ddd"
 
 

@@ -16,8 +16,8 @@ AS_STRANGER = ["setpriv", "--reuid=61999", "--regid=61999", "--clear-groups"]
 def start_node(store: Path, parent: Path, script: str) -> "subprocess.Popen[str]":
     local = rig.new_dir(parent)
     local.chmod(0o1777)
-    return rig.start(*AS_STRANGER, "env", f"TMPDIR={local}", *rig.cached(store, "--local", local), "sh", "-ec", script,
-                     user="root")
+    return rig.start(*AS_STRANGER, "env", f"TMPDIR={local}", *rig.cached(store, "--local", local, "--checkpoint", 0),
+                     "sh", "-ec", script, user="root")
 
 
 def added_by_nodes(count: int) -> int:

@@ -22,7 +22,7 @@ nodes() {
 		rm -f ready && mkfifo ready && exec 8<>ready
 		for node in $(seq "$0"); do
 			mkdir -p "/tmp/nodes/$node"
-			miopen-cache run --store "$1" --local "/tmp/nodes/$node" -- \
+			miopen-cache run --store "$1" --local "/tmp/nodes/$node" --checkpoint 0 -- \
 				sh -ec "standin --bulk --compile-ms 0 1 4; echo >&8; flock -s barrier true" 9>&- &
 			read -r -u 8
 		done
