@@ -7,12 +7,21 @@ load mishaps
 
 setup_file() {
 	local plugin conf=$BATS_FILE_TMPDIR/job_container.conf setting=JobContainerType=job_container/tmpfs
-	need_root
 	plugin=$(find "${SLURM_ROOT-}"/usr/lib/*/slurm* -name job_container_tmpfs.so -o -name namespace_tmpfs.so)
-	[[ $plugin ]] || skip "this Slurm has no job_container/tmpfs"
+	[[ $plugin && $UID == 0 ]] || return 0
 	[[ $plugin != *namespace_tmpfs* ]] || setting=NamespaceType=namespace/tmpfs
 	printf 'NodeName=%s AutoBasePath=true BasePath=/run/mc/nodes/%s/jobs\n' n1 n1 n2 n2 >"$conf"
 	start_cluster -c "$setting" -c PrologFlags=Contain -f "$conf"
+}
+
+# bats cannot skip in setup_file.
+setup() {
+	[[ ${MC_DIR-} ]] || skip "needs root, and a Slurm with job_container/tmpfs"
+	begin_test
+}
+
+teardown() {
+	[[ -z ${MC_DIR-} ]] || end_test
 }
 
 @test "in a private /tmp the real MIOpen is saved and warmed" {
