@@ -80,7 +80,7 @@ static void wait_for_anything(const struct agent *agent, int64_t deadline)
 	list_for_each(cache, agent->caches) {
 		wait_until(&waits, cache->review_at);
 		/* What it waits for may have been settled for another cache, after its own turn. */
-		if (cache->reviewing)
+		if (cache->reviewing || !caches_is_ready(cache))
 			wait_until(&waits, clock_ms() + UNWATCHED_MS);
 		list_for_each(slot, cache->slots)
 			wait_for_child(&waits, &slot->fill);

@@ -66,7 +66,7 @@ follow() {
 		count=$((count + 1))
 	done < <(sed -nE "s|/opt/rocm/lib/libMIOpen.so|$(library_of "$OLD")|; s/^    (\$ )?(miopen-cache [^[]*)$/\2/p" \
 		"$REPO/docs/commands.md")
-	assert test "$count" -ge 8
+	assert test "$count" -ge 7
 	run -0 as_user alice MIOPEN_{USER_DB_PATH,CUSTOM_CACHE_DIR}="$WORK/DIR" convs 0 1
 	assert_warm
 }

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # The option, the modes and the site's settings, as people write them.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2153
 
 load common
 
@@ -9,10 +9,10 @@ load common
 	local before
 	before=$(fingerprint "$STORE")
 
-	batch alice "$P" --wrap "srun $R convs 0 3 >readonly 2>&1
+	batch alice "$P" --wrap "srun $R convs 0 3 >readonly.txt 2>&1
 		srun --miopen-cache=isolate convs 0 1 >isolate 2>&1
 		env >batch; srun --miopen-cache=off env >off"
-	output=$(<readonly)
+	output=$(<readonly.txt)
 	assert_counts compiled="$(kernels_for 1)" cached="$(kernels_for 2)"
 	assert_output 'readonly mode saves nothing'
 	output=$(<isolate)
@@ -116,7 +116,7 @@ load common
 	cd here
 	JOB=$(as_user alice env -C "$WORK/here" sbatch --parsable -o "$WORK/job-%j.out" -D "$WORK/elsewhere" \
 		"$P,store=./cache" --wrap 'cd /; srun standin 0 1')
-	await_job
+	await_job "$JOB"
 	assert_output "to $WORK/here/cache"
 }
 
