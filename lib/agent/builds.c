@@ -63,6 +63,9 @@ static void advance_library(struct agent *agent)
 	agent->library = *(struct build *)child_result(&agent->library_reader);
 	agent->library_state = outcome ? LIBRARY_UNKNOWN : LIBRARY_KNOWN;
 	child_release(&agent->library_reader);
+	/* Those that wait for it may have had their part of this turn, and nothing else would start another. */
+	list_for_each(cache, agent->caches)
+		cache->review_at = 0;
 }
 
 static void advance_identification(struct agent *agent, struct user *user)
