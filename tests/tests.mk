@@ -4,7 +4,7 @@
 .PHONY: test test-full test-matrix test-cgroups demo lint test-kit test-tools test-convs
 SUBMAKE = $(MAKE) --no-print-directory -s -j$(shell nproc)
 RIG_ENV = BUILD=$(abspath $(BUILD))
-TEST_PROGRAMS = all test-kit $(if $(wildcard tests/unit/unit.mk),unit-programs)
+TEST_PROGRAMS = all test-kit unit-programs
 
 test:
 	@tests/install-deps test

@@ -16,8 +16,7 @@ void check_sources(struct findings *findings, const struct invocation *invocatio
 void check_local(struct findings *findings, const struct invocation *invocation);
 void check_locks(struct findings *findings, const struct invocation *invocation);
 
-/* `environment` is as in miopen/variables.h. The first is for the two variables that we set, the second for all others.
- */
+/* `environment` is as in miopen/variables.h. The first checks the two variables that we set, the second the rest. */
 void check_cache_paths(struct findings *findings, struct bytes environment);
 void check_variables(struct findings *findings, struct bytes environment);
 

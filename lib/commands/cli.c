@@ -7,7 +7,7 @@
 #include "util/settings_text.h"
 #include "util/text.h"
 
-/* Outside a job, templates get these from flags. */
+/* What every command's --help lists. Outside a job, templates get the account and the partition from here. */
 static const struct flag common_flags[] = {
 	{ "store", "PATH", "the store, or a list of templates (default: the site's, else ~/.cache/miopen-cache)" },
 	{ "name", "NAME", "an independent cache inside the store" },

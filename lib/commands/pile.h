@@ -14,7 +14,6 @@ struct pile {
 	{ \
 		.fd = -1 \
 	}
-#define cleanup_pile cleanup(pile_free)
 
 int pile_open(struct pile *pile, const struct dir *scratch, const struct build *build, const char *file,
 	      struct error *err);

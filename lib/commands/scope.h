@@ -48,9 +48,10 @@ struct scope {
 #define cleanup_scope cleanup(scope_close)
 
 enum scope_kind {
-	SCOPE_WHOLE,	/* all names and builds, unless the user names one */
-	SCOPE_AS_A_JOB, /* the name and the library that a job would get, also from the site; the caller heeds --build
-			 */
+	/* All names and builds, unless the user names one. */
+	SCOPE_WHOLE,
+	/* The name and the library that a job would get, also from the site. The caller heeds --build. */
+	SCOPE_AS_A_JOB,
 };
 
 /* Both return 0, or an exit status after saying why. A store that does not exist is empty. */

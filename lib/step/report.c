@@ -74,7 +74,12 @@ uint64_t counts_total(const struct counts *counts)
 	return total;
 }
 
-struct counts_text counts_format(const struct counts *counts)
+/* "12 kernels, 3 find records", and perf records if there are any. */
+struct counts_text {
+	char text[128];
+};
+
+static struct counts_text counts_format(const struct counts *counts)
 {
 	const uint64_t perf = counts->of[FILE_PERF_TEXT] + counts->of[FILE_PERF_SQL];
 	struct counts_text made;

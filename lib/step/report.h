@@ -65,9 +65,3 @@ void report_format(const struct report *report, const struct step *step, char *l
 void report_send(const struct report *report, const struct step *step, int control_fd);
 
 uint64_t counts_total(const struct counts *counts);
-
-/* "12 kernels, 3 find records", and perf records if there are any. */
-struct counts_text {
-	char text[128];
-};
-struct counts_text counts_format(const struct counts *counts);

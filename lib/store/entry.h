@@ -23,6 +23,12 @@ struct digest {
 
 struct digest entry_digest(struct bytes key, struct bytes switches);
 
+/* For qsort() and bsearch(), also of structures that start with a digest. */
+static inline int entry_compare_digests(const void *a, const void *b)
+{
+	return memcmp(a, b, sizeof(struct digest));
+}
+
 /* By key, then by switches: the order of entries in a segment. */
 int entry_compare(const struct entry *a, const struct entry *b);
 

@@ -74,11 +74,6 @@ static int get_block(struct index *index, uint64_t number, uint64_t before, stru
 	return 1;
 }
 
-static int compare_digests(const void *a, const void *b)
-{
-	return memcmp(a, b, sizeof(struct digest));
-}
-
 /* Digests are spread evenly, so their first bytes tell within a few blocks where they are. */
 static uint64_t guess_block(const struct index *index, struct digest digest)
 {
@@ -101,15 +96,15 @@ int index_find(struct index *index, struct digest digest, struct segment_item *i
 		if (sound <= 0)
 			return sound;
 
-		if (compare_digests(&digest, block.data) < 0) {
+		if (entry_compare_digests(&digest, block.data) < 0) {
 			high = number;
 			number = number >= step ? number - step : high;
-		} else if (compare_digests(&digest, block.data + (block.items - 1) * SEGMENT_ITEM_SIZE) > 0) {
+		} else if (entry_compare_digests(&digest, block.data + (block.items - 1) * SEGMENT_ITEM_SIZE) > 0) {
 			low = number + 1;
 			number += step;
 		} else {
 			const uint8_t *at =
-				bsearch(&digest, block.data, block.items, SEGMENT_ITEM_SIZE, compare_digests);
+				bsearch(&digest, block.data, block.items, SEGMENT_ITEM_SIZE, entry_compare_digests);
 
 			if (at)
 				*item = segment_get_item(at);

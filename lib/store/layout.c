@@ -7,14 +7,14 @@
 
 #define ESCAPED_SLASH "%2F"
 
-bool layout_is_name(const char *name)
+static bool is_cache_name(const char *name)
 {
 	return *name && *name != '.' && strlen(name) < STORE_NAME_SIZE && !strchr(name, '/');
 }
 
 static int check_name(const char *name, struct error *err)
 {
-	if (layout_is_name(name))
+	if (is_cache_name(name))
 		return 0;
 	return error_set(err, EINVAL, "\"%s\" cannot name a cache; use 1 to %d bytes, with no \"/\" and no leading dot",
 			 name, STORE_NAME_SIZE - 1);
@@ -169,7 +169,7 @@ static bool take_part(struct shelf *shelf, size_t depth, const char *part, const
 	case 0:
 		return !strcmp(part, STORE_FORMAT);
 	case 1:
-		return layout_is_name(part) && (!only_name || !strcmp(part, only_name)) &&
+		return is_cache_name(part) && (!only_name || !strcmp(part, only_name)) &&
 		       text_copy(shelf->name, sizeof shelf->name, part);
 	case 2:
 		return unescape_file(part, shelf->file);

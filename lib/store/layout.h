@@ -34,9 +34,6 @@ int layout_make_shelf(struct store *store, const struct shelf *shelf, struct dir
 /* The bytes and the number of all the store's segments. */
 int layout_measure(const struct store *store, uint64_t *bytes, uint64_t *segments, struct error *err);
 
-/* Whether a cache may have that name: 1 to 64 bytes, with no "/" and no leading dot. */
-bool layout_is_name(const char *name);
-
 /* The names of the directories from a store down to a shelf. */
 struct shelf_path {
 	char parts[SHELF_DEPTH][NAME_MAX + 1];

@@ -22,22 +22,17 @@ static void free_hits(struct hits *hits)
 	free(hits->items);
 }
 
-static int compare_digests(const void *a, const void *b)
-{
-	return memcmp(a, b, sizeof(struct digest));
-}
-
 void presence_sort(struct search *search)
 {
 	if (search->count)
-		qsort(search->items, search->count, sizeof *search->items, compare_digests);
+		qsort(search->items, search->count, sizeof *search->items, entry_compare_digests);
 }
 
 static struct sought *find(const struct search *search, struct digest digest)
 {
 	if (!search->count)
 		return NULL;
-	return bsearch(&digest, search->items, search->count, sizeof *search->items, compare_digests);
+	return bsearch(&digest, search->items, search->count, sizeof *search->items, entry_compare_digests);
 }
 
 const struct sought *presence_find(const struct search *search, struct digest digest)

@@ -1,7 +1,5 @@
 #include "store/upkeep.h"
 
-#include "util/text.h"
-
 void upkeep_fault(const struct upkeep *upkeep, const char *text)
 {
 	if (upkeep->fault)
@@ -20,12 +18,6 @@ int upkeep_remove(const struct upkeep *upkeep, const struct dir *dir, const char
 		if (errno == ENOENT || errno == ESTALE || errno == ENOTEMPTY || errno == EEXIST)
 			return 0;
 		return error_at(err, errno, "cannot remove", dir, name);
-	}
-	if (upkeep->removed) {
-		char path[PATH_MAX];
-
-		text_format(path, sizeof path, "%s/%s", dir->path, name);
-		upkeep->removed(upkeep->context, path);
 	}
 	return 1;
 }

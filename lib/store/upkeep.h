@@ -5,11 +5,9 @@
 struct upkeep {
 	const struct dir *scratch; /* local; scanning and forgetting need it */
 	bool dry_run;		   /* count and tell all that would be done, and change nothing */
-	/* Each may be NULL. `fault` gets a line that names something bad, `removed` the path of each file that goes,
-	 * and `progress` the bytes of segments read since its last call: about layout_measure() in all, for a whole
-	 * store. */
+	/* Each may be NULL. `fault` gets a line that names something bad, and `progress` the bytes of segments read
+	 * since its last call: about layout_measure() in all, for a whole store. */
 	void (*fault)(void *context, const char *text);
-	void (*removed)(void *context, const char *path);
 	void (*progress)(void *context, uint64_t bytes);
 	void *context;
 };

@@ -1,4 +1,4 @@
-/* util/template.h: the path templates of the keys `store`, `seed` and `local`. */
+/* util/template.h: the path templates of the keys `store`, `seed`, `sysdb`, `library` and `local`. */
 #pragma once
 #include "util/fs.h"
 

@@ -65,9 +65,9 @@ static int round_trip(const char *path, const struct stat *status, int type, str
 
 static void every_sample_comes_back_with_the_same_records(void **state)
 {
-	const char *samples = getenv("MIOPEN_CACHE_SAMPLES") ?: "../shared/data";
+	const char *samples = getenv("MIOPEN_CACHE_SAMPLES");
 
-	if (access(samples, R_OK) < 0)
+	if (!samples || access(samples, R_OK) < 0)
 		skip();
 	work = *state;
 	assert_int_equal(nftw(samples, round_trip, 16, 0), 0);

@@ -9,19 +9,12 @@
 struct log {
 	struct upkeep upkeep;
 	char faults[2048];
-	unsigned removed;
 	uint64_t progress;
 };
 
 static void log_fault(void *log, const char *text)
 {
 	text_append(((struct log *)log)->faults, sizeof((struct log *)log)->faults, "%s\n", text);
-}
-
-static void log_removed(void *log, const char *path)
-{
-	(void)path;
-	((struct log *)log)->removed++;
 }
 
 static void log_progress(void *log, uint64_t bytes)
@@ -31,7 +24,7 @@ static void log_progress(void *log, uint64_t bytes)
 
 static const struct upkeep *logging(const struct kit *kit, struct log *log, bool dry_run)
 {
-	*log = (struct log){ .upkeep = { &kit->dir, dry_run, log_fault, log_removed, log_progress, log } };
+	*log = (struct log){ .upkeep = { &kit->dir, dry_run, log_fault, log_progress, log } };
 	return &log->upkeep;
 }
 
@@ -205,7 +198,8 @@ static void a_dry_run_tells_all_and_changes_nothing(void **state)
 	assert_works(sweep_store(&kit->store, NULL, logging(kit, &log, true), &swept, &err), &err);
 	assert_int_equal(swept.temporaries, 1);
 	assert_works(sweep_shelf(&kit->store, &kit->shelf, logging(kit, &log, true), &swept, &err), &err);
-	assert_int_equal(log.removed, 5);
+	assert_int_equal(swept.segments, 4);
+	assert_int_equal(swept.temporaries, 2); /* the same one again */
 	assert_int_equal(kit_fingerprint(kit), before);
 }
 

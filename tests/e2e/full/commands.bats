@@ -5,7 +5,7 @@ setup_file() {
 	start_machine
 }
 
-SAMPLES=$(realpath -m "${MIOPEN_CACHE_SAMPLES:-$REPO/../shared/data}")
+SAMPLES=${MIOPEN_CACHE_SAMPLES:+$(realpath -m "$MIOPEN_CACHE_SAMPLES")}
 
 # here ARGUMENT...: outside the cluster, which may not see the samples.
 here() {
