@@ -4,6 +4,7 @@
 #include <sched.h>
 
 #include "agent/agent.h"
+#include "commands/cgroups.h"
 #include "commands/cli.h"
 #include "step/control.h"
 #include "step/recover.h"
@@ -69,7 +70,7 @@ static int become_user(char **argv, bool wait_for_task, struct error *err)
 	struct identity identity = { 0 };
 
 	/* Where even root may not move, Slurm's own kill at the step's end is the only harm in the usual case. */
-	privilege_leave_job_cgroups(err);
+	cgroups_leave_job(err);
 	privilege_set_limits();
 
 	const bool became = read_identity(&identity, argv, err) == 0 && join_job(wait_for_task, err) == 0 &&

@@ -14,11 +14,6 @@ int baseline_add(struct baseline *baseline, const struct baseline_item *item, st
 	return 0;
 }
 
-static int compare_digests(const void *a, const void *b)
-{
-	return memcmp(a, b, sizeof(struct digest));
-}
-
 void baseline_sort(struct baseline *baseline)
 {
 	struct baseline_item *items = baseline->items;
@@ -26,9 +21,9 @@ void baseline_sort(struct baseline *baseline)
 
 	if (baseline->sorted == baseline->count)
 		return;
-	qsort(items, baseline->count, sizeof *items, compare_digests);
+	qsort(items, baseline->count, sizeof *items, entry_compare_digests);
 	for (size_t i = 0; i < baseline->count; i++) {
-		if (!kept || compare_digests(&items[kept - 1], &items[i]) != 0)
+		if (!kept || entry_compare_digests(&items[kept - 1], &items[i]) != 0)
 			items[kept++] = items[i];
 		else if (items[i].generation > items[kept - 1].generation)
 			items[kept - 1] = items[i];
@@ -40,7 +35,7 @@ const struct baseline_item *baseline_find(const struct baseline *baseline, struc
 {
 	if (!baseline->sorted)
 		return NULL;
-	return bsearch(&digest, baseline->items, baseline->sorted, sizeof *baseline->items, compare_digests);
+	return bsearch(&digest, baseline->items, baseline->sorted, sizeof *baseline->items, entry_compare_digests);
 }
 
 int baseline_write(struct baseline *baseline, const struct dir *dir, const char *name, struct error *err)

@@ -207,6 +207,16 @@ int fs_replace(const struct dir *dir, const char *name, const void *data, size_t
 	return -1;
 }
 
+bool fs_write_setting(const char *directory, const char *name, const char *text)
+{
+	char path[PATH_MAX];
+	cleanup_close int fd = -1;
+
+	if (text_format(path, sizeof path, "%s/%s", directory, name))
+		fd = open(path, O_WRONLY | O_CLOEXEC);
+	return fd >= 0 && write(fd, text, strlen(text)) > 0;
+}
+
 struct removal {
 	dev_t device;
 	int top_fd;

@@ -58,6 +58,9 @@ int fs_read_file(int dir_fd, const char *name, size_t limit, struct buffer *cont
 /* Writes a private file so that readers see the old content or the new. It is not synced. */
 int fs_replace(const struct dir *dir, const char *name, const void *data, size_t size, struct error *err);
 
+/* Writes to a file of the kernel's, in /proc or /sys. */
+bool fs_write_setting(const char *directory, const char *name, const char *text);
+
 /* Removes whatever has that name. It follows no link and enters no other file system. A missing name is no error. */
 int fs_remove_tree(int dir_fd, const char *name);
 

@@ -12,10 +12,6 @@ struct identity {
 	size_t group_count;
 };
 
-/* Moves the process out of every cgroup that Slurm made for a job, as Slurm kills their members and drains the node if
- * one will not end. It changes no other cgroup. */
-int privilege_leave_job_cgroups(struct error *err);
-
 /* Gives the process limits of its own, in place of the job's, and undoes slurmstepd's shield from the OOM killer. */
 void privilege_set_limits(void);
 
