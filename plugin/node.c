@@ -7,6 +7,7 @@
 
 #include "decide.h"
 #include "marker.h"
+#include "speak.h"
 #include "step/control.h"
 #include "util/cleanup.h"
 #include "util/clock.h"
@@ -123,6 +124,21 @@ static bool job_used_no_cache(void)
 	return !marker_is_held(launch->job, node.marker_fd) && marker_shows_no_use(launch->job);
 }
 
+static void say_unused(void)
+{
+	control_say_unused(node.host);
+}
+
+static void say_silent(void)
+{
+	control_say_silent(node.host);
+}
+
+static void say_lines(void)
+{
+	control_say_report(&node.message);
+}
+
 static void say_report(void)
 {
 	const struct decision *decision = &node.decision;
@@ -130,16 +146,15 @@ static void say_report(void)
 
 	if (used)
 		marker_set_used(launch->job);
-	if (!used && !*node.message.text && !launch->node && !launch->by_default &&
-	    launch->settings.report != REPORT_QUIET &&
-	    (decision->is_batch ? job_used_no_cache() : decision->has_own_option))
-		control_say_unused(node.host);
-
-	const bool speaks = *node.message.text;
-	control_say_report(&node.message);
-	/* srun stops reading as soon as it hears of a killed task, and would drop a report that is still on its way. */
-	if (speaks && node.task_was_killed && !decision->is_batch)
-		clock_sleep(DELIVERY_MS);
+	if (*node.message.text) {
+		speak_briefly(say_lines);
+		/* srun stops reading as soon as it hears of a killed task, and would drop a report on its way. */
+		if (node.task_was_killed && !decision->is_batch)
+			clock_sleep(DELIVERY_MS);
+	} else if (!used && !launch->node && !launch->by_default && launch->settings.report != REPORT_QUIET &&
+		   (decision->is_batch ? job_used_no_cache() : decision->has_own_option)) {
+		speak_briefly(say_unused);
+	}
 }
 
 /* All that it needs is in the run directory. */
@@ -151,7 +166,7 @@ static void finish_without_agent(void)
 	if (fd >= 0 && control_await(fd, CONTROL_REPORT, node.deadline, &node.message) == 0)
 		say_report();
 	else if (!launch->by_default)
-		control_say_silent(node.host);
+		speak_briefly(say_silent);
 }
 
 void node_end_task(spank_t spank)
@@ -177,7 +192,7 @@ void node_end_task(spank_t spank)
 	else if (errno != ETIMEDOUT)
 		finish_without_agent();
 	else if (!launch->by_default)
-		control_say_silent(node.host);
+		speak_briefly(say_silent);
 }
 
 /* A private /tmp goes with the extern step, which a cancelled job ends first. As it waits only while another step

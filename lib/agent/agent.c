@@ -117,7 +117,10 @@ static void name_compiled_kernels(struct agent *agent)
 /* Returns whether all was collected by the deadline. */
 static bool collect_the_rest(struct agent *agent, int64_t deadline)
 {
-	images_abandon(agent);
+	images_abandon(agent, deadline);
+	/* A process that is left behind would bar the way for our own save. */
+	if (agent->report.used)
+		child_cancel(&agent->listing, deadline);
 	child_release(&agent->listing);
 	caches_review_at_end(agent);
 	for (loop_turn(agent, 0); !review_is_settled(agent) && clock_ms() < deadline;)

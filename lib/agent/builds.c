@@ -3,6 +3,27 @@
 #include "agent/users.h"
 #include "util/clock.h"
 
+enum {
+	/* A store that has used up the step's patience must not keep us from learning the build, which saving needs. */
+	LEAST_PATIENCE_MS = 1000,
+	/* The usual millisecond is not charged, or a step that starts many programs would use its patience up. */
+	FREE_MS = 100
+};
+
+static int64_t deadline_of(const struct agent *agent)
+{
+	return clock_ms() + (agent->patience_ms > LEAST_PATIENCE_MS ? agent->patience_ms : LEAST_PATIENCE_MS);
+}
+
+static void charge(struct agent *agent, const struct child *child)
+{
+	const int64_t taken_us = clock_us() - child->started;
+
+	agent->report.phase_us[PHASE_IDENTIFY] += taken_us;
+	if (taken_us / 1000 > FREE_MS)
+		agent->patience_ms -= taken_us / 1000;
+}
+
 static bool maps_same_file(const struct user *a, const struct user *b)
 {
 	return !a->unseen && !b->unseen && a->mapping.inode == b->mapping.inode &&
@@ -31,7 +52,7 @@ void builds_identify(struct agent *agent, struct user *user)
 	const int keep[] = { request.root_fd, request.namespace_fd };
 	child_start(&user->child,
 		    &(struct child_work){ identify_mapping, &request, sizeof(struct build), keep, COUNT_OF(keep),
-					  step_deadline(agent->step), user->mapping.path, false });
+					  deadline_of(agent), user->mapping.path, false });
 	identify_close(&request);
 }
 
@@ -48,7 +69,7 @@ bool builds_library_is_read(struct agent *agent)
 	} else if (template_expand(step->settings.library, &step->context, path, &agent->library_error) == 0) {
 		agent->library_state = LIBRARY_READING;
 		child_start(&agent->library_reader, &(struct child_work){ identify_path, path, sizeof(struct build),
-									  NULL, 0, step_deadline(step), path, false });
+									  NULL, 0, deadline_of(agent), path, false });
 	}
 	return agent->library_state != LIBRARY_READING;
 }
@@ -62,6 +83,7 @@ static void advance_library(struct agent *agent)
 		return;
 	agent->library = *(struct build *)child_result(&agent->library_reader);
 	agent->library_state = outcome ? LIBRARY_UNKNOWN : LIBRARY_KNOWN;
+	charge(agent, &agent->library_reader);
 	child_release(&agent->library_reader);
 	/* Those that wait for it may have had their part of this turn, and nothing else would start another. */
 	list_for_each(cache, agent->caches)
@@ -75,7 +97,7 @@ static void advance_identification(struct agent *agent, struct user *user)
 
 	if (outcome > 0)
 		return;
-	agent->report.phase_us[PHASE_IDENTIFY] += clock_us() - user->child.started;
+	charge(agent, &user->child);
 
 	const struct build build = *(struct build *)child_result(&user->child);
 	const struct user asked = *user;

@@ -153,10 +153,11 @@ void images_advance(struct agent *agent)
 	}
 }
 
-void images_abandon(struct agent *agent)
+void images_abandon(struct agent *agent, int64_t deadline)
 {
 	list_for_each(image, agent->images) {
 		if (image->state == IMAGE_FETCHING) {
+			child_cancel(&image->child, deadline);
 			image->state = IMAGE_FAILED;
 			end_fetch(agent, image);
 		}

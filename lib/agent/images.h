@@ -17,5 +17,5 @@ void images_expire(struct agent *agent, const char *file, const char *build_id);
 
 void images_advance(struct agent *agent);
 
-/* Leaves all fetches behind. */
-void images_abandon(struct agent *agent);
+/* Ends all fetches, and leaves behind those that have not ended by `deadline`. */
+void images_abandon(struct agent *agent, int64_t deadline);

@@ -103,8 +103,8 @@ static void read_control(struct agent *agent)
 		text_format(name, sizeof name, "%u", message.number);
 
 		struct cache *cache = caches_find(agent, name);
-		if (message.type == CONTROL_TASK && cache)
-			proc_read_process(sender, &cache->root);
+		if (message.type == CONTROL_TASK && cache && proc_read_process(sender, &cache->root) == 0)
+			rundir_append(&agent->run, RUNDIR_TASKS, &cache->root, sizeof cache->root);
 		agent->clean_asked = message.type == CONTROL_CLEAN;
 		if (message.type == CONTROL_FINISH || message.type == CONTROL_CLEAN)
 			agent->phase = AGENT_FINISHING;

@@ -86,18 +86,25 @@ static void start_collector(struct agent *agent)
 					  keep.size / sizeof(int), CLOCK_NEVER, NULL, true });
 }
 
+static void note_failures(struct agent *agent, const struct collect_result *result, const struct error *err)
+{
+	notes_merge(&agent->report.notes, &result->failures);
+	agent->report.incomplete |= result->failures.count > 0;
+	if (err)
+		note_loss(agent, err->text);
+	else if (result->busy && agent->phase != AGENT_SERVING)
+		note_loss(agent, "a program was still writing its cache when the step ended");
+}
+
 static void take_collected(struct agent *agent, int outcome, const struct error *err)
 {
 	const struct collect_result *result = child_result(&agent->collector);
-	const bool again = outcome < 0 || result->busy;
+	const bool again = outcome < 0 || result->busy || result->failures.count;
+	bool final = agent->phase != AGENT_SERVING;
 
 	agent->report.phase_us[PHASE_COLLECT] += clock_us() - agent->collector.started;
 	agent->report.incomplete |= result->dropped;
 	notes_merge(&agent->report.notes, &result->notes);
-	if (outcome < 0)
-		note_loss(agent, err->text);
-	else if (result->busy && agent->phase != AGENT_SERVING)
-		note_loss(agent, "a program was still writing its cache when the step ended");
 	list_for_each(cache, agent->caches) {
 		list_for_each(slot, cache->slots) {
 			/* A file that is lost or waited for gets no second try. */
@@ -106,10 +113,13 @@ static void take_collected(struct agent *agent, int outcome, const struct error 
 			if (slot->collecting_number && slot->collecting_number == slot->ledger.number &&
 			    (!again || last_try))
 				slot->collected = slot->collecting;
+			final |= slot->collecting_number && last_try;
 			slot->collecting_number = 0;
 		}
 		slots_sweep(agent, cache);
 	}
+	if (final)
+		note_failures(agent, result, outcome < 0 ? err : NULL);
 	child_release(&agent->collector);
 	agent->outbox_waits = true;
 	agent->save_wanted |= agent->checkpointing;

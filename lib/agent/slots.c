@@ -271,6 +271,12 @@ void slots_fill(struct agent *agent, struct slot *slot, const struct build *buil
 		    &(struct child_work){ fill_file, &request, 0, keep, COUNT_OF(keep), CLOCK_NEVER, NULL, false });
 }
 
+/* After a failed fill the file may still hold its last holder's entries. */
+static bool empty_now(const struct agent *agent, const struct slot *slot)
+{
+	return guard_of(agent, slot) < 0 && proc_holds_lease(slot->fd) && ftruncate(slot->fd, 0) == 0;
+}
+
 static void take_fill(struct agent *agent, struct slot *slot, int outcome, const struct error *err)
 {
 	agent->report.phase_us[PHASE_FILL] += clock_us() - slot->fill.started;
@@ -284,8 +290,7 @@ static void take_fill(struct agent *agent, struct slot *slot, int outcome, const
 		report_cold(&agent->report, NOTE_FAULT, "%s", err->text);
 		drop_copy(agent, slot);
 	}
-	/* Unless the fill took itself back, the file may still hold its last holder's entries. */
-	if (outcome < 0 && slot->had_content && (err->code == ENOLCK || err->code == ECHILD)) {
+	if (outcome < 0 && slot->had_content && !empty_now(agent, slot)) {
 		slots_disown(agent, slot, TAINT_SPOILT);
 		notes_add(&agent->report.notes, NOTE_FAULT, "nothing from %s is published", slot->ledger.file);
 		agent->report.incomplete = true;

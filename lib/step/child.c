@@ -133,6 +133,7 @@ static int spawn(struct child *child, const struct child_work *work, struct erro
 		close_fd(&pipe_fds[0]);
 		return error_errno(err, errno, "cannot start a process");
 	}
+	child->pid = pid;
 	child->done_fd = pipe_fds[0];
 	return 0;
 }
@@ -145,7 +146,7 @@ void child_start(struct child *child, const struct child_work *work)
 	/* With not even a page to be had, ending is the best that an agent can do: its step runs on, cold. */
 	if (child->memory == MAP_FAILED)
 		_exit(1);
-	/* Nobody waits for these processes by their ids. */
+	/* Their ends are awaited on pipes. */
 	signal(SIGCHLD, SIG_IGN);
 	if (spawn(child, work, &child->memory->err) < 0)
 		child->memory->outcome = FAILED;
@@ -176,6 +177,18 @@ int child_wait(struct child *child, struct error *err)
 	while ((result = child_check(child, err)) > 0)
 		poll(&(struct pollfd){ .fd = child->done_fd }, 1, clock_timeout(child->deadline));
 	return result;
+}
+
+void child_cancel(struct child *child, int64_t deadline)
+{
+	struct error err;
+
+	/* While it holds its end of the pipe, the id is still its own. */
+	if (!child_is_busy(child) || child_check(child, &err) <= 0)
+		return;
+	kill(child->pid, SIGKILL);
+	child->deadline = deadline;
+	child_wait(child, &err);
 }
 
 void *child_result(const struct child *child)

@@ -3,6 +3,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #include "util/error.h"
 
@@ -24,6 +25,7 @@ struct child_work {
 struct child {
 	struct child_memory *memory; /* NULL while idle */
 	size_t memory_size;
+	pid_t pid;
 	int done_fd, marker_fd;
 	int64_t started, deadline;
 	char place[256];
@@ -41,6 +43,9 @@ int child_wait(struct child *child, struct error *err);
 
 /* What the work has written so far; all zeroes if it never started. */
 void *child_result(const struct child *child);
+
+/* Kills it, and waits for its end until `deadline`, so that only one that hangs is left behind. */
+void child_cancel(struct child *child, int64_t deadline);
 
 /* Makes `child` idle, and leaves its process behind if that still runs. */
 void child_release(struct child *child);

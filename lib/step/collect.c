@@ -228,11 +228,11 @@ static void collect_source(const struct collect_request *request, const struct c
 	const int outcome = collect_file(&pass, source, taken, &err);
 
 	if (outcome < 0)
-		notes_add(&result->notes, NOTE_FAULT, "could not save from %s: %s", source->ledger->file, err.text);
+		notes_add(&result->failures, NOTE_FAULT, "could not save from %s: %s", source->ledger->file, err.text);
 	if (outcome == 0)
 		notes_merge(&result->notes, &pass.damage);
 	result->busy |= outcome > 0;
-	result->dropped |= outcome < 0 || (outcome == 0 && pass.damage.count);
+	result->dropped |= outcome == 0 && pass.damage.count;
 }
 
 int collect_files(const void *argument, void *result, struct error *err)

@@ -23,8 +23,9 @@ struct collect_request {
 
 struct collect_result {
 	bool busy;    /* a file was written too often to be read; the next call gets it */
-	bool dropped; /* something was damaged or could not be read, and a note says what */
+	bool dropped; /* something was damaged, and a note says what */
 	struct notes notes;
+	struct notes failures; /* of files that the next call may yet get */
 };
 
 /* A child's work: from a `struct collect_request` to a `struct collect_result`. */

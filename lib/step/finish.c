@@ -21,7 +21,7 @@ enum {
 	LOCKS_MS = 500
 };
 
-void finish_collect(const struct step *step, const struct rundir *run, struct report *report, int64_t deadline)
+bool finish_collect(const struct step *step, const struct rundir *run, struct report *report, int64_t deadline)
 {
 	const struct collect_request request = { step, run, NULL, 0 };
 	const int keep[] = { RUNDIR_FDS(run) };
@@ -33,12 +33,14 @@ void finish_collect(const struct step *step, const struct rundir *run, struct re
 	if (child_wait(&child, &err) < 0) {
 		notes_add(&report->notes, NOTE_FAULT, "could not save: %s", err.text);
 		report->incomplete = true;
-		return;
+		return err.code == ECHILD;
 	}
 
 	const struct collect_result *result = child_result(&child);
 	notes_merge(&report->notes, &result->notes);
-	report->incomplete |= result->dropped || result->busy;
+	notes_merge(&report->notes, &result->failures);
+	report->incomplete |= result->dropped || result->busy || result->failures.count;
+	return true;
 }
 
 bool finish_is_kept(const struct rundir *run)

@@ -3,8 +3,8 @@
 #include "step/report.h"
 #include "step/rundir.h"
 
-/* Collects for a step that has no agent any more. */
-void finish_collect(const struct step *step, const struct rundir *run, struct report *report, int64_t deadline);
+/* Collects for a step that has no agent any more. Returns false if another try could get more. */
+bool finish_collect(const struct step *step, const struct rundir *run, struct report *report, int64_t deadline);
 
 /* Saves the outbox, and completes the report's counts. */
 void finish_save(const struct step *step, const struct rundir *run, struct report *report, int64_t deadline);

@@ -138,6 +138,9 @@ static int publish_group(const struct outbox_request *request, struct store *sto
 	if (outcome == 0 && published.superseded)
 		notes_add(&result->notes, NOTE_REMARK,
 			  "left out what was forgotten or replaced in the store meanwhile");
+	if (outcome == 0 && published.damaged)
+		notes_add(&result->notes, NOTE_FAULT,
+			  "dropped new entries that were damaged while they waited on the node");
 	if (outcome == 0 && published.crowded)
 		compaction_start(step, store, &published.shelf);
 	free(saved.items);

@@ -1,6 +1,7 @@
 #include "step/recover.h"
 
 #include "step/finish.h"
+#include "step/proc.h"
 #include "step/sysdb.h"
 #include "util/clock.h"
 #include "util/text.h"
@@ -14,9 +15,22 @@ struct search {
 	struct rundir_prefix prefix;
 	bool job_is_over; /* so a lock is only that of an agent on its way out */
 	bool retries;	  /* what was kept before gets another try */
-	int64_t deadline;
+	int64_t deadline; /* CLOCK_NEVER if nobody waits: each save then has a deadline of its own */
 	struct report *report;
 };
+
+/* The lock shows only that the agent lives. */
+static bool has_living_task(const struct rundir *run)
+{
+	cleanup(buffer_free) struct buffer tasks = { 0 };
+
+	if (fs_read_file(run->work.fd, RUNDIR_TASKS, 1 << 20, &tasks) < 0)
+		return false;
+	for (size_t i = 0; i < tasks.size / sizeof(struct process); i++)
+		if (proc_is_alive((const struct process *)tasks.data + i))
+			return true;
+	return false;
+}
 
 static void recover_run(const struct search *search, const struct rundir *run)
 {
@@ -29,11 +43,15 @@ static void recover_run(const struct search *search, const struct rundir *run)
 		return;
 	if (rundir_read_settings(run, &step, &err) < 0)
 		step.settings.mode = MODE_OFF;
-	if (step_is(&step, MODE_PERSIST) && !kept)
-		finish_collect(&step, run, search->report, search->deadline);
-	finish_save(&step, run, search->report, search->deadline);
+	/* What there was no time to collect stays as it is, for the next recovery. */
+	if (step_is(&step, MODE_PERSIST) && !kept && !finish_collect(&step, run, search->report, search->deadline))
+		return;
+	finish_save(&step, run, search->report,
+		    search->deadline == CLOCK_NEVER ? step_deadline(&step) : search->deadline);
 	for (size_t kind = 0; kind < FILE_KINDS; kind++)
 		search->report->recovered.of[kind] += search->report->saved.of[kind];
+	if (!search->job_is_over && has_living_task(run))
+		return;
 	/* Nobody saw where the programs that started after the agent's end put their lock files. */
 	finish_remember_tmpdir(run, "/tmp");
 	finish_clean(&step, run);
@@ -87,8 +105,7 @@ int recover_all(const void *step, void *counts, struct error *err)
 	struct report report = { 0 };
 
 	(void)err;
-	recover_matching(
-		&(struct search){ step, rundir_prefix(NULL, NULL), false, true, step_deadline(step), &report });
+	recover_matching(&(struct search){ step, rundir_prefix(NULL, NULL), false, true, CLOCK_NEVER, &report });
 	*(struct counts *)counts = report.recovered;
 	return 0;
 }

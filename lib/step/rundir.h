@@ -17,6 +17,9 @@
 /* In work/: the name of each cache that the step has had, ended by a NUL. MIOpen names its lock files after them. */
 #define RUNDIR_CACHE_NAMES "cache-names"
 
+/* In work/: a `struct process` for each task. */
+#define RUNDIR_TASKS "tasks"
+
 struct rundir {
 	struct dir local, top, work, outbox;
 	char name[NAME_MAX + 1];

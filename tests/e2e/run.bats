@@ -57,6 +57,7 @@ print("status", subprocess.call(sys.argv[1:]))' miopen-cache run -- sh -c 'stand
 	signal KILL "$(<run.pid)"
 	wait_until not agent_pids
 	open_gate end
+	wait_until not on_node login pgrep -x standin
 	run -0 as_user alice miopen-cache run -- standin 0 2
 	assert_warm
 	assert_equal "$(leftovers)" ""
