@@ -136,9 +136,12 @@ void finish_remove_locks(const struct names *tmpdirs, const struct names *db_dir
 	cleanup(child_release) struct child child;
 	struct error err;
 
-	/* A TMPDIR may be on shared storage. */
+	/* Any other may be on shared storage. */
+	const char *place = NULL;
+	array_for_each(tmpdir, tmpdirs)
+		place = strcmp(*tmpdir, "/tmp") != 0 ? *tmpdir : place;
 	child_start(&child,
-		    &(struct child_work){ remove_locks, &request, 0, NULL, 0, clock_ms() + LOCKS_MS, "TMPDIR", false });
+		    &(struct child_work){ remove_locks, &request, 0, NULL, 0, clock_ms() + LOCKS_MS, place, false });
 	child_wait(&child, &err);
 }
 
