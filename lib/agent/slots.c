@@ -107,6 +107,7 @@ void slots_follow(struct slot *slot)
 		return;
 	close_fd(&slot->fd);
 	slot->fd = fd;
+	slot->ledger.filled = 0;
 }
 
 bool slots_is_in_place(const struct slot *slot)
@@ -170,7 +171,7 @@ void slots_hold(struct agent *agent, struct slot *slot, const struct build *buil
 	ledger->build = *build;
 	text_copy(ledger->switches, sizeof ledger->switches, slot->kind == FILE_FIND ? switches : "");
 	ledger->baseline = image && (image->state == IMAGE_READY || image->state == IMAGE_EMPTY) ? image->number : 0;
-	ledger->last_row = 0;
+	ledger->filled = 0;
 	slot->collected = (struct stamp){ 0 };
 }
 
@@ -283,7 +284,9 @@ static void take_fill(struct agent *agent, struct slot *slot, int outcome, const
 	child_release(&slot->fill);
 	if (outcome == 0 && slot->image) {
 		images_count(agent, slot->image);
-		slot->ledger.last_row = slot->kind == FILE_KERNELS ? (int64_t)slot->image->entries : 0;
+		if (slot->kind != FILE_PERF_SQL)
+			slot->ledger.filled =
+				(int64_t)(slot->kind == FILE_KERNELS ? slot->image->entries : slot->image->bytes);
 	}
 	slot->marked = files_are_sqlite(slot->kind) && outcome == 0 && (slot->image || guard_of(agent, slot) >= 0);
 	if (outcome < 0) {

@@ -94,7 +94,7 @@ static int read_database(struct reading *reading)
 int reader_visit(const struct reader_source *source, const struct reader_visitor *visitor, int64_t *last_row,
 		 struct error *err)
 {
-	struct reading reading = { .source = source, .visitor = visitor, .err = err, .last_row = source->after_row };
+	struct reading reading = { .source = source, .visitor = visitor, .err = err, .last_row = source->known };
 	const bool is_database = files_are_sqlite(source->kind);
 
 	if (!is_database && source->kind != FILE_FIND && source->kind != FILE_PERF_TEXT)

@@ -20,8 +20,10 @@ struct reader_source {
 	int fd;
 	int wal_fd, journal_fd;	   /* -1 where there is none */
 	const struct dir *scratch; /* for a private copy, which only rolling back a hot journal needs */
-	int64_t after_row;	   /* kernels: rows up to this id are not even read. 0 for all */
-	bool hand_edited;	   /* text: accept a BOM, CRLF, spaces around a line and a last line without its end */
+	/* What is known and not even read: kernels up to this id, or so many bytes of whole lines of text. 0 for none.
+	 */
+	int64_t known;
+	bool hand_edited; /* text: accept a BOM, CRLF, spaces around a line and a last line without its end */
 };
 
 struct reader_visitor {
@@ -34,6 +36,6 @@ struct reader_visitor {
 };
 
 /* Damage is no failure: all that is sound is visited. Sets `*last_row`, unless NULL, to the greatest kernel id that
- * was seen, or `after_row`. A file past the limit on sizes, or with a schema that is not MIOpen's, is all damage. */
+ * was seen, or `known`. A file past the limit on sizes, or with a schema that is not MIOpen's, is all damage. */
 int reader_visit(const struct reader_source *source, const struct reader_visitor *visitor, int64_t *last_row,
 		 struct error *err);

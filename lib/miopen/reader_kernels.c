@@ -65,7 +65,7 @@ int reader_kernels(struct reading *reading, int fd)
 		return result;
 	if ((result = sqlscan_has_table(&scan, &table)) <= 0)
 		return result < 0 ? -1 : reading_stop(reading, "its schema is not MIOpen's");
-	result = sqlscan_rows(&scan, &table, reading->source->after_row, visit_row, &reader);
+	result = sqlscan_rows(&scan, &table, reading->source->known, visit_row, &reader);
 	if (scan.last_id > reading->last_row)
 		reading->last_row = scan.last_id;
 	buffer_free(&reader.storage);

@@ -163,9 +163,10 @@ static int read_file(struct text_reader *reader)
 {
 	struct reading *reading = reader->reading;
 	cleanup(buffer_free) struct buffer text = { 0 };
+	const uint64_t known = (uint64_t)reading->source->known;
 	uint64_t skipped = 0;
 
-	for (uint64_t offset = 0; offset < reading->size && !reading->stopped;) {
+	for (uint64_t offset = known <= reading->size ? known : 0; offset < reading->size && !reading->stopped;) {
 		const size_t size = reading->size - offset < PIECE_SIZE ? (size_t)(reading->size - offset) : PIECE_SIZE;
 
 		if (buffer_reserve(&text, size) < 0)

@@ -135,7 +135,7 @@ static int take_record(struct pass *pass, struct entry *entry, struct spool *spo
 			  files_noun(pass->kind), name, err->text);
 		return 0;
 	}
-	if (pass->kind == FILE_KERNELS && pass->ledger->last_row && request->step->settings.report == REPORT_VERBOSE) {
+	if (pass->kind == FILE_KERNELS && pass->ledger->filled && request->step->settings.report == REPORT_VERBOSE) {
 		text_append(name, sizeof name, "\n");
 		rundir_append(request->run, COMPILED_FILE, name, strlen(name));
 	}
@@ -187,7 +187,7 @@ static int64_t collected_row(const struct ledger *ledger, const struct dir *work
 	cleanup_close int fd = fs_open_regular(work->fd, rundir_work_name(ROW_FILE, ledger->number).text, O_RDONLY);
 	int64_t row;
 
-	return fd >= 0 && fs_read_at(fd, &row, sizeof row, 0) == sizeof row ? row : ledger->last_row;
+	return fd >= 0 && fs_read_at(fd, &row, sizeof row, 0) == sizeof row ? row : ledger->filled;
 }
 
 static int collect_file(struct pass *pass, const struct collect_source *source, struct baseline *taken,
@@ -198,6 +198,11 @@ static int collect_file(struct pass *pass, const struct collect_source *source, 
 	int64_t row = collected_row(ledger, work);
 	int result = read_once(pass, source, &row, err);
 
+	/* Only a reading from the start can number a damaged line. */
+	if (result == 0 && pass->damage.count && row && !files_are_sqlite(pass->kind)) {
+		row = 0;
+		result = read_once(pass, source, &row, err);
+	}
 	for (int tries = 1; result > 0 && tries < READ_TRIES; tries++) {
 		clock_sleep(RETRY_PAUSE_MS);
 		result = read_once(pass, source, &row, err);

@@ -20,7 +20,7 @@ struct ledger {
 	uint32_t layout;   /* so that another release's helper takes it for nothing else */
 	uint32_t number;   /* new for each holder of each file */
 	uint32_t baseline; /* the number of the image that it was filled from, or 0 */
-	int64_t last_row;  /* kernels up to this id came with the image */
+	int64_t filled; /* kernels up to this id came with the image; or so many bytes of text, until it is rewritten */
 	char cache[CACHE_NAME_SIZE], file[FILE_PATH_SIZE];
 	struct build build;
 	char switches[SWITCHES_SIZE];

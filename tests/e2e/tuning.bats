@@ -93,3 +93,11 @@ perf_record_is_stored() {
 	assert_said 'nothing new to save'
 	assert_equal "$(fingerprint "$STORE")" "$before"
 }
+
+@test "after a warm start, records that are appended and records that are rewritten are both saved" {
+	run -0 as_user alice srun "$P" standin --tune One:1 0 3
+	run -0 as_user alice srun "$P" standin --tune One:1 3 1
+	assert_output 'saved 1 kernel, 1 find record, 1 perf record'
+	run -0 as_user alice srun "$P" standin --tune One:2 0 1
+	assert_output 'saved 0 kernels, 0 find records, 1 perf record'
+}

@@ -106,11 +106,11 @@ static void older_rows_are_not_even_read(void **state)
 
 	make(*state, TABLE INSERT(30, 3000));
 	spoil_page(*state, "k20-");
-	cachefile_read(*state, "db", (struct reader_source){ .kind = FILE_KERNELS, .after_row = 20 }, &list);
+	cachefile_read(*state, "db", (struct reader_source){ .kind = FILE_KERNELS, .known = 20 }, &list);
 	assert_string_equal(list.damage, "");
 	assert_int_equal(list.count, 10);
 	assert_int_equal(list.last_row, 30);
-	cachefile_read(*state, "db", (struct reader_source){ .kind = FILE_KERNELS, .after_row = 40 }, &list);
+	cachefile_read(*state, "db", (struct reader_source){ .kind = FILE_KERNELS, .known = 40 }, &list);
 	assert_int_equal(list.count, 0);
 	assert_int_equal(list.last_row, 40);
 }

@@ -38,7 +38,7 @@ uint32_t cachefile_random(uint64_t *seed, uint32_t limit);
 void cachefile_write(const struct dir *dir, const char *name, struct writer_options options,
 		     const struct record_list *list);
 
-/* Replaces `list` with the sorted records of a file and the journals beside it. Of `source`, only `kind`, `after_row`,
+/* Replaces `list` with the sorted records of a file and the journals beside it. Of `source`, only `kind`, `known`,
  * `hand_edited` and `scratch` are used. */
 void cachefile_read(const struct dir *dir, const char *name, struct reader_source source, struct record_list *list);
 
