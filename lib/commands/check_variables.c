@@ -6,7 +6,6 @@
 #include "util/text.h"
 
 #define CHECK "variables"
-#define SYSTEM_VARIABLE "MIOPEN_SYSTEM_DB_PATH"
 
 static const char *const known[] = {
 	DB_VARIABLE,
@@ -14,7 +13,7 @@ static const char *const known[] = {
 	SYSTEM_VARIABLE,
 	OPTIONS_VARIABLE,
 	RUN_VARIABLE,
-	"MIOPEN_CACHE_SYSDB",
+	OUR_SYSTEM_VARIABLE,
 	"MIOPEN_CHECK_NUMERICS",
 	"MIOPEN_COMPILE_PARALLEL_LEVEL",
 	"MIOPEN_DEBUG_DISABLE_FIND_DB",
@@ -137,7 +136,7 @@ static void check_system_path(struct findings *findings, struct bytes environmen
 {
 	const char *system = variables_get(environment, SYSTEM_VARIABLE);
 
-	if (is_given(system, variables_get(environment, "MIOPEN_CACHE_SYSDB")))
+	if (is_given(system, variables_get(environment, OUR_SYSTEM_VARIABLE)))
 		findings_remedy(
 			findings_add(findings, LEVEL_WARNING, CHECK,
 				     SYSTEM_VARIABLE " is set to \"%s\", which hides AMD's tunings and models", system),

@@ -3,6 +3,7 @@
 #include "commands/naming.h"
 #include "commands/outdir.h"
 #include "miopen/dbfile.h"
+#include "step/environment.h"
 #include "util/text.h"
 
 static void open_beside_library(struct sysdir *system, const struct build *build)
@@ -27,13 +28,13 @@ static void open_beside_library(struct sysdir *system, const struct build *build
 int sysdir_open(struct sysdir *system, const char *given, const struct build *build, struct error *err)
 {
 	cleanup(names_free) struct names names = { 0 };
-	const char *path = given ? given : getenv("MIOPEN_SYSTEM_DB_PATH");
+	const char *path = given ? given : getenv(SYSTEM_VARIABLE);
 	struct stat status;
 
 	if (!path || !*path)
 		open_beside_library(system, build);
 	else if (dir_open(&system->dir, path, err) < 0)
-		return given ? -1 : error_wrap(err, "MIOPEN_SYSTEM_DB_PATH");
+		return given ? -1 : error_wrap(err, SYSTEM_VARIABLE);
 	if (system->dir.fd >= 0 && dir_list(&system->dir, &names, err) < 0)
 		return -1;
 	names_sort(&names);

@@ -7,9 +7,6 @@
 #include "util/cleanup.h"
 #include "util/text.h"
 
-#define SYSTEM_VARIABLE "MIOPEN_SYSTEM_DB_PATH"
-/* The system directory that we exported, which need not be below the run directory. */
-#define OUR_SYSTEM_VARIABLE "MIOPEN_CACHE_SYSDB"
 /* Before the name of a variable that we replaced: the user's own value. */
 #define KEPT_PREFIX "MIOPEN_CACHE_KEPT_"
 /* Before the name of a mount list that the user had not set: what we copied into it from the other. */

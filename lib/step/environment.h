@@ -5,6 +5,9 @@
 #define RUN_VARIABLE "MIOPEN_CACHE_RUN"
 #define DB_VARIABLE "MIOPEN_USER_DB_PATH"
 #define KERNELS_VARIABLE "MIOPEN_CUSTOM_CACHE_DIR"
+#define SYSTEM_VARIABLE "MIOPEN_SYSTEM_DB_PATH"
+/* The system directory that we exported, which need not be below the run directory. */
+#define OUR_SYSTEM_VARIABLE "MIOPEN_CACHE_SYSDB"
 #define CACHES_DIR "caches"
 
 /* A job's environment under Slurm, or the process's own. */
