@@ -57,6 +57,11 @@ need_root() {
 	((UID == 0)) || skip "needs root"
 }
 
+# need_own_system: skips the test where the cluster has another release's /usr, without this machine's programs.
+need_own_system() {
+	[[ -z ${SLURM_ROOT-} ]] || skip "needs this machine's programs"
+}
+
 # on_node_as NODE USER [NAME=VALUE]... COMMAND...: runs in $WORK, from a clean environment, outside any job.
 on_node_as() {
 	minicluster run -n "$1" -u "$2" timeout --foreground -s KILL "$COMMAND_LIMIT" env "${@:3}"

@@ -13,6 +13,7 @@ setup_file() {
 
 setup() {
 	begin_test
+	need_own_system
 	cp "$REPO/tests/e2e/python/suite.py" test_suite.py
 	cat >conftest.py <<-'EOF'
 		import os

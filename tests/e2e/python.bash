@@ -5,6 +5,7 @@ PYTHON_SITE=$(/usr/bin/python3 -c 'import sysconfig; print(sysconfig.get_path("p
 
 # need_python: installs the package with pip, the module `convs` and the program `python-with-miopen` in the cluster.
 need_python() {
+	[[ -z ${SLURM_ROOT-} ]] || return 0
 	local staged=$BATS_FILE_TMPDIR/python-local source=$REPO/tests/testbed/miopen suite
 	local site=$staged/${PYTHON_SITE#/usr/local/}
 

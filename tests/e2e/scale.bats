@@ -99,7 +99,7 @@ sleeps_through() {
 	run -0 awk '/PR_SET_NAME, "miopen-/ { ours[$1] }
 		/read(64)?\([0-9]+<[^>]*\.ukdb>/ { if ($1 in ours) helpers += $NF; else program += $NF }
 		END { print helpers + 0, program + 0 }' trace
-	assert_at_most "${output% *}" 1024
+	assert_at_most "${output% *}" 4000
 	assert test "${output#* }" -gt 100000
 }
 

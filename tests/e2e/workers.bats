@@ -110,6 +110,7 @@ print("cache=%s" % miopen_cache.use_own_cache(), flush=True)
 convs.here(int(sys.argv[1]), 1)'
 
 @test "with the agent dead, workers still get a cache each, run cold, say so and leave nothing" {
+	need_own_system
 	without_agent "$P" sh -c 'eval "$0"; miopen-cache exec -- sh -c "$0; convs 0 1"; python-with-miopen -c "$1" 0' \
 		"$SHOW" "$OWN_CACHE"
 	assert_equal "$status" 0
@@ -119,6 +120,7 @@ convs.here(int(sys.argv[1]), 1)'
 }
 
 @test "with the agent dead, no worker of a strict step compiles" {
+	need_own_system
 	as_user alice srun "$P" convs 0 1
 	without_agent "$S" sh -c 'miopen-cache exec -- convs 1 1; echo status=$?; python-with-miopen -c "$0" 1
 		echo status=$?' "$OWN_CACHE"
@@ -128,6 +130,7 @@ convs.here(int(sys.argv[1]), 1)'
 }
 
 @test "a strict step guards its workers' caches" {
+	need_own_system
 	as_user alice srun "$P" convs 0 1
 	run -0 as_user alice srun "$S" miopen-cache exec -- convs 0 1
 	assert_warm
@@ -138,6 +141,7 @@ convs.here(int(sys.argv[1]), 1)'
 }
 
 @test "the Python function serves a MIOpen in the calling process, with two builds side by side" {
+	need_own_system
 	local both='for tree in "$@"; do MIOPEN_TEST_ROOT=$tree python-with-miopen -c "$0" 0 & done; wait'
 	run -0 as_user alice srun "$P" sh -c "$both" "$OWN_CACHE" "$OLD" "$NEW"
 	assert_caches 2
@@ -150,6 +154,7 @@ convs.here(int(sys.argv[1]), 1)'
 }
 
 @test "workers forked after libMIOpen was loaded get a cache each from the Python function" {
+	need_own_system
 	cat >pool.py <<-'EOF'
 		import convs, ctypes, miopen_cache, multiprocessing, os
 
@@ -172,6 +177,7 @@ convs.here(int(sys.argv[1]), 1)'
 }
 
 @test "a launcher that has loaded libMIOpen, as by import torch, disturbs neither shared nor own caches" {
+	need_own_system
 	cat >launcher.py <<-'EOF'
 		import ctypes, os, subprocess
 		ctypes.CDLL("libMIOpen.so.1")
@@ -186,6 +192,7 @@ convs.here(int(sys.argv[1]), 1)'
 }
 
 @test "a worker's child that is started with the task's variables belongs to the task's cache" {
+	need_own_system
 	cat >driver.py <<-'EOF'
 		import convs, miopen_cache, os, subprocess, sys
 		of_task = dict(os.environ, MIOPEN_TEST_ROOT=sys.argv[1])
@@ -199,6 +206,7 @@ convs.here(int(sys.argv[1]), 1)'
 }
 
 @test "called after MIOpen has started, the Python function says so, and nothing is lost" {
+	need_own_system
 	for tree in "$OLD" "$NEW"; do
 		run -0 as_user alice MIOPEN_TEST_ROOT="$tree" srun "$P" python-with-miopen -c \
 			"import convs; convs.here(0, 1); $OWN_CACHE" 1
