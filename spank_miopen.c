@@ -3,13 +3,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <slurm/slurm.h>
 #include <slurm/spank.h>
 
 #include "plugin/client.h"
 #include "plugin/node.h"
 #include "plugin/site.h"
 
-SPANK_PLUGIN(miopen, 1)
+/* Slurm 20.11 records this number, which `miopen-cache doctor` reads; later releases record their own anyway. */
+SPANK_PLUGIN(miopen, SLURM_VERSION_NUMBER)
 
 static struct {
 	int argc;
