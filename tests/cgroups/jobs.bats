@@ -14,7 +14,7 @@ cgroup_of() {
 }
 
 @test "the main job: cold and saved, then warm on both nodes" {
-	batch alice -N2 -n4 "$P" --wrap 'srun sh -c "standin \$SLURM_PROCID 2"'
+	batch alice -N2 --ntasks-per-node=2 "$P" --wrap 'srun sh -c "standin \$SLURM_PROCID 2"'
 	assert_cold 4
 	assert_said 'saved 3 kernels, 3 find records'
 	batch bob -N2 -n4 "$R" --wrap 'srun standin 0 5'
