@@ -137,8 +137,12 @@ void census_take(struct agent *agent)
 	struct processes all = { 0 };
 
 	users_reap(agent, true);
-	list_for_each(cache, agent->caches)
-		cache->opaque &= !cache->reviewing;
+	list_for_each(cache, agent->caches) {
+		if (!cache->reviewing)
+			continue;
+		cache->was_opaque = cache->opaque;
+		cache->opaque = false;
+	}
 	/* The tasks were started after the agent. */
 	proc_list(&all, pids_oldest_of_younger(agent->forks_at_start));
 	/* The newest come first, as a program that is about to end is most likely among them. */

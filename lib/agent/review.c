@@ -146,11 +146,20 @@ static void judge_cache(struct agent *agent, struct cache *cache)
 	slots_sweep(agent, cache);
 }
 
+static bool any_is_open(const struct cache *cache)
+{
+	list_for_each(slot, cache->slots)
+		if (slot->state == SLOT_OPEN || (slot->state == SLOT_ABSENT && slot->touched))
+			return true;
+	return false;
+}
+
 static bool must_wait(struct agent *agent, struct cache *cache)
 {
 	struct verdict verdict = users_verdict(agent, cache, true);
 
-	if (verdict.kind == USERS_NONE && cache->opaque && *agent->step->settings.library && any_is_touched(cache)) {
+	if (verdict.kind == USERS_NONE && (cache->opaque || cache->was_opaque) && *agent->step->settings.library &&
+	    any_is_open(cache)) {
 		users_assume_library(agent, cache);
 		builds_advance(agent);
 		verdict = users_verdict(agent, cache, true);

@@ -78,6 +78,7 @@ struct cache {
 	bool anonymous;	     /* a worker's that nobody can ask for again */
 	bool busy;	     /* inotify has spoken of it in this turn */
 	bool opaque;	     /* one of its processes may not be looked at */
+	bool was_opaque;     /* at the scan before, so it may have written since */
 	bool reviewing;	     /* scanned, and waiting to learn its users' builds */
 	int64_t review_at, restore_at;
 	int arm_pause;
