@@ -206,7 +206,7 @@ static bool has_live_user(const struct agent *agent, const struct cache *cache)
 	return false;
 }
 
-/* A newcomer is looked for at once, as it may be gone in a moment. Scans never take over a tenth of the time. */
+/* A newcomer is looked for at once, as it may be gone in a moment. Look-ups never cost over a tenth of the time. */
 static void schedule_review(struct agent *agent, struct cache *cache)
 {
 	const int64_t gap = has_live_user(agent, cache) ? REVIEW_GAP_MS + 10 * agent->scan_ms : 1 + agent->scan_ms;
@@ -267,6 +267,9 @@ static void take_file_event(struct agent *agent, const struct watch *watch, cons
 	note_provenance(slot, sidecar, event);
 	slot->touched = true;
 	schedule_review(agent, cache);
+	/* A new entry is rare beside look-ups, and its writer may be a newcomer that is about to end. */
+	if (event->mask & IN_MODIFY && sidecar == SIDECAR_NONE)
+		caches_review_by(cache, agent->scanned_at + 1 + agent->scan_ms);
 }
 
 static void take_event(struct agent *agent, const struct inotify_event *event)

@@ -65,7 +65,7 @@ records() {
 }
 
 @test "programs with different switches at the same time save their kernels, but no find record" {
-	step "$P" sh -ec "standin --wait-after end 0 1 & gate end.waiting; $NO_DIRECT standin 1 1; touch end; wait"
+	step "$P" sh -ec "standin --wait-after end 0 1 & gate end.waiting; $NO_DIRECT standin --compile-ms 400 1 1; touch end; wait"
 	assert_said 'saved 2 kernels, 0 find records' 'different MIOPEN_DEBUG_* switches'
 	assert_equal "$(stored ufdb.txt)" 0
 }
