@@ -71,8 +71,13 @@ cold_then_warm() {
 # An opener that the agent overlooks goes on by itself when the kernel breaks the lease, after 45 s.
 SG=(timeout 40 sg projA -c)
 
+need_sg() {
+	as_user alice sh -c 'command -v sg' || skip "this system has no sg"
+}
+
 @test "a program under sg runs cold and is told of library=, with an empty store and a warm one" {
 	need_root
+	need_sg
 	for _ in empty warm; do
 		run -0 as_user alice srun "$P" "${SG[@]}" 'convs 0 2'
 		assert_cold
@@ -84,6 +89,7 @@ SG=(timeout 40 sg projA -c)
 
 @test "with library=, a program under sg is warm and saved" {
 	need_root
+	need_sg
 	P=$P,library=$(library_of "$OLD") cold_then_warm "$OLD" "${SG[@]}" 'convs 0 1'
 }
 

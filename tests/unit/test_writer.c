@@ -270,7 +270,7 @@ static void the_solvers_of_a_problem_share_a_line(void **state)
 	record_list_add(&list, LITERAL("px\0A"), LITERAL(""));
 	cachefile_write(dir, "file", (struct writer_options){ .kind = FILE_PERF_TEXT }, &list);
 	assert_int_equal(fs_read_file(dir->fd, "file", 100, &text), 0);
-	assert_string_equal(text.data, "p=A:1,2;B:K<a: b>\npx=A:\n");
+	assert_string_equal((const char *)text.data, "p=A:1,2;B:K<a: b>\npx=A:\n");
 	assert_reads_back(dir, FILE_PERF_TEXT, &list);
 }
 
