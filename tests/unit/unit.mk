@@ -8,7 +8,7 @@ $(UNIT_SUPPORT): $(call objects,$(wildcard tests/unit/support/*.c))
 	$(AR) qcs $@ $^
 
 $(UNIT_PROGRAMS): %: %.o $(UNIT_SUPPORT) $(LIBRARY)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) -lcmocka
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) -lcmocka -ldl
 
 .PHONY: unit unit-programs unit-sanitized
 unit-programs: $(UNIT_PROGRAMS)
