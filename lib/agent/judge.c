@@ -155,6 +155,15 @@ void judge_slot(struct agent *agent, struct slot *slot, struct verdict verdict)
 	const struct stamp stamp = slots_stamp(slot);
 	const bool copied = slot->copied || (slot->marked && dbfile_mark(slot->fd) != agent->mark);
 
+	/* Its writer may have started after the scan, so only a scan that follows the change can show that it is gone.
+	 */
+	slot->suspected = !slot->suspected && verdict.kind == USERS_NONE && !copied && !slot->ledger.number &&
+			  slot->taint == TAINT_NONE && agent->phase == AGENT_SERVING &&
+			  !stamp_equal(stamp, slot->ledger.vouched);
+	if (slot->suspected) {
+		slot->cache->review_at = 0;
+		return;
+	}
 	if (stamp_equal(stamp, slot->ledger.vouched)) {
 		/* Whoever opened it to write has closed it unchanged. */
 		slot->copied &= slot->state == SLOT_OPEN;

@@ -133,7 +133,7 @@ static void judge_cache(struct agent *agent, struct cache *cache)
 	/* The lease comes first, so that nothing can be written between the judging and it. */
 	arm(agent, cache);
 	list_for_each(slot, cache->slots)
-		if (has_file(slot) && (slot->touched || slot->state != SLOT_ARMED))
+		if (has_file(slot) && (slot->touched || slot->suspected || slot->state != SLOT_ARMED))
 			judge_slot(agent, slot, verdict);
 	serve_enforce_strict(agent, cache);
 	list_for_each(slot, cache->slots) {

@@ -55,12 +55,13 @@ struct slot {
 	/* Its names are always set. `number` is 0 while no build holds the file. */
 	struct ledger ledger;
 	enum taint taint;
-	bool recorded; /* the ledger is in work/ */
-	bool marked;   /* a database that we wrote, and so should bear our mark */
-	bool touched;  /* inotify has spoken of it since the last review */
-	bool created;  /* a database that has appeared, with no journal so far */
-	bool eager;    /* there are no leases: it is to be filled for the key `library` before its task starts */
-	bool copied;   /* it came in a way that is not MIOpen's */
+	bool recorded;	/* the ledger is in work/ */
+	bool marked;	/* a database that we wrote, and so should bear our mark */
+	bool touched;	/* inotify has spoken of it since the last review */
+	bool suspected; /* it had changed, with nobody in sight: the next scan decides */
+	bool created;	/* a database that has appeared, with no journal so far */
+	bool eager;	/* there are no leases: it is to be filled for the key `library` before its task starts */
+	bool copied;	/* it came in a way that is not MIOpen's */
 	struct stamp collected, collecting;
 	uint32_t collecting_number; /* of the ledger that the collector has, or 0 */
 	struct image *image;	    /* that it is a copy of */
