@@ -58,15 +58,17 @@ pipe_is_full() {
 	assert_output 'this kernel is not in the store'
 }
 
+work_changed_since() {
+	[[ $(stat -c %y "$(run_dir)/work") != "$1" ]]
+}
+
 @test "a checkpoint that cannot write on the node loses nothing" {
 	need_root
 	background job as_user alice srun -w n1 "$P,checkpoint=1" sh -c \
 		'chmod 500 $MIOPEN_CACHE_RUN/outbox; standin 0 3; gate mend; chmod 700 $MIOPEN_CACHE_RUN/outbox'
 	wait_at_gate mend
 	# The collector has tried once it has made a segment and removed it again.
-	local before
-	before=$(stat -c %y "$(run_dir)/work")
-	wait_until not eval '[[ $(stat -c %y "$(run_dir)/work") == "$before" ]]'
+	wait_until work_changed_since "$(stat -c %y "$(run_dir)/work")"
 	open_gate mend
 	await job
 	assert_output 'saved 3 kernels, 3 find records'
