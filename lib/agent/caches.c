@@ -234,12 +234,16 @@ static void note_provenance(struct slot *slot, enum sidecar sidecar, const struc
 	if (sidecar != SIDECAR_NONE)
 		return;
 	if (event->mask & IN_CREATE) {
-		slot->created =
-			files_are_sqlite(slot->kind) && (slot->state == SLOT_ABSENT || !slots_is_in_place(slot));
+		slot->created = files_are_sqlite(slot->kind) && !(slot->placed && slots_is_in_place(slot));
 		slot->copied = false;
 	}
-	slot->copied |= event->mask & IN_CLOSE_WRITE && slot->created;
-	slot->copied |= event->mask & IN_MOVED_TO && event->cookie != slot->cache->temp_cookie;
+	if ((event->mask & IN_CLOSE_WRITE && slot->created) ||
+	    (event->mask & IN_MOVED_TO && event->cookie != slot->cache->temp_cookie)) {
+		slot->copied = true;
+		/* A review may have found the file, and vouched for it, before this was read. */
+		if (slots_is_in_place(slot))
+			slot->ledger.vouched = (struct stamp){ 0 };
+	}
 }
 
 static void take_file_event(struct agent *agent, const struct watch *watch, const struct inotify_event *event)
@@ -258,13 +262,13 @@ static void take_file_event(struct agent *agent, const struct watch *watch, cons
 		schedule_review(agent, cache);
 	}
 	/* Each review reads the -wal, and must not call for the next. */
-	if (sidecar != SIDECAR_NONE && event->mask & IN_CLOSE_NOWRITE)
-		return;
-	/* Placing and filling make events too. Nobody else can write a file while we hold its lease. */
-	if (!slot || (slot->state != SLOT_OPEN && slot->state != SLOT_ABSENT &&
-		      (sidecar != SIDECAR_NONE || slots_is_in_place(slot))))
+	if (!slot || (sidecar != SIDECAR_NONE && event->mask & IN_CLOSE_NOWRITE))
 		return;
 	note_provenance(slot, sidecar, event);
+	/* Placing and filling make events too. Nobody else can write a file while we hold its lease. */
+	if (!slot->copied && slot->state != SLOT_OPEN && slot->state != SLOT_ABSENT &&
+	    (sidecar != SIDECAR_NONE || slots_is_in_place(slot)))
+		return;
 	slot->touched = true;
 	schedule_review(agent, cache);
 	/* A new entry is rare beside look-ups, and its writer may be a newcomer that is about to end. */

@@ -150,10 +150,22 @@ static void taint_records_beside(struct agent *agent, const struct slot *databas
 			taint_as_foreign(agent, slot);
 }
 
+/* The same, for records that are first seen after their database. */
+static bool came_with_database(const struct slot *records)
+{
+	if (files_are_sqlite(records->kind) || records->ledger.number)
+		return false;
+	list_for_each(slot, records->cache->slots)
+		if (files_are_sqlite(slot->kind) && slot->state != SLOT_LOST && slot->taint == TAINT_FOREIGN)
+			return true;
+	return false;
+}
+
 void judge_slot(struct agent *agent, struct slot *slot, struct verdict verdict)
 {
 	const struct stamp stamp = slots_stamp(slot);
-	const bool copied = slot->copied || (slot->marked && dbfile_mark(slot->fd) != agent->mark);
+	const bool copied =
+		slot->copied || (slot->marked && dbfile_mark(slot->fd) != agent->mark) || came_with_database(slot);
 
 	/* Its writer may have started after the scan, so only a scan that follows the change can show that it is gone.
 	 */

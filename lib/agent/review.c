@@ -71,6 +71,9 @@ static bool wants_lease(const struct slot *slot, struct verdict living)
 {
 	if (slot->state != SLOT_OPEN || slot->taint == TAINT_FOREIGN || slot->eager)
 		return false;
+	/* Its maker may still be inside open(), which a lease would fail for one that does not wait, such as tar. */
+	if (!slot->placed && !slot->ledger.number && !slots_stamp(slot).size)
+		return false;
 	if (living.kind == USERS_NONE)
 		return true;
 	return living.kind == USERS_ONE_BUILD && slot->ledger.number && !living.switches_differ &&

@@ -83,6 +83,7 @@ void slots_place(struct agent *agent, struct slot *slot)
 	if (slot->state != SLOT_ABSENT || (slot->fd = open_file(slot, O_RDWR | O_CREAT | O_EXCL)) < 0)
 		return;
 	slot->state = SLOT_OPEN;
+	slot->placed = true;
 	/* If MIOpen has opened it in this instant, it is just a new file. */
 	if (slots_arm(agent, slot) && guard_of(agent, slot) >= 0)
 		slot->marked = fs_copy(slot->fd, agent->guard_fd) == 0;

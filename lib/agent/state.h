@@ -56,6 +56,7 @@ struct slot {
 	struct ledger ledger;
 	enum taint taint;
 	bool recorded;	/* the ledger is in work/ */
+	bool placed;	/* we made the file */
 	bool marked;	/* a database that we wrote, and so should bear our mark */
 	bool touched;	/* inotify has spoken of it since the last review */
 	bool suspected; /* it had changed, with nobody in sight: the next scan decides */

@@ -15,6 +15,10 @@ make_old_cache() {
 	as_user alice MIOPEN_USER_DB_PATH="$WORK/old" MIOPEN_CUSTOM_CACHE_DIR="$WORK/old" "$1" 4 2
 }
 
+holds_no_removed_file() {
+	[[ -z $(on_node n1 find "/proc/$1/fd" -lname '*.ukdb (deleted)') ]]
+}
+
 @test "the option overrides a script's exports, and says so once" {
 	batch alice -N2 "$P" --wrap "$RECIPE; srun sh -c 'printenv MIOPEN_USER_DB_PATH; convs 0 1'"
 	assert_lines 2 '^/tmp/miopen-cache\.'
@@ -148,25 +152,66 @@ make_old_cache() {
 	done
 }
 
+# copy_unseen SCRIPT: the agent sees nothing from the script's `gate copy` until the program after it has started. The
+# script has the cache in $d, and the names of the kernel and the find file in $1 and $2.
+copy_unseen() {
+	rm -f copy* start*
+	background job as_user alice srun -w n1 "$P" sh -ec \
+		"d=\$MIOPEN_USER_DB_PATH; $1; standin --wait-before start 4 3" sh "$(kernel_file)" "$(find_file_of standin)"
+	wait_at_gate copy
+	agent=$(agent_pid n1)
+	signal STOP "$agent"
+	open_gate copy
+	wait_at_gate start
+	signal CONT "$agent"
+	open_gate start
+	await job
+	assert_said 'not published' 'miopen-cache import'
+}
+
 @test "a copy is not taken for the work of a program that starts before the agent has seen it" {
 	step "$P" standin 0 1
 	make_old_cache standin
 	for copy in 'exec 5>"$d/$1"; gate copy; cat "old/$1" >&5; exec 5>&-' 'gate copy; rm -r "$d"; cp -r old "$d"'; do
-		rm -f copy* start*
-		background job as_user alice srun -w n1 "$P" sh -ec \
-			"d=\$MIOPEN_USER_DB_PATH; $copy; standin --wait-before start 4 3" sh "$(kernel_file)"
-		wait_at_gate copy
-		agent=$(agent_pid n1)
-		signal STOP "$agent"
-		open_gate copy
-		wait_at_gate start
-		signal CONT "$agent"
-		open_gate start
-		await job
+		copy_unseen "$copy"
 		assert_counts cached=2 compiled=1
-		assert_said 'not published'
 		assert_equal "$(stored ukdb)" 1
 	done
+}
+
+@test "copied find records are not published, whichever part of the copy the agent saw" {
+	step "$P" standin 0 1
+	make_old_cache standin
+	for copy in 'exec 5>"$d/$2"; gate copy; cat "old/$2" >&5; exec 5>&-' \
+		'rm "$d/$1"; cp "old/$1" "$d"; gate copy; rm "$d/$2"; cp "old/$2" "$d"'; do
+		copy_unseen "$copy"
+		assert_counts found=2
+		assert_equal "$(stored ufdb.txt)" 1
+	done
+}
+
+@test "what a program writes after a wipe is saved, however late the agent looks" {
+	step "$P" standin 0 1
+	background job as_user alice srun -w n1 "$P" sh -ec \
+		'gate wipe; rm "$MIOPEN_USER_DB_PATH"/*; standin --wait-after done 1 1'
+	wait_at_gate wipe
+	agent=$(agent_pid n1)
+	signal STOP "$agent"
+	open_gate wipe
+	wait_at_gate 'done'
+	signal CONT "$agent"
+	wait_until holds_no_removed_file "$agent"
+	open_gate 'done'
+	await job
+	assert_said "saved $(shapes 1)"
+}
+
+@test "a file that another program has only just made is not leased, as that would fail tar" {
+	step "$P" standin 0 1
+	script_step "$P" 'cd "$MIOPEN_USER_DB_PATH"; rm "$1" "$2"; : >"$1"; made=$(stat -c %i "$1")
+		until [ -e "$2" ]; do sleep 0.05; done
+		echo "leases: $(grep -c "LEASE.*:$made " /proc/locks)"' "$(kernel_file)" "$(find_file_of standin)"
+	assert_output 'leases: 0'
 }
 
 @test "a look at the cache with sqlite3 between two programs costs no entry" {
