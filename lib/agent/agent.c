@@ -152,7 +152,6 @@ static void remove_locks_of_gone(struct agent *agent)
 
 	list_for_each(cache, agent->caches)
 		names_add(&db_dirs, cache->dir.path);
-	names_add_once(&agent->tmpdirs, "/tmp");
 	finish_remove_locks(&agent->tmpdirs, &db_dirs);
 }
 
@@ -217,7 +216,7 @@ void agent_main(const struct step *step, int control_fd)
 	if (prepare(&agent, &err) < 0) {
 		child_release(&agent.listing);
 		if (agent.run.top.fd >= 0)
-			finish_clean(step, &agent.run);
+			finish_clean(step, &agent.run, false);
 		control_send(control_fd, CONTROL_FAILED, 0, err.text);
 		return;
 	}
@@ -237,8 +236,6 @@ void agent_main(const struct step *step, int control_fd)
 	if (caches_are_gone(&agent))
 		remove_locks_of_gone(&agent);
 	/* A program that only looked for records has taken locks unseen. */
-	if (!agent.report.used && !step->by_default)
-		finish_remember_tmpdir(&agent.run, "/tmp");
-	finish_clean(step, &agent.run);
+	finish_clean(step, &agent.run, agent.report.used || !step->by_default);
 	control_send(control_fd, CONTROL_DONE, 0, NULL);
 }

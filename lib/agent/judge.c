@@ -2,7 +2,6 @@
 
 #include "agent/slots.h"
 #include "miopen/dbfile.h"
-#include "step/finish.h"
 #include "util/text.h"
 
 /* Only a `persist` step has anything to withhold. */
@@ -188,9 +187,6 @@ void judge_slot(struct agent *agent, struct slot *slot, struct verdict verdict)
 		slot->copied &= slot->state == SLOT_OPEN;
 	} else if (copied || verdict.kind == USERS_NONE) {
 		agent->report.used = true;
-		/* It may have been a MIOpen that ended unseen, and left lock files. */
-		if (verdict.kind == USERS_NONE && slot->taint == TAINT_NONE)
-			finish_remember_tmpdir(&agent->run, "/tmp");
 		if (slot->taint != TAINT_FOREIGN && verdict.kind != USERS_NONE && files_are_sqlite(slot->kind))
 			taint_records_beside(agent, slot);
 		/* What two builds wrote stays spoilt, whoever else has a hand in it. */

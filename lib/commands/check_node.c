@@ -106,7 +106,7 @@ void check_locks(struct findings *findings, const struct invocation *invocation)
 	variables_own(&environment);
 
 	const char *temporary = lockfiles_temporary_dir(buffer_bytes(&environment));
-	text_format(locks, sizeof locks, "%s/miopen-lockfiles", temporary);
+	text_format(locks, sizeof locks, "%s/" LOCKFILES_DIR, temporary);
 	if (access(temporary, W_OK | X_OK) < 0)
 		findings_remedy(findings_add(findings, LEVEL_FAULT, "locks",
 					     "cannot write the temporary directory %s (%s), which MIOpen needs",

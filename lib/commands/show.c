@@ -20,11 +20,6 @@ void show_line(const char *format, ...)
 	puts(line);
 }
 
-uint64_t show_perf_records(const struct counts *counts)
-{
-	return counts->of[FILE_PERF_TEXT] + counts->of[FILE_PERF_SQL];
-}
-
 static void append_count(struct phrase *phrase, uint64_t count, enum file_kind kind)
 {
 	if (count)
@@ -38,7 +33,7 @@ struct phrase show_counts(const struct counts *counts)
 
 	append_count(&phrase, counts->of[FILE_KERNELS], FILE_KERNELS);
 	append_count(&phrase, counts->of[FILE_FIND], FILE_FIND);
-	append_count(&phrase, show_perf_records(counts), FILE_PERF_TEXT);
+	append_count(&phrase, counts_perf(counts), FILE_PERF_TEXT);
 	return *phrase.text ? phrase : (struct phrase){ "nothing" };
 }
 
@@ -48,7 +43,7 @@ void show_counts_json(struct json *json, const char *name, const struct counts *
 		json_open(json, name, '{');
 	json_number(json, "kernels", counts->of[FILE_KERNELS]);
 	json_number(json, "find_records", counts->of[FILE_FIND]);
-	json_number(json, "perf_records", show_perf_records(counts));
+	json_number(json, "perf_records", counts_perf(counts));
 	if (name)
 		json_close(json, '}');
 }

@@ -11,9 +11,6 @@ struct phrase {
 	char text[256];
 };
 
-/* Those of both forms of perf database. */
-uint64_t show_perf_records(const struct counts *counts);
-
 /* "12 kernels, 1 find record", or "nothing". */
 struct phrase show_counts(const struct counts *counts);
 

@@ -81,7 +81,7 @@ static void print_table(struct scope *scope, const struct holdings *holdings)
 		table_cell(&table, "%s", *holding->gpu ? holding->gpu : "all");
 		table_cell(&table, "%" PRIu64, holding->live.of[FILE_KERNELS]);
 		table_cell(&table, "%" PRIu64, holding->live.of[FILE_FIND]);
-		table_cell(&table, "%" PRIu64, show_perf_records(&holding->live));
+		table_cell(&table, "%" PRIu64, counts_perf(&holding->live));
 		table_cell(&table, "%s", text_size(holding->bytes).text);
 		table_cell(&table, "%s", counts_total(&holding->live) ? show_origin(&holding->newest).text : "-");
 	}

@@ -14,7 +14,7 @@ struct prefix {
 
 const char *lockfiles_temporary_dir(struct bytes environment)
 {
-	static const char *const names[] = { "TMPDIR", "TMP", "TEMP", "TEMPDIR" };
+	static const char *const names[] = { LOCKFILES_VARIABLES };
 
 	for (size_t i = 0; i < COUNT_OF(names); i++) {
 		const char *value = variables_get(environment, names[i]);
@@ -22,7 +22,7 @@ const char *lockfiles_temporary_dir(struct bytes environment)
 		if (value && value[0])
 			return value;
 	}
-	return "/tmp";
+	return LOCKFILES_FALLBACK;
 }
 
 static void make_prefix(const char *db_dir, struct prefix *prefix)
@@ -53,7 +53,7 @@ void lockfiles_remove(const char *temporary_dir, const struct names *db_dirs)
 	cleanup_free struct prefix *prefixes = db_dirs->count ? calloc(db_dirs->count, sizeof *prefixes) : NULL;
 	char path[PATH_MAX];
 
-	if (!prefixes || !text_format(path, sizeof path, "%s/miopen-lockfiles", temporary_dir))
+	if (!prefixes || !text_format(path, sizeof path, "%s/" LOCKFILES_DIR, temporary_dir))
 		return;
 	cleanup_close int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	DIR *listing = fd < 0 ? NULL : fdopendir(fd);

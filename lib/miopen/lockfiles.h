@@ -3,6 +3,11 @@
 #include "util/array.h"
 #include "util/bytes.h"
 
+/* The plugin, which links none of this layer, needs these too. */
+#define LOCKFILES_DIR "miopen-lockfiles"
+#define LOCKFILES_VARIABLES "TMPDIR", "TMP", "TEMP", "TEMPDIR"
+#define LOCKFILES_FALLBACK "/tmp"
+
 /* The temporary directory of a process with that environment (see variables.h). */
 const char *lockfiles_temporary_dir(struct bytes environment);
 

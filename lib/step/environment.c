@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "miopen/lockfiles.h"
 #include "util/cleanup.h"
 #include "util/text.h"
 
@@ -212,14 +213,14 @@ static void add_mount(const struct environment *environment, const char *directo
 /* MIOpen fails every call if another user has made its lock directory and closed it. */
 static bool can_lock(const struct environment *environment)
 {
-	static const char *const names[] = { "TMPDIR", "TMP", "TEMP", "TEMPDIR" };
+	static const char *const names[] = { LOCKFILES_VARIABLES };
 	const char *temporary = NULL;
 	char locks[PATH_MAX];
 	struct stat status;
 
 	for (size_t i = 0; i < COUNT_OF(names) && (!temporary || !*temporary); i++)
 		temporary = get(environment, names[i]);
-	text_format(locks, sizeof locks, "%s/miopen-lockfiles", temporary && *temporary ? temporary : "/tmp");
+	text_format(locks, sizeof locks, "%s/" LOCKFILES_DIR, temporary && *temporary ? temporary : LOCKFILES_FALLBACK);
 	return lstat(locks, &status) < 0 ||
 	       (stat(locks, &status) == 0 && S_ISDIR(status.st_mode) && access(locks, W_OK | X_OK) == 0);
 }

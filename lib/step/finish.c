@@ -125,8 +125,11 @@ static int remove_locks(const void *argument, void *result, struct error *err)
 	const struct lock_request *request = argument;
 
 	(void)result, (void)err;
+	/* A program that was never seen has most likely used this one. */
+	lockfiles_remove(LOCKFILES_FALLBACK, request->db_dirs);
 	array_for_each(tmpdir, request->tmpdirs)
-		lockfiles_remove(*tmpdir, request->db_dirs);
+		if (strcmp(*tmpdir, LOCKFILES_FALLBACK) != 0)
+			lockfiles_remove(*tmpdir, request->db_dirs);
 	return 0;
 }
 
@@ -139,7 +142,7 @@ void finish_remove_locks(const struct names *tmpdirs, const struct names *db_dir
 	/* Any other may be on shared storage. */
 	const char *place = NULL;
 	array_for_each(tmpdir, tmpdirs)
-		place = strcmp(*tmpdir, "/tmp") != 0 ? *tmpdir : place;
+		place = strcmp(*tmpdir, LOCKFILES_FALLBACK) != 0 ? *tmpdir : place;
 	child_start(&child,
 		    &(struct child_work){ remove_locks, &request, 0, NULL, 0, clock_ms() + LOCKS_MS, place, false });
 	child_wait(&child, &err);
@@ -161,13 +164,13 @@ static void add_lone_caches(const struct rundir *run, struct names *db_dirs)
 			names_add(db_dirs, path);
 }
 
-static void clean_locks(const struct rundir *run)
+static void clean_locks(const struct rundir *run, bool maybe_used)
 {
 	cleanup(buffer_free) struct buffer paths = { 0 }, caches = { 0 };
 	cleanup(names_free) struct names tmpdirs = { 0 }, db_dirs = { 0 };
 	char path[PATH_MAX];
 
-	if (fs_read_file(run->work.fd, TMPDIRS_FILE, 1 << 20, &paths) < 0 ||
+	if ((fs_read_file(run->work.fd, TMPDIRS_FILE, 1 << 20, &paths) < 0 && !maybe_used) ||
 	    fs_read_file(run->work.fd, RUNDIR_CACHE_NAMES, 1 << 20, &caches) < 0)
 		return;
 	for (size_t at = 0; at < paths.size; at += strlen((char *)paths.data + at) + 1)
@@ -193,9 +196,9 @@ static void keep_outbox(const struct rundir *run)
 		fs_replace(&run->top, KEPT_FILE, "", 0, &err);
 }
 
-void finish_clean(const struct step *step, const struct rundir *run)
+void finish_clean(const struct step *step, const struct rundir *run, bool maybe_used)
 {
-	clean_locks(run);
+	clean_locks(run, maybe_used);
 	if (step_is(step, MODE_PERSIST) && is_worth_keeping(run)) {
 		keep_outbox(run);
 		return;

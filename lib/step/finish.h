@@ -12,11 +12,12 @@ void finish_save(const struct step *step, const struct rundir *run, struct repor
 /* Notes a temporary directory in which MIOpen may have left lock files. */
 void finish_remember_tmpdir(const struct rundir *run, const char *path);
 
-/* Removes from those temporary directories the lock files of those caches. */
+/* Removes from those temporary directories, and from /tmp, the lock files of those caches. */
 void finish_remove_locks(const struct names *tmpdirs, const struct names *db_dirs);
 
-/* Removes the run directory and its lock files. Entries that could not be saved stay, within limits, for recovery. */
-void finish_clean(const struct step *step, const struct rundir *run);
+/* Removes the run directory and its lock files. Entries that could not be saved stay, within limits, for recovery.
+ * The search for lock files costs a fork, and is made only if `maybe_used` or a temporary directory was noted. */
+void finish_clean(const struct step *step, const struct rundir *run, bool maybe_used);
 
 /* Whether the directory was finished before, and holds only such entries. */
 bool finish_is_kept(const struct rundir *run);

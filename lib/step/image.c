@@ -154,7 +154,7 @@ int image_fetch(const void *argument, void *result, struct error *err)
 		.fd = fs_open_regular(work->fd, name.text, O_RDWR | O_CREAT | O_EXCL),
 	};
 	const struct view_visitor visitor = { begin, add_item, note_damage, &fetch };
-	cleanup(names_free) struct names segments = { 0 };
+	size_t segments;
 
 	if (fetch.fd < 0)
 		return error_at(err, errno, "cannot create", work, name.text);
@@ -177,7 +177,7 @@ int image_fetch(const void *argument, void *result, struct error *err)
 	if (view_read(&view, &visitor, &segments, err) < 0 || finish(&fetch, err) < 0)
 		return -1;
 	/* A job that only reads must tidy too, or the segments of one very large job would stay for ever. */
-	if (step_is(step, MODE_PERSIST) && (compact_is_due(segments.count) || fetch.result->cut_short))
+	if (step_is(step, MODE_PERSIST) && (compact_is_due(segments) || fetch.result->cut_short))
 		compaction_start(step, &sources.store, &request->shelf);
 	return 0;
 }

@@ -52,9 +52,7 @@ static void recover_run(const struct search *search, const struct rundir *run)
 		search->report->recovered.of[kind] += search->report->saved.of[kind];
 	if (!search->job_is_over && has_living_task(run))
 		return;
-	/* Nobody saw where the programs that started after the agent's end put their lock files. */
-	finish_remember_tmpdir(run, "/tmp");
-	finish_clean(&step, run);
+	finish_clean(&step, run, true);
 }
 
 static void recover_named(const struct search *search, const struct dir *local, const char *name)

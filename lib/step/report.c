@@ -74,6 +74,11 @@ uint64_t counts_total(const struct counts *counts)
 	return total;
 }
 
+uint64_t counts_perf(const struct counts *counts)
+{
+	return counts->of[FILE_PERF_TEXT] + counts->of[FILE_PERF_SQL];
+}
+
 /* "12 kernels, 3 find records", and perf records if there are any. */
 struct counts_text {
 	char text[128];
@@ -81,7 +86,7 @@ struct counts_text {
 
 static struct counts_text counts_format(const struct counts *counts)
 {
-	const uint64_t perf = counts->of[FILE_PERF_TEXT] + counts->of[FILE_PERF_SQL];
+	const uint64_t perf = counts_perf(counts);
 	struct counts_text made;
 
 	text_format(made.text, sizeof made.text, "%s, %s",

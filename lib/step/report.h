@@ -65,3 +65,6 @@ void report_format(const struct report *report, const struct step *step, char *l
 void report_send(const struct report *report, const struct step *step, int control_fd);
 
 uint64_t counts_total(const struct counts *counts);
+
+/* Users see the two kinds of perf database as one. */
+uint64_t counts_perf(const struct counts *counts);

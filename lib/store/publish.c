@@ -105,7 +105,6 @@ static int search_shelf(struct publication *publication, struct dir *dir, size_t
 	const int64_t soon = clock_ms() + SEARCH_PATIENCE_MS;
 	struct snapshot snapshot = { .dir = dir,
 				     .shelf = &publication->result->shelf,
-				     .skip = request->known,
 				     .hasty = true,
 				     .deadline = soon < request->deadline ? soon : request->deadline,
 				     .segment = search_segment,

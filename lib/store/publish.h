@@ -8,8 +8,6 @@ struct publish_request {
 	const char *name;
 	const int *sources; /* local segments of one build and file, which their headers name; they stay the caller's */
 	size_t source_count;
-	/* NULL, or segments that the generations already allow for: these are not searched. */
-	const struct names *known;
 	uint64_t max_store; /* UINT64_MAX for no cap. A segment of nothing but tombstones is exempt */
 	const struct dir *scratch;
 	int64_t deadline; /* as in view.h */

@@ -188,8 +188,7 @@ static int read_once(struct view *view, struct error *err)
 	return result < 0 ? -1 : 0;
 }
 
-int view_read(const struct view_request *request, const struct view_visitor *visitor, struct names *read,
-	      struct error *err)
+int view_read(const struct view_request *request, const struct view_visitor *visitor, size_t *whole, struct error *err)
 {
 	cleanup(free_view) struct view view = { .request = request,
 						.visitor = visitor,
@@ -217,8 +216,7 @@ int view_read(const struct view_request *request, const struct view_visitor *vis
 		array_for_each(fault, &view.merges[i].faults)
 			tell(&view, *fault);
 	}
-	array_for_each(name, &view.merges[0].whole)
-		if (read && names_add(read, *name) < 0)
-			return error_errno(err, ENOMEM, "cannot read %s", request->shelf.file);
+	if (whole)
+		*whole = view.merges[0].whole.count;
 	return 0;
 }

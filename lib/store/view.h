@@ -33,7 +33,6 @@ struct view_visitor {
 	void *context;
 };
 
-/* Reads each segment once, front to back. A shelf that does not exist is empty. `read`, unless NULL, gets the names of
- * the store's segments that were read to their end without damage. */
-int view_read(const struct view_request *request, const struct view_visitor *visitor, struct names *read,
-	      struct error *err);
+/* Reads each segment once, front to back. A shelf that does not exist is empty. `whole`, unless NULL, gets the number
+ * of the store's segments that were read to their end without damage. */
+int view_read(const struct view_request *request, const struct view_visitor *visitor, size_t *whole, struct error *err);

@@ -78,22 +78,6 @@ static void max_store_stops_entries_but_not_tombstones(void **state)
 	assert_int_equal(result.written, 1);
 }
 
-static void known_segments_are_not_opened(void **state)
-{
-	cleanup_reading struct reading reading = { 0 };
-	struct kit *kit = *state;
-	cleanup_close int source = kit_range(kit, 0, 2);
-	struct publish_request request = kit_request(kit, &source);
-	struct publish_result result;
-	struct error err;
-
-	kit_publish(kit, kit_range(kit, 0, 1));
-	kit_read(kit, &reading);
-	request.known = &reading.read;
-	assert_works(publish(&request, &result, &err), &err);
-	assert_int_equal(result.written, 2);
-}
-
 static void any_number_of_sources_make_one_segment(void **state)
 {
 	struct kit *kit = *state, other = *kit;
@@ -200,7 +184,6 @@ int main(void)
 		test_with_kit(only_what_the_store_lacks_is_written),
 		test_with_kit(nothing_new_changes_nothing_even_in_a_full_store),
 		test_with_kit(max_store_stops_entries_but_not_tombstones),
-		test_with_kit(known_segments_are_not_opened),
 		test_with_kit(any_number_of_sources_make_one_segment),
 		test_with_kit(the_name_stands_for_keys_and_generations_alone),
 		test_with_kit(a_name_cannot_leave_the_store),

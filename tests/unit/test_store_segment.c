@@ -51,7 +51,7 @@ static void assert_loses(struct kit *kit, const struct specimen *specimen, struc
 	}
 	if (lost.start < specimen->entries[ENTRIES - 1].end) {
 		assert_contains(reading.damage, specimen->path);
-		assert_int_equal(reading.read.count, 0);
+		assert_int_equal(reading.whole_segments, 0);
 	}
 	assert_int_equal(kit_verify(kit).faults, 1);
 	assert_int_equal(kit_verify(kit).entries, reading.count);

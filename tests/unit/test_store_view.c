@@ -53,7 +53,7 @@ static void the_store_lies_above_its_seeds(void **state)
 	assert_served(&reading, 2, 0, 3);
 	assert_served(&reading, 3, 3, 0);
 	assert_served(&reading, 4, 0, 0);
-	assert_int_equal(reading.read.count, 1);
+	assert_int_equal(reading.whole_segments, 1);
 
 	assert_int_equal(fchmodat(seeds[0].root.fd, "v1", 0777, 0), 0);
 	kit_read(kit, &reading);
@@ -134,7 +134,7 @@ static void use_few_descriptors(void *context, unsigned segments)
 	assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 100, 100 }), 0);
 	kit_read(kit, &reading);
 	assert_int_equal(reading.count, segments + 1);
-	assert_int_equal(reading.read.count, segments);
+	assert_int_equal(reading.whole_segments, segments);
 	assert_int_equal(kit_publish(kit, kit_range(kit, 0, segments + 2)).written, 1);
 	assert_int_equal(kit_forget(kit, 0, 1), 1);
 	assert_true(kit_compact(kit, false).merged >= segments);
@@ -183,18 +183,18 @@ static int stop_at_once(void *calls, const struct view_item *item, struct error 
 
 static void a_segment_that_was_not_read_to_its_end_is_not_known(void **state)
 {
-	cleanup(names_free) struct names read = { 0 };
 	struct kit *kit = *state;
 	const struct view_request request = { .store = &kit->store, .shelf = kit->shelf, .scratch = &kit->dir };
 	struct error err;
+	size_t whole = 1;
 	int calls = 0;
 
 	kit_publish(kit, kit_range(kit, 0, 3));
 	assert_works(
-		view_read(&request, &(struct view_visitor){ .item = stop_at_once, .context = &calls }, &read, &err),
+		view_read(&request, &(struct view_visitor){ .item = stop_at_once, .context = &calls }, &whole, &err),
 		&err);
 	assert_int_equal(calls, 1);
-	assert_int_equal(read.count, 0);
+	assert_int_equal(whole, 0);
 }
 
 int main(void)

@@ -222,8 +222,7 @@ int kit_try_read(const struct kit *kit, struct reading *reading, struct error *e
 
 	*reading->damage = '\0';
 	reading->beginnings = 0;
-	names_free(&reading->read);
-	return view_read(&request, &visitor, &reading->read, err);
+	return view_read(&request, &visitor, &reading->whole_segments, err);
 }
 
 void kit_read(const struct kit *kit, struct reading *reading)
@@ -241,7 +240,6 @@ struct served reading_get(const struct reading *reading, unsigned key)
 void reading_free(struct reading *reading)
 {
 	free(reading->keys.items);
-	names_free(&reading->read);
 }
 
 static int take_record(void *records, const struct view_item *item, struct error *err)
