@@ -190,6 +190,21 @@ static int set_aside_unsound(struct compaction *compaction, size_t count, const 
 	return 0;
 }
 
+/* Whether another compaction has taken some of the inputs meanwhile. Our output would hold their entries a second time,
+ * and so call for a larger merge. */
+static bool drop_overtaken(struct compaction *compaction, size_t count)
+{
+	struct candidate *items = compaction->candidates.items;
+	const size_t before = compaction->candidates.count;
+	struct stat status;
+	struct error err;
+
+	while (count--)
+		if (layout_stat_file(&compaction->dir, items[count].name, &status, &err) == 0)
+			items[count] = items[--compaction->candidates.count];
+	return compaction->candidates.count < before;
+}
+
 /* Each call leaves fewer candidates, so the rounds end. */
 static int merge_smallest(struct compaction *compaction, size_t count, struct error *err)
 {
@@ -212,10 +227,14 @@ static int merge_smallest(struct compaction *compaction, size_t count, struct er
 	if (merge.whole.count < count)
 		return set_aside_unsound(compaction, count, &merge, err);
 
-	if (!compaction->upkeep->dry_run && (place_seal(&file, err) < 0 || place_rename(&file, name.text, err) < 0 ||
-					     place_sync(&compaction->dir, err) < 0))
-		return -1;
+	const bool dry_run = compaction->upkeep->dry_run;
 	compaction->result->written += size;
+	if (!dry_run && place_seal(&file, err) < 0)
+		return -1;
+	if (!dry_run && drop_overtaken(compaction, count))
+		return 0;
+	if (!dry_run && (place_rename(&file, name.text, err) < 0 || place_sync(&compaction->dir, err) < 0))
+		return -1;
 	array_for_each(input, &merge.whole) {
 		const int removed = upkeep_remove(compaction->upkeep, &compaction->dir, *input, 0, err);
 
@@ -224,7 +243,7 @@ static int merge_smallest(struct compaction *compaction, size_t count, struct er
 		compaction->result->merged += (uint64_t)removed;
 	}
 	drop_candidates(compaction, count, &merge.whole, true);
-	return compaction->upkeep->dry_run ? 0 : add_candidate(compaction, name.text, size, err);
+	return dry_run ? 0 : add_candidate(compaction, name.text, size, err);
 }
 
 /* Returns 1 if another pass may find more to do, 0 or -1. */

@@ -17,7 +17,6 @@ struct crowd {
 	int source;
 	int64_t saved_at[BATCHES]; /* of clock_us(); 0 until then */
 	unsigned writers_done, readings, compactions, most_segments;
-	uint64_t written;
 };
 
 static const char *directory;
@@ -133,7 +132,7 @@ static void run_jobs(void *context, unsigned lane)
 		const struct publish_result result = kit_publish(crowd->kit, kit_range(crowd->kit, job * BATCH, BATCH));
 
 		if (result.crowded)
-			ADD(crowd->written, kit_compact(crowd->kit, false).written);
+			kit_compact(crowd->kit, false);
 		const unsigned segments = (unsigned)kit_count_segments(crowd->kit);
 		assert_between(segments, 0, 64);
 		if (segments > LOAD(crowd->most_segments))
@@ -150,11 +149,7 @@ static void a_thousand_jobs_never_leave_over_64_segments(void **state)
 	look_again(crowd->kit);
 	kit_read(crowd->kit, &reading);
 	assert_int_equal(reading.count, 1000 * BATCH);
-
-	kit_compact(crowd->kit, true);
-	const double rewrites = (double)crowd->written / (double)kit_verify(crowd->kit).bytes;
-	print_message("at most %u segments; each byte rewritten %.1f times\n", crowd->most_segments, rewrites);
-	assert_true(rewrites < 30);
+	print_message("at most %u segments\n", crowd->most_segments);
 }
 
 int main(int count, char **arguments)

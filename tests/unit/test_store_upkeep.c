@@ -129,6 +129,38 @@ static void a_compaction_stands_back_for_another_unless_the_shelf_overflows(void
 	assert_int_equal(kit_compact(kit, false).temporaries, 1);
 }
 
+static void overtake(void *kit, uint64_t bytes)
+{
+	(void)bytes;
+	kit_compact(kit, true);
+}
+
+static void a_compaction_that_is_overtaken_leaves_no_duplicate(void **state)
+{
+	struct kit *kit = *state;
+	const struct upkeep upkeep = { .progress = overtake, .context = kit };
+	struct compact_result result;
+	struct error err;
+
+	save_singly(kit, 0, 20);
+	assert_works(compact_with(&kit->store, &kit->shelf, false, &upkeep, &result, &err), &err);
+	assert_int_equal(kit_count_segments(kit), 1);
+	assert_int_equal(kit_verify(kit).entries, 20);
+}
+
+static void a_thousand_saves_rewrite_each_byte_a_few_times(void **state)
+{
+	struct kit *kit = *state;
+	uint64_t written = 0;
+
+	for (unsigned key = 0; key < 1000; key++)
+		if (kit_publish(kit, kit_range(kit, 3 * key, 3)).crowded)
+			written += kit_compact(kit, false).written;
+	kit_compact(kit, true);
+	/* Merging all at every compaction would make it 33. */
+	assert_between(written / kit_verify(kit).bytes, 1, 8);
+}
+
 static void a_repair_drops_a_kernel_that_is_bad_under_right_checksums(void **state)
 {
 	cleanup_records struct record_list records = { 0 };
@@ -247,6 +279,8 @@ int main(void)
 		test_with_kit(a_compaction_keeps_tombstones_switches_and_the_library),
 		test_with_kit(a_compaction_leaves_what_it_cannot_read_whole),
 		test_with_kit(a_compaction_stands_back_for_another_unless_the_shelf_overflows),
+		test_with_kit(a_compaction_that_is_overtaken_leaves_no_duplicate),
+		test_with_kit(a_thousand_saves_rewrite_each_byte_a_few_times),
 		test_with_kit(a_repair_drops_a_kernel_that_is_bad_under_right_checksums),
 		test_with_kit(a_repair_takes_a_stray_segment_home_and_leaves_a_newer_one),
 		test_with_kit(a_dry_run_tells_all_and_changes_nothing),
