@@ -233,6 +233,7 @@ static void note_provenance(struct slot *slot, enum sidecar sidecar, const struc
 		slot->created = false;
 	if (sidecar != SIDECAR_NONE)
 		return;
+	slot->opened = !(event->mask & (IN_CREATE | GOING));
 	if (event->mask & IN_CREATE) {
 		slot->created = files_are_sqlite(slot->kind) && !(slot->placed && slots_is_in_place(slot));
 		slot->copied = false;

@@ -149,10 +149,11 @@ static void taint_records_beside(struct agent *agent, const struct slot *databas
 			taint_as_foreign(agent, slot);
 }
 
-/* The same, for records that are first seen after their database. */
-static bool came_with_database(const struct slot *records)
+/* The same, for records that are first seen after their database, together with the program that follows the copy. */
+static bool came_with_database(const struct agent *agent, const struct slot *records)
 {
-	if (files_are_sqlite(records->kind) || records->ledger.number)
+	if (files_are_sqlite(records->kind) || records->ledger.number || records->taint != TAINT_NONE ||
+	    !users_has_newcomer(agent, records->cache))
 		return false;
 	list_for_each(slot, records->cache->slots)
 		if (files_are_sqlite(slot->kind) && slot->state != SLOT_LOST && slot->taint == TAINT_FOREIGN)
@@ -163,8 +164,8 @@ static bool came_with_database(const struct slot *records)
 void judge_slot(struct agent *agent, struct slot *slot, struct verdict verdict)
 {
 	const struct stamp stamp = slots_stamp(slot);
-	const bool copied =
-		slot->copied || (slot->marked && dbfile_mark(slot->fd) != agent->mark) || came_with_database(slot);
+	const bool copied = slot->copied || (slot->marked && dbfile_mark(slot->fd) != agent->mark) ||
+			    came_with_database(agent, slot);
 
 	/* Its writer may have started after the scan, so only a scan that follows the change can show that it is gone.
 	 */

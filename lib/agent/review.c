@@ -28,7 +28,7 @@ static void check_name(struct agent *agent, struct slot *slot, struct verdict ve
 		return;
 
 	/* What inotify saw last was of the file that has the name now. */
-	const bool created = slot->created, copied = slot->copied;
+	const bool created = slot->created, opened = slot->opened, copied = slot->copied;
 	slot->copied = false;
 	if (slot->state == SLOT_OPEN && verdict.kind != USERS_NONE)
 		judge_slot(agent, slot, verdict);
@@ -41,6 +41,7 @@ static void check_name(struct agent *agent, struct slot *slot, struct verdict ve
 	if (successor) {
 		successor->touched = true;
 		successor->created = created;
+		successor->opened = opened;
 		successor->copied = copied;
 	}
 }
@@ -72,7 +73,7 @@ static bool wants_lease(const struct slot *slot, struct verdict living)
 	if (slot->state != SLOT_OPEN || slot->taint == TAINT_FOREIGN || slot->eager)
 		return false;
 	/* Its maker may still be inside open(), which a lease would fail for one that does not wait, such as tar. */
-	if (!slot->placed && !slot->ledger.number && !slots_stamp(slot).size)
+	if (!slot->placed && !slot->opened && !slot->ledger.number && !slots_stamp(slot).size)
 		return false;
 	if (living.kind == USERS_NONE)
 		return true;
@@ -106,7 +107,7 @@ static void restore(struct agent *agent, struct cache *cache)
 	if (!cache->restoring || cache->dir.fd < 0 || !agent->files.count || agent->phase != AGENT_SERVING)
 		return;
 	list_for_each(user, agent->users)
-		newcomer |= user->cache == cache && user->fresh && !user->ended;
+		newcomer |= user->cache == cache && !user->reviews && !user->ended;
 	caches_read_events(agent);
 	if (clock_ms() >= cache->restore_at || (newcomer && (cache->remade || cache->scanned_since_wipe))) {
 		caches_place(agent, cache, false);

@@ -124,7 +124,7 @@ void serve_slot(struct agent *agent, struct slot *slot)
 	if (foreign || slot->taint == TAINT_FOREIGN) {
 		/* MIOpen may have started by the time that we see what this opener writes, and must not get the credit.
 		 */
-		slot->copied |= fcntl(slot->fd, F_GETLEASE) == F_UNLCK;
+		slot->copied |= fcntl(slot->fd, F_GETLEASE) == F_UNLCK && proc_holds_lease(slot->fd);
 		slots_release(slot);
 		return;
 	}

@@ -57,6 +57,7 @@ struct slot {
 	enum taint taint;
 	bool recorded;	/* the ledger is in work/ */
 	bool placed;	/* we made the file */
+	bool opened;	/* whoever else made it has come out of open() */
 	bool marked;	/* a database that we wrote, and so should bear our mark */
 	bool touched;	/* inotify has spoken of it since the last review */
 	bool suspected; /* it had changed, with nobody in sight: the next scan decides */
@@ -110,7 +111,7 @@ struct user {
 	bool unseen;		/* its memory map may not be read, so only the key `library` can name its build */
 	bool caching_off;	/* MIOPEN_DISABLE_CACHE */
 	const char *redirected; /* the one of our two variables that it has pointed elsewhere, or NULL */
-	bool fresh;		/* found since the last review */
+	unsigned reviews;	/* of its cache since it was found */
 	bool ended;		/* it stays until what it wrote has been reviewed */
 };
 

@@ -76,7 +76,6 @@ void users_add(struct agent *agent, struct cache *cache, const struct process *p
 	user->cache = cache;
 	user->process = *process;
 	user->watch_fd = proc_watch(process->pid);
-	user->fresh = true;
 	user->caching_off = variables_is_on(variables_get(environment, "MIOPEN_DISABLE_CACHE"));
 	user->redirected = find_redirected(agent, environment);
 	variables_switches(environment, user->switches);
@@ -125,10 +124,18 @@ struct verdict users_verdict(const struct agent *agent, const struct cache *cach
 	return verdict;
 }
 
+bool users_has_newcomer(const struct agent *agent, const struct cache *cache)
+{
+	list_for_each(user, agent->users)
+		if (user->cache == cache && user->reviews <= 1)
+			return true;
+	return false;
+}
+
 void users_settle(struct agent *agent, const struct cache *cache)
 {
 	for (struct user **link = &agent->users, *user; (user = *link);) {
-		user->fresh &= user->cache != cache;
+		user->reviews += user->cache == cache;
 		if (user->cache == cache && user->ended && !child_is_busy(&user->child)) {
 			*link = user->next;
 			free(user);

@@ -73,7 +73,7 @@ holds_no_removed_file() {
 }
 
 @test "wipes between runs of a program never fail, and lose nothing" {
-	script_step "$P" "for i in \$(seq 0 19); do standin --compile-ms 100 \$i 1; watched; $WIPE; done"
+	script_step "$P" "for i in \$(seq 0 19); do standin --compile-ms 400 \$i 1; watched; $WIPE; done"
 	assert_lines 20 'shapes=1 failed=0'
 	assert_equal "$(stored ukdb)" 20
 }
@@ -208,10 +208,24 @@ copy_unseen() {
 
 @test "a file that another program has only just made is not leased, as that would fail tar" {
 	step "$P" standin 0 1
-	script_step "$P" 'cd "$MIOPEN_USER_DB_PATH"; rm "$1" "$2"; : >"$1"; made=$(stat -c %i "$1")
+	# A link looks like a file whose maker is still inside open().
+	script_step "$P" 'cd "$MIOPEN_USER_DB_PATH"; rm "$1" "$2"; : >empty; ln empty "$1"; made=$(stat -c %i "$1")
 		until [ -e "$2" ]; do sleep 0.05; done
 		echo "leases: $(grep -c "LEASE.*:$made " /proc/locks)"' "$(kernel_file)" "$(find_file_of standin)"
 	assert_output 'leases: 0'
+}
+
+@test "an empty file that the script has made is filled like a placeholder" {
+	step "$P" standin 0 1
+	script_step "$P" "cd \$MIOPEN_USER_DB_PATH; rm \$1; : >\$1; watched; standin 0 2" "$(kernel_file)"
+	assert_counts cached=1 compiled=1
+	assert_said "saved $(shapes 1)"
+}
+
+@test "a database that is copied in alone does not cost the records that a program makes later" {
+	make_old_cache standin
+	script_step "$P" 'cp "old/$1" "$MIOPEN_USER_DB_PATH/gfx9066e.ukdb"; standin --compile-ms 1000 0 1' "$(kernel_file)"
+	assert_said "saved $(shapes 1)" 'not published'
 }
 
 @test "a look at the cache with sqlite3 between two programs costs no entry" {
