@@ -72,7 +72,7 @@ assert_compiled() {
 }
 
 @test "two builds at the same time publish nothing, and one line says so" {
-	script='standin --wait-after "$1" 0 2 & gate "$1-started"; standin-twin 2 2; touch "$1"; wait'
+	script='standin --wait-after "$1" 0 2 & gate "$1-started"; standin-twin --compile-ms 500 2 2; touch "$1"; wait'
 	for round in empty warm; do
 		before=$(stored '')
 		background job as_user alice srun "$P" sh -ec "$script" sh $round

@@ -176,9 +176,10 @@ store_has() {
 }
 
 @test "the first job on an empty store is saved, however short it is" {
-	local try
-	for try in {1..10}; do
-		run -0 as_user alice srun "$P,name=try$try" standin --compile-ms 10 0 2
-		assert_output "$(saved 2)"
+	local program try=0
+	# The stand-in ends in a quarter of the time that the cheapest real kernel takes.
+	for program in convs standin{,,,,,,,}; do
+		run -0 as_user alice srun "$P,name=try$((try += 1))" "$program" 0 1
+		assert_output "$(saved 1)"
 	done
 }

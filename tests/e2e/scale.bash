@@ -3,7 +3,7 @@
 
 # learn STORE FIRST COUNT: one step, which adds a segment to each of the store's two cache files.
 learn() {
-	run -0 as_user alice miopen-cache run --store "$1" -- standin --bulk --compile-ms 0 "$2" "$3"
+	run -0 as_user alice miopen-cache run --store "$1" -- standin --bulk "$2" "$3"
 	assert_output "saved $3 kernel"
 }
 

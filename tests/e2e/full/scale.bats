@@ -57,6 +57,8 @@ nodes() {
 			echo $#
 		done
 	END
+	# Jobs that take no time are seen only at a lease, and so only once the store knows their files.
+	run -0 as_user alice miopen-cache run -- standin 1000 1
 	COMMAND_LIMIT=900 run -0 as_user alice sh -c 'seq 0 999 | xargs -P 8 -n 1 sh job "$0"' "$STORE"
 	assert_equal "${#lines[@]}" 2000
 	assert_at_most "$(sort -n <<<"$output" | tail -n 1)" 64

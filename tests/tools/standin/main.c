@@ -36,7 +36,7 @@ struct plan {
 
 static struct plan parse(int argc, char **argv)
 {
-	struct plan plan = { .request.compile_ms = 30 };
+	struct plan plan = { .request.compile_ms = 100 };
 
 	for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
 		if (option == 'B')
