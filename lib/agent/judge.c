@@ -144,9 +144,15 @@ void judge_user(struct agent *agent, const struct user *user)
 /* A script that copies a database in copies its records too, and those bear no mark. */
 static void taint_records_beside(struct agent *agent, const struct slot *database)
 {
-	list_for_each(slot, database->cache->slots)
-		if (slot->state == SLOT_OPEN && !files_are_sqlite(slot->kind) && slots_stamp(slot).size)
+	list_for_each(slot, database->cache->slots) {
+		/* The lease may have been taken between the copying of the two. */
+		const bool leased_as_found =
+			(slot->state == SLOT_ARMED || slot->state == SLOT_WANTED) && !slot->placed && !slot->image;
+
+		if ((slot->state == SLOT_OPEN || leased_as_found) && !files_are_sqlite(slot->kind) &&
+		    slots_stamp(slot).size)
 			taint_as_foreign(agent, slot);
+	}
 }
 
 /* The same, for records that are first seen after their database, together with the program that follows the copy. */
