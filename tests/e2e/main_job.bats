@@ -179,7 +179,7 @@ store_has() {
 	local program try=0
 	# The stand-in ends in a quarter of the time that the cheapest real kernel takes.
 	for program in convs standin{,,,,,,,}; do
-		run -0 as_user alice srun "$P,name=try$((try += 1))" "$program" 0 1
-		assert_output "$(saved 1)"
+		run -0 as_user alice srun "$P,name=try$((try += 1))" "$program" 0 2
+		assert_output "$(saved 2)"
 	done
 }
