@@ -82,9 +82,14 @@ node_tmp() {
 	echo "$MC_DIR/nodes/$1/tmp"
 }
 
+# replace_config NAME: from standard input, and in one step, as the last job's epilog may be reading the file.
+replace_config() {
+	install -m 644 /dev/stdin "$MC_DIR/etc/$1.new" && mv "$MC_DIR/etc/$1"{.new,}
+}
+
 # plugin_args [KEY=VALUE]...: the plugin's arguments from the next step on. A key given here replaces the rig's own.
 plugin_args() {
-	plugin_line "$@" >"$MC_DIR/etc/plugstack.conf"
+	plugin_line "$@" | replace_config plugstack.conf
 }
 
 plugin_line() {
@@ -98,7 +103,7 @@ plugin_line() {
 # site_config [LINE]...: /etc/miopen-cache.conf from now on. It has store=$STORE unless a line names the store.
 site_config() {
 	[[ " $*" == *" store="* ]] || set -- "store=$STORE" "$@"
-	printf '%s\n' "$@" >"$MC_DIR/etc/miopen-cache.conf"
+	printf '%s\n' "$@" | replace_config miopen-cache.conf
 }
 
 # restart_slurmd NODE [WRAPPER...]: such as `restart_slurmd n1 nolease`.

@@ -33,6 +33,7 @@ boot_cluster() {
 	run -0 as_user bob srun "$R" convs 0 2
 	assert_warm
 
+	wait_until is_clean
 	# The link that enabled the plugin is left dangling, which must harm no job.
 	cluster_dpkg --purge spank-miopen miopen-cache
 	assert_not_enabled

@@ -73,7 +73,7 @@ follow() {
 
 @test "the administrator's example configuration is valid" {
 	awk '/^```/ { on = $0 == "```conf"; next } on' "$REPO/docs/admin-guide.md" |
-		sed "s|/project/|$SHARED/proj/|" >"$MC_DIR/etc/miopen-cache.conf"
+		sed "s|/project/|$SHARED/proj/|" | replace_config miopen-cache.conf
 	run -0 as_user alice srun -A projA "$P" standin 0 1
 	assert_output "to $PROJECT/miopen-cache"
 }

@@ -100,7 +100,7 @@ load common
 @test "a configuration and an option work as people type them" {
 	local store="$PROJECT/Zoë's caché, v2"
 	printf '\xef\xbb\xbf# Our site\r\n\r\n  Store = "%s/" # shared\r\nDEFAULT= ReadOnly\r\nmax_stage =4GiB\r\n%s' \
-		"$store" $'Max_Store = 4 GB\r\ncheckpoint=5m  # often enough\r\n' >"$MC_DIR/etc/miopen-cache.conf"
+		"$store" $'Max_Store = 4 GB\r\ncheckpoint=5m  # often enough\r\n' | replace_config miopen-cache.conf
 	run -0 as_user alice srun '--miopen-cache= Persist , NAME = "tuned" , Report=Summary' standin 0 2
 	assert_output "saved 2 kernels, 2 find records to $store"
 	run -0 as_user alice srun --miopen-cache=name=tuned standin 0 2
@@ -138,7 +138,7 @@ load common
 }
 
 @test "the example configuration is valid with every line switched on, and shows the defaults" {
-	sed -E 's/^#([a-z_]+ =)/\1/' "$REPO/conf/miopen-cache.conf" >"$MC_DIR/etc/miopen-cache.conf"
+	sed -E 's/^#([a-z_]+ =)/\1/' "$REPO/conf/miopen-cache.conf" | replace_config miopen-cache.conf
 	run -0 as_user alice srun "$P" standin 0 1
 	assert_output "to $SHARED/home/alice/.cache/miopen-cache"
 }

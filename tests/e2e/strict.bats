@@ -45,7 +45,7 @@ assert_not_started() {
 }
 
 @test "no task starts on an empty store, also where the plugin is optional" {
-	plugin_line | sed s/^required/optional/ >"$MC_DIR/etc/plugstack.conf"
+	plugin_line | sed s/^required/optional/ | replace_config plugstack.conf
 	failing_step -N1 -n4 "$S" touch started
 	assert_not_started "$STORE" 'persist first'
 }

@@ -13,7 +13,7 @@ add_private_tmp() {
 	case $1 in
 	before) printf '%s\n' "$line" "$(plugin_line)" ;;
 	after) printf '%s\n' "$(plugin_line)" "$line" ;;
-	esac >"$MC_DIR/etc/plugstack.conf"
+	esac | replace_config plugstack.conf
 }
 
 cold_then_warm() {
