@@ -107,7 +107,7 @@ static void restore(struct agent *agent, struct cache *cache)
 	if (!cache->restoring || cache->dir.fd < 0 || !agent->files.count || agent->phase != AGENT_SERVING)
 		return;
 	list_for_each(user, agent->users)
-		newcomer |= user->cache == cache && !user->reviews && !user->ended;
+		newcomer |= user->cache == cache && user->fresh && !user->ended;
 	caches_read_events(agent);
 	if (clock_ms() >= cache->restore_at || (newcomer && (cache->remade || cache->scanned_since_wipe))) {
 		caches_place(agent, cache, false);

@@ -98,6 +98,7 @@ struct user {
 	struct cache *cache;
 	struct process process;
 	int watch_fd;
+	int64_t found_at;
 	struct mapping mapping;
 	enum {
 		USER_PENDING,
@@ -111,7 +112,7 @@ struct user {
 	bool unseen;		/* its memory map may not be read, so only the key `library` can name its build */
 	bool caching_off;	/* MIOPEN_DISABLE_CACHE */
 	const char *redirected; /* the one of our two variables that it has pointed elsewhere, or NULL */
-	unsigned reviews;	/* of its cache since it was found */
+	bool fresh;		/* found since the last review */
 	bool ended;		/* it stays until what it wrote has been reviewed */
 };
 

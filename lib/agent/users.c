@@ -7,10 +7,13 @@
 #include "miopen/lockfiles.h"
 #include "step/environment.h"
 #include "step/finish.h"
+#include "util/clock.h"
 #include "util/text.h"
 
 enum {
-	MOST_TMPDIRS = 256
+	MOST_TMPDIRS = 256,
+	/* Longer than events wait to be read, and shorter than MIOpen takes to its first record. */
+	NEWCOMER_MS = 100
 };
 
 bool users_has_ended(const struct user *user, bool thoroughly)
@@ -76,6 +79,8 @@ void users_add(struct agent *agent, struct cache *cache, const struct process *p
 	user->cache = cache;
 	user->process = *process;
 	user->watch_fd = proc_watch(process->pid);
+	user->fresh = true;
+	user->found_at = clock_ms();
 	user->caching_off = variables_is_on(variables_get(environment, "MIOPEN_DISABLE_CACHE"));
 	user->redirected = find_redirected(agent, environment);
 	variables_switches(environment, user->switches);
@@ -127,7 +132,7 @@ struct verdict users_verdict(const struct agent *agent, const struct cache *cach
 bool users_has_newcomer(const struct agent *agent, const struct cache *cache)
 {
 	list_for_each(user, agent->users)
-		if (user->cache == cache && user->reviews <= 1)
+		if (user->cache == cache && (user->fresh || clock_ms() < user->found_at + NEWCOMER_MS))
 			return true;
 	return false;
 }
@@ -135,7 +140,7 @@ bool users_has_newcomer(const struct agent *agent, const struct cache *cache)
 void users_settle(struct agent *agent, const struct cache *cache)
 {
 	for (struct user **link = &agent->users, *user; (user = *link);) {
-		user->reviews += user->cache == cache;
+		user->fresh &= user->cache != cache;
 		if (user->cache == cache && user->ended && !child_is_busy(&user->child)) {
 			*link = user->next;
 			free(user);

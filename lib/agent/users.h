@@ -37,7 +37,7 @@ void users_forget(struct agent *agent, pid_t pid);
 /* With `with_ended`, those that ended since the last review count too. */
 struct verdict users_verdict(const struct agent *agent, const struct cache *cache, bool with_ended);
 
-/* Whether one was found for this review or the last. What happened just before its start may show only now. */
+/* Whether one has only just been found. What happened just before its start may show only now. */
 bool users_has_newcomer(const struct agent *agent, const struct cache *cache);
 
 /* After a review: forgets the cache's ended users. */
