@@ -1,5 +1,6 @@
 #include "agent/census.h"
 
+#include "agent/caches.h"
 #include "agent/users.h"
 #include "miopen/lockfiles.h"
 #include "step/environment.h"
@@ -137,6 +138,8 @@ void census_take(struct agent *agent)
 	struct processes all = { 0 };
 
 	users_reap(agent, true);
+	/* This review forgets those that have ended, so it must know of their last files. */
+	caches_read_events(agent);
 	list_for_each(cache, agent->caches) {
 		if (!cache->reviewing)
 			continue;
