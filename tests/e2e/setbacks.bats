@@ -3,17 +3,10 @@
 # shellcheck disable=SC2016
 
 load common
+load mishaps
 
 setup_file() {
 	start_cluster -c UnkillableStepTimeout=8
-}
-
-run_dir() {
-	echo "$(node_tmp n1)"/miopen-cache.*
-}
-
-has_ledger() {
-	compgen -G "$(run_dir)/work/ledger*"
 }
 
 pipe_is_full() {
@@ -101,18 +94,15 @@ is_fetching() {
 @test "a program's last file is saved, although it ends while the agent is looking for it" {
 	need_root
 	background job as_user alice srun -w n1 "$P" sh -ec 'standin --compile-ms 3000 0 1 & echo $! >program; wait; gate end'
-	wait_until has_ledger
+	wait_until vouched_for 1
 	signal STOP "$(<program)"
 	# Holds the agent at its next look at the program, until the tracer ends.
-	background tracer on_node n1 sh -c 'echo $$ >tracer
-		exec strace -P "/proc/$0/stat" -e trace=openat -e inject=openat:delay_enter=60000000 -p "$1"' \
-		"$(<program)" "$(agent_pid n1)"
-	wait_until grep -q attached tracer.out
+	trace "$(agent_pid n1)" -P "/proc/$(<program)/stat" -e trace=openat -e inject=openat:delay_enter=60000000
 	cat "$(run_dir)/caches/0/$(kernel_file)" >/dev/null
-	wait_until grep -q openat tracer.out
+	wait_until grep -q openat trace
 	signal CONT "$(<program)"
 	wait_at_gate end
-	signal KILL "$(<tracer)"
+	end_trace
 	open_gate end
 	await job
 	assert_output 'saved 1 kernel, 1 find record'
