@@ -229,12 +229,14 @@ static int merge_smallest(struct compaction *compaction, size_t count, struct er
 
 	const bool dry_run = compaction->upkeep->dry_run;
 	compaction->result->written += size;
-	if (!dry_run && place_seal(&file, err) < 0)
-		return -1;
-	if (!dry_run && drop_overtaken(compaction, count))
-		return 0;
-	if (!dry_run && (place_rename(&file, name.text, err) < 0 || place_sync(&compaction->dir, err) < 0))
-		return -1;
+	if (!dry_run) {
+		if (place_seal(&file, err) < 0)
+			return -1;
+		if (drop_overtaken(compaction, count))
+			return 0;
+		if (place_rename(&file, name.text, err) < 0 || place_sync(&compaction->dir, err) < 0)
+			return -1;
+	}
 	array_for_each(input, &merge.whole) {
 		const int removed = upkeep_remove(compaction->upkeep, &compaction->dir, *input, 0, err);
 

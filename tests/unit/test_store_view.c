@@ -181,7 +181,7 @@ static int stop_at_once(void *calls, const struct view_item *item, struct error 
 	return ++*(int *)calls;
 }
 
-static void a_segment_that_was_not_read_to_its_end_is_not_known(void **state)
+static void a_segment_that_was_not_read_to_its_end_is_not_counted(void **state)
 {
 	struct kit *kit = *state;
 	const struct view_request request = { .store = &kit->store, .shelf = kit->shelf, .scratch = &kit->dir };
@@ -207,7 +207,7 @@ int main(void)
 		test_with_kit(a_limit_holds_without_an_index),
 		test_with_kit(nine_thousand_segments_need_few_descriptors),
 		test_with_kit(what_is_no_segment_is_ignored),
-		test_with_kit(a_segment_that_was_not_read_to_its_end_is_not_known),
+		test_with_kit(a_segment_that_was_not_read_to_its_end_is_not_counted),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
