@@ -51,6 +51,25 @@ plain() {
 	assert_lines 2 'shapes=1 failed=0'
 }
 
+# free_when_awaited: opens the gate `end` once a job is pending.
+free_when_awaited() {
+	wait_until as_user root sh -c 'squeue -h -t pending | grep .' && open_gate end
+}
+
+@test "a job that had to wait has the same output as one that started at once" {
+	for runner in run_with_notices run; do
+		rm -f end end.waiting
+		background first as_user alice srun -w n1 --exclusive gate end
+		wait_at_gate end
+		background opener free_when_awaited
+		"$runner" -0 as_user alice srun -w n1 echo 'srun: job 1 said this'
+		[[ $runner == run ]] || assert_output 'queued and waiting'
+		wait_for_jobs
+	done
+	assert_equal "$output" 'srun: job 1 said this'
+	assert_equal "${lines[*]}" "$output"
+}
+
 @test "standin is warm from its own cache, and notices another build's kernels" {
 	run -0 plain standin --tune A:1 0 3
 	assert_counts compiled=3 found=0
