@@ -63,8 +63,7 @@ replace_everything() {
 }
 
 @test "nor do they mislead the helper that finishes for a dead agent" {
-	# The newest agent is this step's.
-	replace_everything 'kill -KILL $(pgrep -n -x miopen-agent)'
+	replace_everything "$KILL_AGENT"
 }
 
 @test "a link in place of a directory inside a cache is not followed by a fill" {

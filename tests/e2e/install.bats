@@ -16,7 +16,7 @@ boot_cluster() {
 	cp "$BUILD"/deb/{miopen-cache,spank-miopen}_*.deb "$WORK"
 	remove_rigs_product
 	on_node login mkdir -p /etc/slurm/plugstack.conf.d
-	echo 'include /etc/slurm/plugstack.conf.d/*.conf' >"$MC_DIR/etc/plugstack.conf"
+	echo 'include /etc/slurm/plugstack.conf.d/*.conf' | replace_config plugstack.conf
 
 	cluster_dpkg --install ./*.deb
 	assert_not_enabled

@@ -27,7 +27,7 @@ calls_of_root() {
 	learn 0 1
 	trace "$(<"$MC_DIR/pid/slurmd-n1")" -s 200 -e trace=%file,%process,setuid,setreuid,setresuid
 	# The second step's agent dies, so the helper that finishes a step runs too.
-	run -0 as_user alice salloc -w n1 "$P" sh -c 'srun standin 0 2; srun sh -c "kill -KILL \$(pgrep -n -x miopen-agent)"'
+	run -0 as_user alice salloc -w n1 "$P" sh -c 'srun standin 0 2; srun sh -c "$1"' sh "$KILL_AGENT"
 	wait_for_jobs
 	end_trace
 	for role in step finish epilog; do

@@ -1,6 +1,10 @@
 # shellcheck shell=bash disable=SC2154,SC2034
 # For the tests of faults: filling and checking a store, finding a step's files, and stopping the product mid-way.
 
+# For a task's script. Its agent is the newest; a fork of the agent bears the same name for a moment.
+# shellcheck disable=SC2016
+KILL_AGENT='kill -KILL $(pgrep -n -P 1 -x miopen-agent)'
+
 # learn FIRST COUNT [SRUN-OPTION]...: a persist step on n1 saves these shapes of standin.
 learn() {
 	run -0 as_user alice srun -w n1 "$P" "${@:3}" standin --bulk "$1" "$2"

@@ -29,14 +29,15 @@ cluster_dpkg() {
 	for dir in /usr /var/lib/dpkg; do
 		assert_equal "$(on_node login findmnt -no SOURCE -T $dir | tail -n 1)" scratch-system || return
 	done
-	on_node login dpkg --no-triggers "$@"
+	# An epilog that is still to come would meet a half-installed plugin.
+	wait_for_jobs && on_node login dpkg --no-triggers "$@"
 }
 
 # Takes away the product and the configuration that the rig puts into every cluster, and empties plugstack.conf.
 remove_rigs_product() {
 	use_up_cluster
 	on_node login rm /usr/local/bin/miopen-cache /usr/local/lib/slurm/spank_miopen.so /etc/miopen-cache.conf
-	: >"$MC_DIR/etc/plugstack.conf"
+	replace_config plugstack.conf </dev/null
 }
 
 # assert_not_enabled: the option is unknown, and a job gets nothing from us.
@@ -46,6 +47,7 @@ assert_not_enabled() {
 	run -0 as_user alice srun env
 	refute_output MIOPEN
 	refute_output miopen-cache:
+	wait_for_jobs
 }
 
 # assert_doctor_finds PLUGIN

@@ -60,7 +60,7 @@ print("status", subprocess.call(sys.argv[1:]))' miopen-cache run -- sh -c 'stand
 	wait_until not on_node login pgrep -x standin
 	run -0 as_user alice miopen-cache run -- standin 0 2
 	assert_warm
-	assert_equal "$(leftovers)" ""
+	wait_until is_clean
 }
 
 @test "a run inside a run has a cache of its own, and off withdraws the outer one" {

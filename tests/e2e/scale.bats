@@ -47,7 +47,7 @@ sleeps_through() {
 @test "a step with off forks nothing and reads only the configuration" {
 	need_root
 	site_config default=persist
-	: >"$MC_DIR/etc/plugstack.conf"
+	replace_config plugstack.conf </dev/null
 	as_user alice srun -w n1 true # slurmd looks a user up once
 	wait_for_jobs
 	trace_step without true
