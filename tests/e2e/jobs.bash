@@ -8,7 +8,7 @@ submit() {
 
 # job_output [JOB]: standard output and error so far.
 job_output() {
-	without_notices "$WORK/job-${1:-$JOB}.out"
+	without_notices <"$WORK/job-${1:-$JOB}.out"
 }
 
 # job_is STATE [JOB]: such as RUNNING. Slurm forgets a job some seconds after its end.
@@ -61,7 +61,7 @@ background() {
 await() {
 	PATIENCE=$COMMAND_LIMIT wait_until test -s "$WORK/$1.status" || return
 	status=$(<"$WORK/$1.status")
-	output=$(without_notices "$WORK/$1.out")
+	output=$(without_notices <"$WORK/$1.out")
 }
 
 # A gate is a file name in $WORK. `gate NAME`, and --wait-before and --wait-after of convs and standin, wait for it.

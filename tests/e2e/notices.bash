@@ -4,9 +4,8 @@
 WAITING_NOTICE='^(srun|salloc): (job [0-9]+ (queued and waiting for|has been allocated) resources'
 WAITING_NOTICE+='|Pending job allocation [0-9]+|Job [0-9]+ step creation [a-z]+ disabled, retrying|Step created for )'
 
-# without_notices [FILE]
 without_notices() {
-	sed -E "/$WAITING_NOTICE/d" "$@"
+	sed -E "/$WAITING_NOTICE/d"
 }
 
 declare -F run_with_notices >/dev/null || eval "$(declare -f run | sed '1s/^run/run_with_notices/')"
