@@ -7,7 +7,8 @@ load outcome
 
 # in_turn OPTION TREE...: one task runs shape 0 on each build.
 in_turn() {
-	step "$1" sh -ec 'for tree; do MIOPEN_TEST_ROOT=$tree convs 0 1; done' sh "${@:2}"
+	script_step "$1" 'MIOPEN_TEST_ROOT=$1 convs 0 1; shift; for tree; do watched; MIOPEN_TEST_ROOT=$tree convs 0 1; done' \
+		"${@:2}"
 }
 
 # assert_compiled COUNT...: what each program compiled, in order.

@@ -36,7 +36,7 @@ cold_then_warm() {
 }
 
 @test "two builds, one after the other in one task, each load and save only their own" {
-	local both='for tree in "$@"; do MIOPEN_TEST_ROOT=$tree convs 0 $0; done'
+	local both=$WATCHED'; MIOPEN_TEST_ROOT=$1 convs 0 $0; watched; MIOPEN_TEST_ROOT=$2 convs 0 $0'
 	run -0 as_user alice srun "$P" sh -c "$both" 1 "$OLD" "$THIRD"
 	assert_cold 2
 	assert_saved 2

@@ -165,7 +165,7 @@ store_has() {
 }
 
 @test "two builds in one task publish no kernel under the wrong build" {
-	run -0 as_user alice srun "$P" sh -c "convs 0 2; MIOPEN_TEST_ROOT=$NEW convs 1 3"
+	run -0 as_user alice srun "$P" sh -c "$WATCHED; convs 0 2; watched; MIOPEN_TEST_ROOT=$NEW convs 1 3"
 	assert_cold 2
 	run -0 as_user alice srun "$R" convs 0 2
 	assert_warm

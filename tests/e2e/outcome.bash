@@ -6,17 +6,10 @@ step() {
 	run -0 as_user alice srun "$@"
 }
 
-# script_step OPTION SCRIPT [ARGUMENT]...: one task, under set -e. The script may call `watched` between two programs,
-# which waits until the agent has its leases again: standin starts far faster than a real program.
+# script_step OPTION SCRIPT [ARGUMENT]...: one task, under set -e. The script may call `watched`.
 script_step() {
 	step "$1" sh -ec "$WATCHED; $2" sh "${@:3}"
 }
-
-WATCHED='watched() {
-	for inode in $(find "$MIOPEN_USER_DB_PATH" -type f \( -name "*.ukdb" -o -name "*.ufdb.txt" \) -printf "%i\n"); do
-		until grep -q "LEASE *ACTIVE *WRITE .*:$inode " /proc/locks; do sleep 0.02; done
-	done
-}'
 
 # failing_step SRUN-ARGUMENT...
 failing_step() {

@@ -1,5 +1,7 @@
 #!/usr/bin/env bats
-# The crowded cases of ../field.bats at their full size, a real time limit, and MIOpen's default find mode.
+# The crowded cases of ../field.bats at their full size, a real time limit, builds in quick succession, and MIOpen's
+# default find mode.
+# shellcheck disable=SC2016 # the tasks' shells expand these
 
 load ../common
 load ../outcome
@@ -31,6 +33,19 @@ setup_file() {
 
 @test "eight workers in each task share its cache" {
 	workers_in_one_task 8 8
+}
+
+# The agent has only the time that the second library takes to load, so this can fail on an overloaded machine.
+@test "three builds with no pause between them each load and save only their own" {
+	each='for tree; do MIOPEN_TEST_ROOT=$tree convs 0 $0; done'
+	step "$P" sh -ec "$each" 1 "$OLD" "$THIRD" "$NEW"
+	assert_cold 3
+	assert_said "saved $(shapes 3)"
+	step "$P" sh -ec "$each" 2 "$NEW" "$THIRD" "$OLD"
+	assert_lines 3 " compiled=$(kernels_for 1) cached=$(kernels_for 1) "
+	for tree in "$OLD" "$THIRD" "$NEW"; do
+		assert_equal "$(stored ukdb "$tree")" "$(kernels_for 2)"
+	done
 }
 
 @test "in MIOpen's default find mode, two runs make a cache that passes strict" {
