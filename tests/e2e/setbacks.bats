@@ -78,12 +78,13 @@ is_fetching() {
 
 @test "a step that ends during a fetch from a slow store still saves" {
 	mount_faulty
-	site_config "store=$FAULTY/cache"
+	site_config "store=$FAULTY/cache" deadline=20
 	run -0 as_user alice srun "$P" standin-new 0 1
 	background job as_user alice srun -w n1 "$P" sh -c \
 		'NOGPU_CUS=104 standin 0 3; gate next; standin-new 0 1 & gate end; kill -KILL $!'
 	wait_at_gate next
-	faults latency=40
+	# The save takes some 300 operations, which must fit well into the deadline.
+	faults latency=15
 	open_gate next
 	wait_until is_fetching
 	open_gate end
