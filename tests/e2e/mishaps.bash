@@ -69,23 +69,6 @@ agent_is_asleep() {
 		sh "$(agent_pid n1)"
 }
 
-is_traced() {
-	on_node login grep -q '^TracerPid:.[1-9]' "/proc/$1/status"
-}
-
-# trace PID STRACE-OPTION...: follows that process and its new children into $WORK/trace, until end_trace.
-trace() {
-	need_root
-	# shellcheck disable=SC2016 # expanded by the inner shell
-	background tracer on_node n1 sh -c 'echo $$ >tracer.pid; exec strace -f -y -o trace "$@"' sh -p "$@"
-	wait_until is_traced "$1"
-}
-
-end_trace() {
-	[[ -e $WORK/tracer.status ]] || signal TERM "$(<"$WORK/tracer.pid")" || true
-	wait_until test -s "$WORK/tracer.status"
-}
-
 # kill_inside_fill FILE PIECE SHAPES: a step reads so many shapes from the store. As that piece of FILE is about to be
 # written, the agent and the process that writes it are killed. The program then waits at the gate `end`.
 kill_inside_fill() {

@@ -7,13 +7,11 @@ load scale
 
 # trace_step NAME SRUN-ARGUMENT...: a job under strace, from slurmd down, with its epilog. Leaves $WORK/NAME.trace.
 trace_step() {
-	background "$1" on_node n1 sh -c 'echo $$ >tracer; exec strace -fzo "$0" -e trace=%process,open,openat -p "$1"' \
-		"$1.trace" "$(<"$MC_DIR/pid/slurmd-n1")"
-	wait_until grep -q attached "$WORK/$1.out"
+	trace "$(<"$MC_DIR/pid/slurmd-n1")" -z -e trace=%process,open,openat
 	as_user alice srun -w n1 "${@:2}"
 	wait_for_jobs
-	signal TERM "$(<"$WORK/tracer")"
-	await "$1"
+	end_trace
+	mv "$WORK/trace" "$WORK/$1.trace"
 }
 
 forks_in() {
