@@ -56,16 +56,22 @@ free_when_awaited() {
 	wait_until as_user root sh -c 'squeue -h -t pending | grep .' && open_gate end
 }
 
+# occupy_n1: the next job on n1 has to wait.
+occupy_n1() {
+	rm -f end end.waiting
+	background first as_user alice srun -w n1 --exclusive gate end
+	wait_at_gate end
+	background opener free_when_awaited
+}
+
 @test "a job that had to wait has the same output as one that started at once" {
-	for runner in run_with_notices run; do
-		rm -f end end.waiting
-		background first as_user alice srun -w n1 --exclusive gate end
-		wait_at_gate end
-		background opener free_when_awaited
-		"$runner" -0 as_user alice srun -w n1 echo 'srun: job 1 said this'
-		[[ $runner == run ]] || assert_output 'queued and waiting'
-		wait_for_jobs
-	done
+	occupy_n1
+	run_with_notices -0 as_user alice srun -w n1 echo 'srun: job 1 said this'
+	assert_output 'queued and waiting'
+	wait_for_jobs
+
+	occupy_n1
+	run -0 as_user alice srun -w n1 echo 'srun: job 1 said this'
 	assert_equal "$output" 'srun: job 1 said this'
 	assert_equal "${lines[*]}" "$output"
 }
