@@ -15,9 +15,9 @@ ALL_CFLAGS = -std=gnu11 -fPIC -Wall -Wextra -Wshadow -D_GNU_SOURCE -D_FILE_OFFSE
 LIBS = -lsqlite3 -luuid -lbz2 -lmd -lxxhash $(LDLIBS)
 
 LIBRARY := $(BUILD)/libmiopencache.a
-LIBRARY_SOURCES := $(sort $(wildcard lib/*/*.c))
+LIBRARY_SOURCES := $(sort $(wildcard lib/*/*.c lib/*/*/*.c))
 # All that slurmstepd loads. These files need libc alone and never exit.
-PLUGIN_SOURCES := spank_miopen.c $(sort $(wildcard plugin/*.c)) $(addprefix lib/, step/control.c step/environment.c \
+PLUGIN_SOURCES := spank_miopen.c $(sort $(wildcard plugin/*.c)) $(addprefix lib/, protocol/control.c protocol/environment.c \
 	util/clock.c util/error.c util/process.c util/settings.c util/settings_text.c util/text.c)
 HAVE_SLURM := $(shell $(CC) $(CPPFLAGS) $(CFLAGS) -E -include slurm/spank.h -x c /dev/null >/dev/null 2>&1 && echo yes)
 

@@ -1,9 +1,9 @@
 /* The command miopen-cache, which is also the plugin's helper. */
 #include <string.h>
 
-#include "commands/cli.h"
-#include "commands/commands.h"
-#include "commands/helper.h"
+#include "cli/cli.h"
+#include "cli/commands.h"
+#include "cli/helper.h"
 
 static const struct command *const commands[] = {
 	&command_run,	 &command_exec,	  &command_status, &command_verify, &command_import,

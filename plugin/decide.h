@@ -3,7 +3,7 @@
 #include <slurm/spank.h>
 
 #include "launch.h"
-#include "step/environment.h"
+#include "protocol/environment.h"
 
 struct decision {
 	struct launch launch;	/* the mode is MODE_OFF if there is nothing to do */

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <stdarg.h>
 
-#include "step/control.h"
+#include "protocol/control.h"
 #include "util/cleanup.h"
 #include "util/clock.h"
 #include "util/process.h"

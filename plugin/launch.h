@@ -14,7 +14,7 @@ struct launch {
 	char account[256], partition[256], directory[PATH_MAX];
 };
 
-/* `role` is one of those in commands/helper.h, and `mounts_fd` may be -1. Returns our end of the control socket. */
+/* `role` is one of those in cli/helper.h, and `mounts_fd` may be -1. Returns our end of the control socket. */
 int launch_helper(const struct launch *launch, const char *role, int mounts_fd, struct error *err);
 
 /* The clock_ms() until which an answer is awaited from now. */

@@ -7,8 +7,8 @@
 
 #include "decide.h"
 #include "marker.h"
+#include "protocol/control.h"
 #include "speak.h"
-#include "step/control.h"
 #include "util/cleanup.h"
 #include "util/clock.h"
 #include "util/text.h"

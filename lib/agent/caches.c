@@ -3,7 +3,7 @@
 #include <sys/inotify.h>
 
 #include "agent/slots.h"
-#include "step/environment.h"
+#include "protocol/environment.h"
 #include "util/clock.h"
 #include "util/text.h"
 

@@ -3,8 +3,8 @@
 #include "agent/caches.h"
 #include "agent/users.h"
 #include "miopen/lockfiles.h"
-#include "step/environment.h"
-#include "step/pids.h"
+#include "protocol/environment.h"
+#include "transfer/pids.h"
 #include "util/clock.h"
 #include "util/text.h"
 

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "agent/caches.h"
-#include "step/claim.h"
-#include "step/sources.h"
+#include "node/claim.h"
+#include "transfer/sources.h"
 #include "util/clock.h"
 #include "util/text.h"
 

@@ -13,7 +13,7 @@
 #include "agent/serve.h"
 #include "agent/slots.h"
 #include "agent/workers.h"
-#include "step/control.h"
+#include "protocol/control.h"
 #include "util/clock.h"
 #include "util/text.h"
 

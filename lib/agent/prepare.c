@@ -2,8 +2,8 @@
 
 #include "agent/caches.h"
 #include "agent/workers.h"
-#include "step/sources.h"
-#include "step/sysdb.h"
+#include "node/sysdb.h"
+#include "transfer/sources.h"
 #include "util/clock.h"
 #include "util/text.h"
 

@@ -2,7 +2,7 @@
 
 #include "agent/caches.h"
 #include "agent/slots.h"
-#include "step/collect.h"
+#include "transfer/collect.h"
 #include "util/clock.h"
 
 static int64_t interval_ms(const struct agent *agent)

@@ -2,7 +2,7 @@
 
 #include "agent/images.h"
 #include "agent/users.h"
-#include "step/fill.h"
+#include "transfer/fill.h"
 #include "util/clock.h"
 #include "util/text.h"
 

@@ -1,11 +1,11 @@
 /* agent/state.h: all that an agent knows. Only the files of this folder see it. */
 #pragma once
-#include "step/child.h"
-#include "step/identify.h"
-#include "step/image.h"
-#include "step/ledger.h"
-#include "step/report.h"
-#include "step/rundir.h"
+#include "node/child.h"
+#include "node/report.h"
+#include "node/rundir.h"
+#include "transfer/identify.h"
+#include "transfer/image.h"
+#include "transfer/ledger.h"
 
 #define list_for_each(item, first) for (__typeof__(*(first)) *(item) = (first); (item); (item) = (item)->next)
 

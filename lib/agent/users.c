@@ -5,8 +5,8 @@
 
 #include "agent/builds.h"
 #include "miopen/lockfiles.h"
-#include "step/environment.h"
-#include "step/finish.h"
+#include "protocol/environment.h"
+#include "transfer/finish.h"
 #include "util/clock.h"
 #include "util/text.h"
 

@@ -1,4 +1,4 @@
-"""Asks a step's agent for a cache. lib/agent/workers.h has the protocol, and lib/step/rundir.h the file names."""
+"""Asks a step's agent for a cache. lib/agent/workers.h has the protocol, and lib/node/rundir.h the file names."""
 import os
 import socket
 import tempfile

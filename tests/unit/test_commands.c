@@ -1,7 +1,7 @@
-#include "commands/checks.h"
-#include "commands/messages.h"
-#include "commands/naming.h"
-#include "commands/selector.h"
+#include "cli/doctor/checks.h"
+#include "cli/doctor/messages.h"
+#include "cli/naming.h"
+#include "cli/selector.h"
 #include "support/cachefile.h"
 
 static struct findings findings;

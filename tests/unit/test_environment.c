@@ -1,6 +1,6 @@
 #include "support/unit.h"
 
-#include "step/environment.h"
+#include "protocol/environment.h"
 #include "util/text.h"
 
 static const struct environment *const own = &environment_of_process;

@@ -1,0 +1,121 @@
+/* Checks this node: the local directory, its leases, and where MIOpen puts its lock files. */
+#include <inttypes.h>
+#include <sys/vfs.h>
+
+#include "cli/doctor/checks.h"
+#include "miopen/lockfiles.h"
+#include "miopen/variables.h"
+#include "util/text.h"
+
+enum {
+	TMPFS = 0x01021994,
+	LITTLE_SPACE = 256 << 20
+};
+
+/* As statfs() tells them. */
+static const struct {
+	uint32_t type;
+	const char *name;
+} shared_systems[] = {
+	{ 0x6969, "NFS" },	  { 0x0bd00bd0, "Lustre" }, { 0x47504653, "GPFS" },
+	{ 0x19830326, "BeeGFS" }, { 0x00c36400, "Ceph" },   { 0xff534d42, "CIFS" },
+};
+
+static void check_space(struct findings *findings, const struct dir *local, uint64_t max_stage)
+{
+	struct statfs system;
+
+	if (fstatfs(local->fd, &system) < 0)
+		return;
+
+	const uint64_t free_bytes = system.f_bavail * (uint64_t)system.f_bsize;
+	const uint64_t room = free_bytes / 2 < max_stage ? free_bytes / 2 : max_stage;
+	const bool little = room < LITTLE_SPACE;
+	struct finding *space =
+		findings_add(findings, little ? LEVEL_WARNING : LEVEL_OK, "local",
+			     "%s has %s free%s, so a job's copies may take %s", local->path, text_size(free_bytes).text,
+			     system.f_type == TMPFS ? " in memory" : "", text_size(room).text);
+	if (little)
+		findings_remedy(space, room == max_stage
+					       ? "an administrator can raise the key max_stage"
+					       : "make room there, or set the key local to a larger directory");
+	for (size_t i = 0; i < COUNT_OF(shared_systems); i++)
+		if ((uint32_t)system.f_type == shared_systems[i].type)
+			findings_remedy(findings_add(findings, LEVEL_FAULT, "local",
+						     "%s is on %s, where live databases are not safe", local->path,
+						     shared_systems[i].name),
+					"set the key local to a directory on the node, such as /dev/shm");
+}
+
+static uint64_t read_break_time(void)
+{
+	cleanup_fclose FILE *stream = fopen("/proc/sys/fs/lease-break-time", "re");
+	char text[32];
+
+	return stream && fgets(text, sizeof text, stream) ? strtoull(text, NULL, 10) : 0;
+}
+
+static void check_leases(struct findings *findings, const struct settings *settings, const struct dir *local, int fd)
+{
+	const uint64_t break_time = read_break_time();
+
+	if (fcntl(fd, F_SETLEASE, F_WRLCK) < 0)
+		findings_remedy(findings_add(findings, *settings->library ? LEVEL_NOTE : LEVEL_FAULT, "leases",
+					     "%s has no file leases (%s), so jobs %s", local->path, strerror(errno),
+					     *settings->library ? "are warmed for the key library alone" : "run cold"),
+				"set the key library to the libMIOpen in use, or have an administrator set "
+				"fs.leases-enable=1 and a local file system");
+	else if (break_time && break_time <= settings->deadline)
+		findings_remedy(findings_add(findings, LEVEL_WARNING, "leases",
+					     "the kernel breaks a lease after %" PRIu64 " s, before a slow fill ends",
+					     break_time),
+				"an administrator can raise fs.lease-break-time above the key deadline");
+	else
+		findings_add(findings, LEVEL_OK, "leases", "file leases work in %s", local->path);
+}
+
+void check_local(struct findings *findings, const struct invocation *invocation)
+{
+	char template[PATH_MAX], path[PATH_MAX];
+	struct error err = { ENOENT, "the key local names no directory" };
+
+	for (const char *list = invocation->settings.local; template_next(&list, template);) {
+		cleanup_dir struct dir local = DIR_CLOSED;
+
+		if (template_expand(template, &invocation->context, path, &err) < 0 || dir_open(&local, path, &err) < 0)
+			continue;
+
+		cleanup_close int fd = fs_open_scratch(&local, &err);
+		if (fd >= 0) {
+			check_space(findings, &local, invocation->settings.max_stage);
+			check_leases(findings, &invocation->settings, &local, fd);
+			return;
+		}
+	}
+	findings_add_error(findings, LEVEL_FAULT, "local", err.text,
+			   "set the key local to a directory that all can write; if only compute nodes have it, run "
+			   "doctor there with srun");
+}
+
+void check_locks(struct findings *findings, const struct invocation *invocation)
+{
+	cleanup(buffer_free) struct buffer environment = { 0 };
+	char locks[PATH_MAX];
+
+	(void)invocation;
+	variables_own(&environment);
+
+	const char *temporary = lockfiles_temporary_dir(buffer_bytes(&environment));
+	text_format(locks, sizeof locks, "%s/" LOCKFILES_DIR, temporary);
+	if (access(temporary, W_OK | X_OK) < 0)
+		findings_remedy(findings_add(findings, LEVEL_FAULT, "locks",
+					     "cannot write the temporary directory %s (%s), which MIOpen needs",
+					     temporary, strerror(errno)),
+				"make that directory, or unset TMPDIR");
+	else if (access(locks, W_OK | X_OK) < 0 && errno != ENOENT)
+		findings_remedy(findings_add(findings, LEVEL_WARNING, "locks",
+					     "cannot write %s, so MIOpen fails there unless the cache is on", locks),
+				"set TMPDIR to a directory of your own, or have its owner remove it");
+	else
+		findings_add(findings, LEVEL_OK, "locks", "MIOpen can make its lock files in %s", locks);
+}

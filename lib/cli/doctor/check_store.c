@@ -1,0 +1,193 @@
+/* Checks the store's place, permissions and size, and what else a step warms from. */
+#include <sys/statvfs.h>
+
+#include "cli/doctor/checks.h"
+#include "cli/naming.h"
+#include "cli/show.h"
+#include "cli/whence.h"
+#include "store/layout.h"
+#include "store/segment.h"
+#include "util/text.h"
+
+enum {
+	NEARLY_FULL_PERCENT = 90,
+	LITTLE_SPACE = 64 << 20
+};
+
+/* The first part of a store that has each flaw. */
+struct inspection {
+	const struct store *store;
+	char open_to_all[PATH_MAX], unreadable[PATH_MAX], unwritable[PATH_MAX], unshared[PATH_MAX];
+	uint64_t bytes;
+};
+
+static void note_first(char first[PATH_MAX], bool flawed, const struct dir *dir, const char *name)
+{
+	if (flawed && !*first)
+		text_format(first, PATH_MAX, "%s%s%s", dir->path, name ? "/" : "", name ? name : "");
+}
+
+static void inspect_part(struct inspection *inspection, const struct dir *dir, const char *name,
+			 const struct stat *status)
+{
+	const mode_t needed = name ? S_IRGRP : S_IRWXG;
+	const struct store *store = inspection->store;
+
+	note_first(inspection->open_to_all, status->st_mode & S_IWOTH, dir, name);
+	note_first(inspection->unshared,
+		   store->shared && (status->st_gid != store->group || (status->st_mode & needed) != needed), dir,
+		   name);
+	if (name)
+		note_first(inspection->unreadable, faccessat(dir->fd, name, R_OK, 0) < 0 && errno == EACCES, dir, name);
+	else
+		note_first(inspection->unwritable, faccessat(dir->fd, ".", W_OK, 0) < 0, dir, NULL);
+}
+
+static int inspect_directory(void *context, const struct dir *dir, const struct names *names, const struct shelf *shelf,
+			     struct error *err)
+{
+	struct inspection *inspection = context;
+	struct stat status;
+
+	if (fstat(dir->fd, &status) < 0)
+		return error_at(err, errno, "cannot read", dir, NULL);
+	inspect_part(inspection, dir, NULL, &status);
+	array_for_each(name, names) {
+		const int found = shelf && segment_is_name(*name) ? layout_stat_file(dir, *name, &status, err) : 0;
+
+		if (found < 0)
+			return -1;
+		if (found) {
+			inspect_part(inspection, dir, *name, &status);
+			inspection->bytes += (uint64_t)status.st_size;
+		}
+	}
+	return 0;
+}
+
+/* Returns whether it can be read. */
+static bool inspect(struct findings *findings, const char *check, struct inspection *inspection)
+{
+	const struct layout_visitor visitor = { inspect_directory, true, inspection };
+	const char *ask = "its owner must give you access, as with chmod -R g+rX";
+	struct error err;
+
+	if (layout_walk(inspection->store, NULL, &visitor, &err) < 0)
+		findings_add_error(findings, LEVEL_FAULT, check, err.text,
+				   err.code == EACCES ? ask : "tell the administrators of that file system");
+	else if (*inspection->open_to_all && store_check_mode(inspection->open_to_all, S_IWOTH, &err) < 0)
+		findings_add_error(findings, LEVEL_FAULT, check, err.text, "");
+	else if (*inspection->unreadable)
+		findings_remedy(
+			findings_add(findings, LEVEL_FAULT, check, "you cannot read %s", inspection->unreadable), "%s",
+			ask);
+	else
+		return true;
+	return false;
+}
+
+static void check_room(struct findings *findings, const char *existing, uint64_t bytes, uint64_t cap)
+{
+	struct statvfs space;
+
+	if (bytes / NEARLY_FULL_PERCENT >= cap / 100)
+		findings_remedy(findings_add(findings, bytes >= cap ? LEVEL_FAULT : LEVEL_WARNING, "store",
+					     "it holds %s of max_store (%s), at which saving stops",
+					     text_size(bytes).text, text_size(cap).text),
+				"remove old builds with miopen-cache gc --older-than 90d, or --build ID");
+	if (statvfs(existing, &space) == 0 && space.f_blocks && space.f_bavail * space.f_frsize < LITTLE_SPACE)
+		findings_remedy(findings_add(findings, space.f_bavail ? LEVEL_WARNING : LEVEL_FAULT, "store",
+					     "its file system has only %s free",
+					     text_size(space.f_bavail * space.f_frsize).text),
+				"make room there, or choose another store");
+}
+
+static void check_missing_store(struct findings *findings, const struct store *store, const struct whence *whence)
+{
+	char parent[PATH_MAX];
+
+	text_copy(parent, sizeof parent, store->root.path);
+	do
+		parent[naming_base(parent) - parent - (naming_base(parent) > parent + 1)] = '\0';
+	while (access(parent, F_OK) < 0 && strlen(parent) > 1);
+	if (access(parent, W_OK) < 0)
+		findings_remedy(findings_add(findings, LEVEL_FAULT, "store", "cannot create %s (%s): %s",
+					     store->root.path, whence->text, strerror(errno)),
+				"choose a store in a directory that you can write, with the key store");
+	else
+		findings_add(findings, LEVEL_OK, "store", "%s (%s) will be made by the first job that saves",
+			     store->root.path, whence->text);
+}
+
+void check_store(struct findings *findings, const struct invocation *invocation)
+{
+	const uint64_t cap = invocation->settings.max_store;
+	cleanup_store struct store store = STORE_CLOSED;
+	struct inspection inspection = { .store = &store };
+	struct whence whence;
+	struct error err;
+
+	if (store_locate(&store, invocation->settings.store, &invocation->context, &err) < 0) {
+		findings_add_error(findings, LEVEL_FAULT, "store", err.text,
+				   "tell the administrators of that file system, or choose another store");
+		return;
+	}
+	whence_explain(&whence, invocation, &store);
+	if (store.root.fd < 0) {
+		check_missing_store(findings, &store, &whence);
+		return;
+	}
+	if (!inspect(findings, "store", &inspection))
+		return;
+	findings_add(findings, LEVEL_OK, "store", "%s (%s) holds %s of %s", store.root.path, whence.text,
+		     text_size(inspection.bytes).text, text_size(cap).text);
+	if (*inspection.unshared)
+		findings_remedy(findings_add(findings, LEVEL_WARNING, "store", "%s is not open to all of group %s",
+					     inspection.unshared, whence.group),
+				"its owner must run chgrp -R %s and chmod -R g+rwX on the store", whence.group);
+	if (*inspection.unwritable)
+		findings_remedy(findings_add(findings, LEVEL_WARNING, "store",
+					     "you cannot write %s, so persist cannot save there",
+					     inspection.unwritable),
+				"use readonly, or name a store of your own and this one as its seed");
+	check_room(findings, store.root.path, inspection.bytes, cap);
+}
+
+static void check_seed(struct findings *findings, const char *template, const struct template_context *context)
+{
+	const char *remedy = "correct the key seed";
+	cleanup_store struct store seed = STORE_CLOSED;
+	struct inspection inspection = { .store = &seed };
+	struct error err;
+
+	if (store_locate(&seed, template, context, &err) < 0)
+		findings_add_error(findings, LEVEL_FAULT, "seed", err.text, remedy);
+	else if (seed.root.fd < 0)
+		findings_remedy(findings_add(findings, LEVEL_FAULT, "seed", "%s does not exist", seed.root.path), "%s",
+				remedy);
+	else if (inspect(findings, "seed", &inspection))
+		findings_add(findings, LEVEL_OK, "seed", "%s holds %s", seed.root.path,
+			     text_size(inspection.bytes).text);
+}
+
+void check_sources(struct findings *findings, const struct invocation *invocation)
+{
+	const struct settings *settings = &invocation->settings;
+	cleanup_dir struct dir system = DIR_CLOSED;
+	char path[PATH_MAX];
+	struct build build;
+	struct error err;
+
+	for (const char *list = settings->seed; template_next(&list, path);)
+		check_seed(findings, path, &invocation->context);
+	if (*settings->library && (template_expand(settings->library, &invocation->context, path, &err) < 0 ||
+				   library_identify(path, true, &build, &err) < 0))
+		findings_add_error(findings, LEVEL_FAULT, "library", err.text,
+				   "give the key library the path of a libMIOpen.so");
+	else if (*settings->library)
+		findings_add(findings, LEVEL_OK, "library", "%s is %s", path, show_build(&build, BUILD_ID_SIZE).text);
+	if (*settings->sysdb && (template_expand(settings->sysdb, &invocation->context, path, &err) < 0 ||
+				 dir_open(&system, path, &err) < 0))
+		findings_add_error(findings, LEVEL_FAULT, "sysdb", err.text,
+				   "give the key sysdb a directory that miopen-cache export --sysdb made");
+}

@@ -1,0 +1,217 @@
+/* Checks MIOpen's variables: those that defeat the cache, and those that are misspelt. */
+#include "cli/doctor/checks.h"
+#include "miopen/variables.h"
+#include "protocol/environment.h"
+#include "util/settings_text.h"
+#include "util/text.h"
+
+#define CHECK "variables"
+
+static const char *const known[] = {
+	DB_VARIABLE,
+	KERNELS_VARIABLE,
+	SYSTEM_VARIABLE,
+	OPTIONS_VARIABLE,
+	RUN_VARIABLE,
+	OUR_SYSTEM_VARIABLE,
+	"MIOPEN_CHECK_NUMERICS",
+	"MIOPEN_COMPILE_PARALLEL_LEVEL",
+	"MIOPEN_DEBUG_DISABLE_FIND_DB",
+	"MIOPEN_DEBUG_DISABLE_SQL_WAL",
+	"MIOPEN_DEBUG_DISABLE_SYSTEM_DB",
+	"MIOPEN_DEBUG_DISABLE_USER_DB",
+	"MIOPEN_DEVICE_ARCH",
+	"MIOPEN_DEVICE_CU",
+	"MIOPEN_DISABLE_CACHE",
+	"MIOPEN_ENABLE_LOGGING",
+	"MIOPEN_ENABLE_LOGGING_CMD",
+	"MIOPEN_ENABLE_LOGGING_MPMT",
+	"MIOPEN_ENABLE_LOGGING_ROCTX",
+	"MIOPEN_FIND_ENFORCE",
+	"MIOPEN_FIND_MODE",
+	"MIOPEN_FIND_MODE_FUSION",
+	"MIOPEN_GEMM_ENFORCE_BACKEND",
+	"MIOPEN_LOG_LEVEL",
+	"MIOPEN_TUNING_PATIENCE",
+	"MIOPEN_TUNING_TIME_MS_MAX",
+};
+
+/* Not slips of the finger, but names that people expect or know from MIOpen's build. */
+static const struct {
+	const char *wrong, *right;
+} guesses[] = {
+	{ "MIOPEN_CACHE_DIR", KERNELS_VARIABLE },
+	{ "MIOPEN_CACHE_PATH", KERNELS_VARIABLE },
+	{ "MIOPEN_USER_CACHE_DIR", KERNELS_VARIABLE },
+	{ "MIOPEN_USER_CACHE_PATH", KERNELS_VARIABLE },
+	{ "MIOPEN_CUSTOM_CACHE_PATH", KERNELS_VARIABLE },
+	{ "MIOPEN_CUSTOM_CACHE", KERNELS_VARIABLE },
+	{ "MIOPEN_DB_PATH", DB_VARIABLE },
+	{ "MIOPEN_USER_DB_DIR", DB_VARIABLE },
+	{ "MIOPEN_USER_DB", DB_VARIABLE },
+	{ "MIOPEN_SYSTEM_DB_DIR", SYSTEM_VARIABLE },
+};
+
+static const struct {
+	const char *name, *effect;
+	enum level level;
+} disablers[] = {
+	{ "MIOPEN_DISABLE_CACHE", "compiles every kernel in every run", LEVEL_FAULT },
+	{ "MIOPEN_DEBUG_DISABLE_FIND_DB", "searches anew in every run", LEVEL_WARNING },
+	{ "MIOPEN_DEBUG_DISABLE_USER_DB", "ignores the cache's find and perf records", LEVEL_WARNING },
+	{ "MIOPEN_DEBUG_DISABLE_SYSTEM_DB", "ignores AMD's tunings", LEVEL_WARNING },
+};
+
+/* The name that was meant, or NULL if this one is right or resembles none. */
+static const char *meant_by(const char *name)
+{
+	/* Solver switches are hundreds, and differ in little. */
+	unsigned least = text_starts_with(name, "MIOPEN_DEBUG_") ? 3 : 4;
+	const char *nearest = NULL;
+
+	for (size_t i = 0; i < COUNT_OF(guesses); i++)
+		if (!strcmp(name, guesses[i].wrong))
+			return guesses[i].right;
+	for (size_t i = 0; i < COUNT_OF(known); i++) {
+		const unsigned distance = text_distance(name, known[i]);
+
+		if (!strcmp(name, known[i]))
+			return NULL;
+		if (distance < least) {
+			least = distance;
+			nearest = known[i];
+		}
+	}
+	return nearest;
+}
+
+static void check_spelling(struct findings *findings, const char *variable)
+{
+	static const char *const forms[] = { "APPTAINERENV_", "SINGULARITYENV_" };
+	const char *form = "", *meant;
+	char name[96];
+
+	for (size_t i = 0; i < COUNT_OF(forms); i++)
+		if (text_starts_with(variable, forms[i]))
+			form = forms[i];
+	variable += strlen(form);
+	text_format(name, sizeof name, "%.*s", (int)strcspn(variable, "="), variable);
+	if (!(meant = meant_by(name)))
+		return;
+
+	const bool ours = !strcmp(meant, DB_VARIABLE) || !strcmp(meant, KERNELS_VARIABLE);
+	findings_remedy(findings_add(findings, LEVEL_WARNING, CHECK, "nothing reads %s%s; did you mean %s%s?", form,
+				     name, form, meant),
+			ours ? "delete it: the cache sets that variable for you" : "correct its name");
+}
+
+static bool is_given(const char *value, const char *ours)
+{
+	return value && !(ours && text_is_below(value, ours));
+}
+
+void check_cache_paths(struct findings *findings, struct bytes environment)
+{
+	static const char *const names[] = { DB_VARIABLE,
+					     KERNELS_VARIABLE,
+					     "APPTAINERENV_" DB_VARIABLE,
+					     "APPTAINERENV_" KERNELS_VARIABLE,
+					     "SINGULARITYENV_" DB_VARIABLE,
+					     "SINGULARITYENV_" KERNELS_VARIABLE };
+	const char *run = variables_get(environment, RUN_VARIABLE);
+
+	for (size_t i = 0; i < COUNT_OF(names); i++) {
+		const char *value = variables_get(environment, names[i]);
+
+		if (is_given(value, run))
+			findings_remedy(
+				findings_add(findings, LEVEL_WARNING, CHECK, "%s is set to \"%s\", %s", names[i], value,
+					     run ? "so MIOpen does not use the cache"
+						 : "which turns the site's default off; an option overrides it"),
+				"delete the line that sets it; miopen-cache import takes in what is there");
+	}
+}
+
+static void check_system_path(struct findings *findings, struct bytes environment)
+{
+	const char *system = variables_get(environment, SYSTEM_VARIABLE);
+
+	if (is_given(system, variables_get(environment, OUR_SYSTEM_VARIABLE)))
+		findings_remedy(
+			findings_add(findings, LEVEL_WARNING, CHECK,
+				     SYSTEM_VARIABLE " is set to \"%s\", which hides AMD's tunings and models", system),
+			"unset it, unless that directory is complete, as one from miopen-cache export --sysdb is");
+}
+
+/* MIOpen takes a name in any letter case, or its place in the list, from 1. Returns that place, or 0. */
+static unsigned check_choice(struct findings *findings, struct bytes environment, const char *name,
+			     const char *const *choices)
+{
+	const char *value = variables_get(environment, name);
+	char list[256] = "";
+	uint64_t number = 0;
+
+	if (!value || !*value)
+		return 0;
+	text_to_number(value, &number);
+	for (unsigned i = 0; choices[i]; i++) {
+		if (number == i + 1 || !strcasecmp(value, choices[i]))
+			return i + 1;
+		if (*choices[i])
+			text_append(list, sizeof list, "%s%s", *list ? ", " : "", choices[i]);
+	}
+	findings_remedy(findings_add(findings, LEVEL_WARNING, CHECK, "MIOpen knows no %s=%s", name, value),
+			"use one of %s", list);
+	return 0;
+}
+
+static void check_search(struct findings *findings, struct bytes environment)
+{
+	enum {
+		MODE_FAST = 2,
+		ENFORCE_NONE = 1,
+		ENFORCE_CLEAN = 5
+	};
+	static const char *const modes[] = {
+		"NORMAL", "FAST", "HYBRID", "", "DYNAMIC_HYBRID", "TRUST_VERIFY", "TRUST_VERIFY_FULL", NULL
+	};
+	static const char *const enforced[] = { "NONE", "DB_UPDATE", "SEARCH", "SEARCH_DB_UPDATE", "DB_CLEAN", NULL };
+	const unsigned enforce = check_choice(findings, environment, "MIOPEN_FIND_ENFORCE", enforced);
+	char switches[SWITCHES_SIZE];
+
+	if (check_choice(findings, environment, "MIOPEN_FIND_MODE", modes) == MODE_FAST)
+		findings_remedy(findings_add(findings, LEVEL_NOTE, CHECK,
+					     "with MIOPEN_FIND_MODE=FAST, MIOpen guesses and makes no find record"),
+				"unset it for the runs that are to warm the cache");
+	if (enforce > ENFORCE_NONE)
+		findings_remedy(findings_add(findings, enforce == ENFORCE_CLEAN ? LEVEL_WARNING : LEVEL_NOTE, CHECK,
+					     "MIOPEN_FIND_ENFORCE=%s %s", enforced[enforce - 1],
+					     enforce == ENFORCE_CLEAN ? "deletes tunings from a job's copy only"
+								      : "makes every run search again, warm or not"),
+				enforce == ENFORCE_CLEAN ? "use miopen-cache forget --kind perf"
+							 : "unset it once the tuning is saved");
+	variables_switches(environment, switches);
+	if (*switches)
+		findings_remedy(findings_add(findings, LEVEL_NOTE, CHECK,
+					     "new find records will serve only programs that also start with %s",
+					     switches),
+				"unset these to share the records with everyone");
+}
+
+void check_variables(struct findings *findings, struct bytes environment)
+{
+	for (size_t at = 0; at < environment.size;) {
+		const char *variable = (const char *)environment.data + at;
+
+		at += strnlen(variable, environment.size - at) + 1;
+		if (at <= environment.size)
+			check_spelling(findings, variable);
+	}
+	check_system_path(findings, environment);
+	for (size_t i = 0; i < COUNT_OF(disablers); i++)
+		if (variables_is_on(variables_get(environment, disablers[i].name)))
+			findings_remedy(findings_add(findings, disablers[i].level, CHECK, "%s is on, so MIOpen %s",
+						     disablers[i].name, disablers[i].effect),
+					"unset it");
+	check_search(findings, environment);
+}

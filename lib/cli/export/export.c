@@ -1,0 +1,269 @@
+/* miopen-cache export: plain files that MIOpen uses without us, as a user's cache or as a system directory. */
+#include "cli/commands.h"
+#include "cli/export/outdir.h"
+#include "cli/export/render.h"
+#include "cli/export/sysdir.h"
+#include "cli/holdings.h"
+#include "cli/naming.h"
+#include "util/text.h"
+
+struct export
+{
+	struct scope scope;
+	struct sources seeds;
+	char top[PATH_MAX];
+	bool as_system;
+	struct sysdir system;
+	struct names gpus;
+	ARRAY(struct rendering) renderings;
+	struct names copies; /* of the system directory's files */
+	struct names written;
+	struct counts served, inherited;
+};
+
+static void free_export(struct export *export)
+{
+	array_for_each(rendering, &export->renderings)
+		names_free(&rendering->files);
+	free(export->renderings.items);
+	names_free(&export->gpus);
+	names_free(&export->copies);
+	names_free(&export->written);
+	sysdir_close(&export->system);
+	sources_close(&export->seeds);
+	scope_close(&export->scope);
+}
+
+/* Adds the seeds' shelves to the scope's, as a job is served both. */
+static void open_seeds(struct export *export)
+{
+	struct scope *scope = &export->scope;
+	const struct step step = { .settings = scope->invocation->settings, .context = scope->invocation->context };
+	struct notes notes = { .count = 0 };
+	struct error err;
+
+	sources_open(&export->seeds, &step, &notes);
+	for (unsigned i = 0; i < notes.count; i++)
+		scope_fault(scope, notes.items[i].text);
+	for (size_t i = 0; i < export->seeds.seed_count; i++)
+		if (layout_list_shelves(&export->seeds.seeds[i], scope->name, &scope->shelves, &err) < 0)
+			scope_fault(scope, err.text);
+}
+
+static int choose_shelves(struct export *export)
+{
+	struct scope *scope = &export->scope;
+	const char *prefix = cli_flag(scope->invocation, "build");
+	int status;
+
+	open_seeds(export);
+	if (scope->shelves.count && !*scope->build.id &&
+	    (status = scope_choose_build(scope, &scope->shelves, prefix ? prefix : "")))
+		return status;
+	scope_narrow(&scope->shelves, scope->build.id, scope->gpu);
+	array_for_each(shelf, &scope->shelves)
+		holdings_learn_build(&scope->build, scope, shelf);
+	if (scope->shelves.count)
+		return 0;
+	text_say("%s holds nothing under the name %s%s%.*s%s%s; see miopen-cache status", scope->store.root.path,
+		 scope->name, *scope->build.id ? " of build " : "", scope->id_digits, scope->build.id,
+		 scope->gpu ? " for " : "", scope->gpu ? scope->gpu : "");
+	return EXIT_FAULT;
+}
+
+static struct rendering *rendering_of(struct export *export, const char *name)
+{
+	array_for_each(rendering, &export->renderings)
+		if (!strcmp(rendering->name, name))
+			return rendering;
+	return NULL;
+}
+
+static int plan_file(struct export *export, const char *file)
+{
+	char name[FILE_PATH_SIZE];
+
+	if (!export->as_system || !naming_system_file(file, name))
+		text_copy(name, sizeof name, file);
+
+	const char *beneath = sysdir_find(&export->system, name);
+	struct rendering *rendering = rendering_of(export, name);
+	if (!rendering && !(rendering = array_add(&export->renderings)))
+		return -1;
+	text_copy(rendering->name, sizeof rendering->name, name);
+	if (beneath)
+		text_format(rendering->beneath, sizeof rendering->beneath, "%s/%s", export->system.dir.path, beneath);
+	return names_add_once(&rendering->files, file);
+}
+
+static int plan_files(struct export *export)
+{
+	char gpu[FILE_GPU_SIZE], kernels[FILE_PATH_SIZE];
+
+	array_for_each(shelf, &export->scope.shelves)
+		if (plan_file(export, shelf->file) < 0 ||
+		    (files_gpu(shelf->file, gpu) && names_add_once(&export->gpus, gpu) < 0))
+			return -1;
+	/* A store has no kernels where the system's were enough. */
+	array_for_each(each, &export->gpus) {
+		naming_kernel_file(*each, NULL, kernels);
+		if (export->as_system && plan_file(export, kernels) < 0)
+			return -1;
+	}
+	array_for_each(name, &export->system.files)
+		if (!rendering_of(export, *name) && sysdir_is_needed(*name, &export->gpus) &&
+		    names_add(&export->copies, *name) < 0)
+			return -1;
+	return 0;
+}
+
+static int plan(struct export *export, struct error *err)
+{
+	const struct invocation *invocation = export->scope.invocation;
+
+	if (export->as_system &&
+	    sysdir_open(&export->system, cli_flag(invocation, "system"), &export->scope.build, err) < 0)
+		return -1;
+	if (plan_files(export) < 0)
+		return error_errno(err, ENOMEM, "cannot export");
+	if (cli_flag(invocation, "force"))
+		return 0;
+	array_for_each(rendering, &export->renderings)
+		if (outdir_check_free(export->top, rendering->name, err) < 0)
+			return -1;
+	array_for_each(name, &export->copies)
+		if (outdir_check_free(export->top, *name, err) < 0)
+			return -1;
+	return 0;
+}
+
+static void start_progress(struct export *export)
+{
+	struct scope *scope = &export->scope;
+	struct stat status;
+
+	scope_start_progress(scope, "Exporting", 2);
+	array_for_each(rendering, &export->renderings)
+		if (stat(rendering->beneath, &status) == 0)
+			scope->progress.total += 2 * (uint64_t)status.st_size;
+}
+
+static void count(struct export *export, const struct rendering *rendering)
+{
+	const enum file_kind kind = files_kind(rendering->files.items[0]);
+	uint64_t twice = 0;
+
+	/* The same kernels, in both of the places where a release may look. */
+	array_for_each(other, &export->renderings)
+		if (other < rendering && !strcmp(naming_base(other->name), naming_base(rendering->name)))
+			twice = other->served < rendering->served ? other->served : rendering->served;
+	export->served.of[kind] += rendering->served - twice;
+	export->inherited.of[kind] += rendering->inherited;
+}
+
+static int write_all(struct export *export, struct error *err)
+{
+	start_progress(export);
+	array_for_each(rendering, &export->renderings) {
+		if (render_file(rendering, &export->scope, &export->seeds, export->top, err) < 0)
+			return -1;
+		count(export, rendering);
+		if (rendering->served + rendering->inherited && names_add(&export->written, rendering->name) < 0)
+			return error_errno(err, ENOMEM, "cannot export");
+	}
+	array_for_each(name, &export->copies) {
+		if (sysdir_copy(&export->system, *name, export->top, err) < 0)
+			return -1;
+		if (names_add(&export->written, *name) < 0)
+			return error_errno(err, ENOMEM, "cannot export");
+	}
+	return export->written.count ? 0 : error_set(err, ENOENT, "there is no live entry to export");
+}
+
+static void print_json(struct export *export)
+{
+	struct scope *scope = &export->scope;
+	struct json *json = &scope->json;
+
+	json_string(json, "directory", export->top);
+	json_string(json, "name", scope->name);
+	json_string(json, "build", scope->build.id);
+	json_optional(json, "version", scope->build.version);
+	json_optional(json, "switches", scope->switches);
+	show_counts_json(json, "exported", &export->served);
+	json_string(json, "system", export->system.dir.fd < 0 ? NULL : export->system.dir.path);
+	show_counts_json(json, "from_system", &export->inherited);
+	json_strings(json, "files", &export->written);
+}
+
+static void print_text(const struct export *export)
+{
+	const struct scope *scope = &export->scope;
+
+	show_line("Exported %s of %s to %s.", show_counts(&export->served).text,
+		  show_build(&scope->build, scope->id_digits).text, export->top);
+	if (*scope->switches)
+		show_line("The find records are those served under %s.", scope->switches);
+	if (!export->as_system) {
+		show_line("To use it, point MIOPEN_USER_DB_PATH and MIOPEN_CUSTOM_CACHE_DIR at a writable copy.");
+		return;
+	}
+	if (export->system.dir.fd >= 0)
+		show_line("From %s: merged %s, and copied %s.", export->system.dir.path,
+			  show_counts(&export->inherited).text, text_count(export->copies.count, "file").text);
+	else
+		show_line("The library's own system directory was not found. If it has one, export again with --system "
+			  "DIR, or MIOpen will miss AMD's tunings and models.");
+	show_line("To use it, point MIOPEN_SYSTEM_DB_PATH or the key sysdb at it.");
+}
+
+static int export_main(const struct invocation *invocation)
+{
+	cleanup(free_export) struct export export = { .scope = SCOPE_CLOSED,
+						      .seeds.store.root.fd = -1,
+						      .as_system = cli_flag(invocation, "sysdb") != NULL,
+						      .system = SYSDIR_CLOSED };
+	struct scope *scope = &export.scope;
+	struct error err;
+	int status;
+
+	if (invocation->operand_count != 1 || !**invocation->operands)
+		return cli_usage_error(&command_export, "name one directory to write to");
+	if (cli_flag(invocation, "system") && !export.as_system)
+		return cli_usage_error(&command_export, "--system goes with --sysdb");
+	text_copy(export.top, sizeof export.top, *invocation->operands);
+	if ((status = scope_open(scope, invocation, SCOPE_AS_A_JOB)) || (status = choose_shelves(&export)))
+		return status;
+
+	const bool whole = plan(&export, &err) == 0 && write_all(&export, &err) == 0;
+	if (!whole)
+		scope_fault(scope, err.text);
+	if (scope_begin_report(scope))
+		print_json(&export);
+	else if (whole)
+		print_text(&export);
+	return scope_end_report(scope);
+}
+
+static const struct flag flags[] = {
+	{ "sysdb", NULL, "write a complete system directory, with a .kdb" },
+	{ "system", "DIR", "the library's own system directory (default: where MIOpen would look)" },
+	FLAG_BUILD,
+	FLAG_LIBRARY,
+	{ "gpu", "GPU", "only this GPU's files, such as gfx90a6e" },
+	{ "force", NULL, "replace files that are in DIR already" },
+	FLAG_JSON,
+	FLAGS_END,
+};
+
+const struct command command_export = {
+	.name = "export",
+	.summary = "write plain MIOpen files, for an image or a colleague",
+	.operands = "DIR",
+	.description = "Writes what a job would be served, seeds included, as files that one build of MIOpen uses\n"
+		       "without this program. A user's cache must be writable; a system directory need not be.\n",
+	.examples = "  miopen-cache export warm-cache\n"
+		    "  miopen-cache export image/miopen-db --sysdb --library /opt/rocm/lib/libMIOpen.so\n",
+	.flags = flags,
+	.main = export_main,
+};

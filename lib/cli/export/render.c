@@ -1,0 +1,110 @@
+#include "cli/export/render.h"
+
+#include "cli/export/outdir.h"
+#include "cli/pile.h"
+#include "miopen/writer.h"
+#include "store/view.h"
+#include "util/clock.h"
+#include "util/text.h"
+
+/* As generations, which decide in a pile. */
+enum rank {
+	RANK_INHERITED = 1,
+	RANK_SERVED
+};
+
+struct gathering {
+	struct scope *scope;
+	struct pile pile;
+};
+
+static int add(struct gathering *gathering, const struct record *record, enum rank rank, struct error *err)
+{
+	progress_add(&gathering->scope->progress, record->key.size + record->value.size);
+	return spool_add(gathering->pile.spool, &(struct entry){ .record = *record, .generation = rank }, err);
+}
+
+static int add_served(void *gathering, const struct view_item *item, struct error *err)
+{
+	return item->served ? add(gathering, &item->served->record, RANK_SERVED, err) : 0;
+}
+
+static int add_inherited(void *gathering, const struct record *record, struct error *err)
+{
+	return add(gathering, record, RANK_INHERITED, err);
+}
+
+static void name_damage(void *gathering, const char *text)
+{
+	scope_fault(((struct gathering *)gathering)->scope, text);
+}
+
+static int gather(struct gathering *gathering, const struct rendering *rendering, const struct sources *seeds,
+		  struct error *err)
+{
+	const struct scope *scope = gathering->scope;
+	const struct view_visitor visitor = { .item = add_served, .damage = name_damage, .context = gathering };
+	struct view_request request = { &scope->store,	 seeds->seeds, seeds->seed_count, .switches = scope->switches,
+					&scope->scratch, CLOCK_NEVER };
+
+	text_copy(request.shelf.name, sizeof request.shelf.name, scope->name);
+	text_copy(request.shelf.build, sizeof request.shelf.build, scope->build.id);
+	array_for_each(file, &rendering->files) {
+		text_copy(request.shelf.file, sizeof request.shelf.file, *file);
+		if (view_read(&request, &visitor, NULL, err) < 0)
+			return -1;
+	}
+	if (!*rendering->beneath)
+		return 0;
+	return pile_visit_file(&gathering->pile, rendering->beneath, files_kind(request.shelf.file),
+			       &(struct reader_visitor){ add_inherited, name_damage, gathering }, err);
+}
+
+static int write_entries(struct rendering *rendering, struct scope *scope, struct cursor *cursor, int fd,
+			 struct error *err)
+{
+	const struct writer_options options = { cursor->header.kind, &scope->scratch, .compact = true,
+						.read_only = true };
+	cleanup(writer_free) struct writer *writer = writer_open(fd, &options, err);
+	int found;
+
+	if (!writer)
+		return -1;
+	while ((found = pile_next(cursor, err)) > 0) {
+		const struct entry *entry = &cursor->head.entry;
+
+		progress_add(&scope->progress, cursor->item.length);
+		if (writer_add(writer, &entry->record, err) == 0) {
+			++*(entry->generation == RANK_SERVED ? &rendering->served : &rendering->inherited);
+			continue;
+		}
+		if (err->code != EBADMSG)
+			return -1;
+		error_wrap(err, "left an entry out of %s", rendering->name);
+		scope_fault(scope, err->text);
+	}
+	return found < 0 ? -1 : writer_finish(writer, err);
+}
+
+int render_file(struct rendering *rendering, struct scope *scope, const struct sources *seeds, const char *top,
+		struct error *err)
+{
+	struct gathering gathering = { scope, PILE_CLOSED };
+	cleanup_outfile struct outfile out = OUTFILE_CLOSED;
+	cleanup_cursor struct cursor *cursor = NULL;
+	int result = 0;
+
+	if (pile_open(&gathering.pile, &scope->scratch, &scope->build, rendering->files.items[0], err) < 0 ||
+	    gather(&gathering, rendering, seeds, err) < 0 || !(cursor = pile_read(&gathering.pile, err)))
+		result = -1;
+	/* An older export's file must not outlive entries that were all forgotten. */
+	else if (cursor->header.entries || outdir_check_free(top, rendering->name, err) < 0)
+		result = outdir_create(&out, top, rendering->name, err) < 0 ||
+					 write_entries(rendering, scope, cursor, out.fd, err) < 0
+				 ? -1
+				 : outdir_commit(&out, err);
+	if (result < 0)
+		rendering->served = rendering->inherited = 0;
+	pile_free(&gathering.pile);
+	return result;
+}

@@ -1,0 +1,27 @@
+/* cli/holdings.h: what a scope holds, added up for each name, build and GPU. */
+#pragma once
+#include "cli/scope.h"
+
+struct holding {
+	char name[STORE_NAME_SIZE];
+	struct build build;	 /* with a version and a path if any of the build's segments or file names tells them */
+	char gpu[FILE_GPU_SIZE]; /* empty for a file that serves all GPUs */
+	struct counts live;
+	uint64_t forgotten, segments, bytes;
+	struct origin newest; /* of the live entries; all zeroes if there is none */
+	int64_t changed;      /* the time of the latest entry or tombstone */
+	bool incomplete;      /* something could not be read */
+};
+
+struct holdings {
+	struct holding *items;
+	size_t count, capacity;
+};
+
+/* Reads every shelf. The holdings are sorted by name, build and GPU. What goes wrong is a fault of the scope.
+ * Returns false if memory ran out, so that some are missing. */
+bool holdings_gather(struct holdings *holdings, struct scope *scope);
+void holdings_free(struct holdings *holdings);
+
+/* Fills in the version and the path that a shelf knows of its build, where `build` lacks them. Reads headers only. */
+void holdings_learn_build(struct build *build, const struct scope *scope, const struct shelf *shelf);

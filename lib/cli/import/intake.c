@@ -1,0 +1,191 @@
+#include "cli/import/intake.h"
+
+#include "cli/import/graft.h"
+#include "cli/naming.h"
+#include "store/scan.h"
+#include "util/text.h"
+
+enum {
+	REMEMBERED_KERNELS = 1 << 16
+};
+
+/* One cache file's worth. */
+struct load {
+	struct scope *scope;
+	enum file_kind kind;
+	const char *path; /* that is being read */
+	struct pile pile;
+	struct entry model; /* of the entries that a file's records become */
+	/* Every rank's directory has much the same kernels, and checking one means decompressing it. */
+	struct digest *taken;
+};
+
+static void free_load(struct load *load)
+{
+	pile_free(&load->pile);
+	free(load->taken);
+}
+
+static int open_load(struct load *load, const struct build *build, const char *file, struct error *err)
+{
+	load->kind = files_kind(file);
+	if (load->kind == FILE_KERNELS && !(load->taken = calloc(REMEMBERED_KERNELS, sizeof *load->taken)))
+		return error_errno(err, ENOMEM, "cannot import %s", file);
+	return pile_open(&load->pile, &load->scope->scratch, build, file, err);
+}
+
+static int take_entry(void *context, const struct entry *entry, struct error *err)
+{
+	struct load *load = context;
+	const struct digest digest = entry_digest(entry->record.key, entry->record.value);
+	struct digest *slot = load->taken ? &load->taken[get_le32(digest.bytes) % REMEMBERED_KERNELS] : NULL;
+
+	if (entry->tombstone || (slot && !memcmp(slot, &digest, sizeof digest)))
+		return 0;
+	if (record_check(load->kind, &entry->record, err) < 0) {
+		if (err->code != EBADMSG)
+			return -1;
+		error_wrap(err, "%s: dropped the %s \"%.120s\"", load->path, files_noun(load->kind),
+			   show_key(load->kind, entry->record.key));
+		scope_fault(load->scope, err->text);
+		return 0;
+	}
+	if (slot)
+		*slot = digest;
+	return spool_add(load->pile.spool, entry, err);
+}
+
+static int take_record(void *context, const struct record *record, struct error *err)
+{
+	struct load *load = context;
+
+	progress_add(&load->scope->progress, record->key.size + record->value.size);
+	load->model.record = *record;
+	return take_entry(load, &load->model, err);
+}
+
+static void name_damage(void *load, const char *text)
+{
+	scope_fault(((struct load *)load)->scope, text);
+}
+
+static int read_file(struct load *load, const struct found_file *file, struct error *err)
+{
+	struct progress *progress = &load->scope->progress;
+	const uint64_t done = progress->done + file->size;
+
+	load->path = file->path;
+	/* Among the sources, the latest file's tuning wins; of find records, the fastest. */
+	load->model.generation = load->kind != FILE_FIND && file->modified > 0 ? (uint64_t)file->modified : 1;
+
+	const int result = pile_visit_file(&load->pile, file->path, load->kind,
+					   &(struct reader_visitor){ take_record, name_damage, load }, err);
+	progress->done = done;
+	return result;
+}
+
+static int graft(struct intake *intake, struct load *load, const struct shelf *shelf, bool counts, struct error *err)
+{
+	struct graft_result result;
+
+	if (graft_pile(intake->scope, shelf, &load->pile, intake->replace, &result, err) < 0)
+		return -1;
+	if (counts) {
+		intake->imported.of[load->kind] += result.added;
+		intake->replaced += result.replaced;
+		intake->present += result.present;
+		intake->differing += result.differing;
+		intake->forgotten += result.forgotten;
+	}
+	return 0;
+}
+
+/* Kernels that go to both places count once. */
+static int graft_files(struct intake *intake, struct load *load, const char *file, unsigned places, struct error *err)
+{
+	const struct build *build = &intake->scope->build;
+	struct shelf shelf;
+	char gpu[FILE_GPU_SIZE];
+
+	text_copy(shelf.name, sizeof shelf.name, intake->scope->name);
+	text_copy(shelf.file, sizeof shelf.file, file);
+	text_copy(shelf.build, sizeof shelf.build, build->id);
+	if (places & KERNELS_PLAIN && graft(intake, load, &shelf, true, err) < 0)
+		return -1;
+	if (!(places & KERNELS_VERSIONED))
+		return 0;
+	files_gpu(file, gpu);
+	naming_kernel_file(gpu, build->version, shelf.file);
+	return graft(intake, load, &shelf, places == KERNELS_VERSIONED, err);
+}
+
+static int load_files(struct intake *intake, const struct route *first, const struct route *end, unsigned places,
+		      struct error *err)
+{
+	struct scope *scope = intake->scope;
+	cleanup(free_load) struct load load = { scope, .pile = PILE_CLOSED, .model.origin = scope_origin(scope) };
+
+	if (open_load(&load, &scope->build, first->file, err) < 0)
+		return -1;
+	if (load.kind == FILE_FIND)
+		load.model.switches = bytes_of(scope->switches);
+	for (const struct route *route = first; route < end; route++) {
+		if (read_file(&load, route->source, err) == 0)
+			intake->files++;
+		else if (err->code == ENOSPC || err->code == EDQUOT || err->code == ENOMEM)
+			return -1;
+		else
+			scope_fault(scope, err->text);
+	}
+	return graft_files(intake, &load, first->file, load.kind == FILE_KERNELS ? places : KERNELS_PLAIN, err);
+}
+
+void intake_files(struct intake *intake, const struct routes *routes)
+{
+	struct error err;
+
+	for (size_t first = 0, end = 0; first < routes->list.count; first = end) {
+		const struct route *items = routes->list.items;
+
+		while (end < routes->list.count && !strcmp(items[end].file, items[first].file))
+			end++;
+		if (load_files(intake, items + first, items + end, routes->kernel_places, &err) < 0)
+			scope_fault(intake->scope, err.text);
+	}
+}
+
+struct shelf_load {
+	struct load load;
+	const struct shelf *shelf;
+};
+
+static int begin_shelf(void *context, const struct scan_summary *summary, struct error *err)
+{
+	struct shelf_load *copy = context;
+
+	return copy->load.pile.spool ? 0 : open_load(&copy->load, &summary->build, copy->shelf->file, err);
+}
+
+static int take_from_shelf(void *copy, const struct entry *entry, struct error *err)
+{
+	return take_entry(&((struct shelf_load *)copy)->load, entry, err);
+}
+
+void intake_shelves(struct intake *intake, const struct store *source, const struct shelves *shelves)
+{
+	struct scope *scope = intake->scope;
+
+	array_for_each(shelf, shelves) {
+		struct shelf_load copy = { { scope, .path = source->root.path, .pile = PILE_CLOSED }, shelf };
+		const struct scan_visitor visitor = { begin_shelf, take_from_shelf, &copy };
+		struct scan_summary summary;
+		struct error err;
+
+		if (scan_shelf(source, shelf, &visitor, &scope->upkeep, &summary, &err) < 0 ||
+		    graft(intake, &copy.load, shelf, !scope_twin(shelves, shelf), &err) < 0)
+			scope_fault(scope, err.text);
+		else
+			intake->files++;
+		free_load(&copy.load);
+	}
+}

@@ -1,0 +1,18 @@
+/* cli/import/intake.h: reads what `import` found, checks each record, and grafts the sound ones onto the store. */
+#pragma once
+#include "cli/import/routes.h"
+
+/* The functions add to the counts. What goes wrong is a fault of the scope. */
+struct intake {
+	struct scope *scope;
+	bool replace;
+	struct counts imported;
+	uint64_t files; /* and shelves of other stores, that were read */
+	uint64_t replaced, present, differing, forgotten;
+};
+
+/* Files go to the scope's name and build, and their find records under this process's solver switches. */
+void intake_files(struct intake *intake, const struct routes *routes);
+
+/* Live entries keep their name, build, switches and origin. */
+void intake_shelves(struct intake *intake, const struct store *source, const struct shelves *shelves);

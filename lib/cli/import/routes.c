@@ -1,0 +1,182 @@
+#include "cli/import/routes.h"
+
+#include "cli/holdings.h"
+#include "cli/naming.h"
+#include "util/text.h"
+
+struct planning {
+	struct routes *routes;
+	struct survey *survey;
+	struct scope *scope;
+	const char *only_gpu;
+	struct names gpus; /* that the store or the files tell of */
+};
+
+static void refuse(const struct planning *planning, const struct found_file *file, const char *why)
+{
+	struct error err;
+
+	error_set(&err, EINVAL, "cannot import %s: %s", file->path, why);
+	scope_fault(planning->scope, err.text);
+}
+
+static void note_gpu(struct planning *planning, const char *gpu)
+{
+	if (naming_is_gpu(gpu) && (!planning->only_gpu || !strcmp(gpu, planning->only_gpu)))
+		names_add_once(&planning->gpus, gpu);
+}
+
+/* Returns the places in which the store has kernels of the build. */
+static unsigned learn_from_store(struct planning *planning)
+{
+	struct scope *scope = planning->scope;
+	struct shelves all = { 0 };
+	char gpu[FILE_GPU_SIZE];
+	unsigned places = 0;
+	struct error err;
+
+	if (layout_list_shelves(&scope->store, NULL, &all, &err) < 0)
+		scope_fault(scope, err.text);
+	array_for_each(shelf, &all) {
+		files_gpu(shelf->file, gpu);
+		note_gpu(planning, gpu);
+		if (strcmp(shelf->build, scope->build.id) != 0)
+			continue;
+		if (!*scope->build.version)
+			holdings_learn_build(&scope->build, scope, shelf);
+		if (files_kind(shelf->file) == FILE_KERNELS)
+			places |= strchr(shelf->file, '/') ? KERNELS_VERSIONED : KERNELS_PLAIN;
+	}
+	free(all.items);
+	return places;
+}
+
+/* Of files that name two versions, some are surely another build's. */
+static bool guess_version(const struct planning *planning)
+{
+	char *version = planning->scope->build.version;
+	struct error err;
+
+	array_for_each(file, &planning->survey->files) {
+		if (*version && *file->version && strcmp(version, file->version) != 0) {
+			error_set(&err, EINVAL,
+				  "the library does not tell its version, and the files are of MIOpen %s and %s; name "
+				  "only those that are its own",
+				  version, file->version);
+			scope_fault(planning->scope, err.text);
+			return false;
+		}
+		if (*file->version)
+			text_copy(version, FILE_VERSION_SIZE, file->version);
+	}
+	return true;
+}
+
+static bool is_of_version(const struct planning *planning, const struct found_file *file)
+{
+	const char *version = planning->scope->build.version;
+	const char *other = file->beside[!strcmp(file->beside[0], version)];
+	/* Releases share their tunings without harm, but never their kernels. */
+	const bool harmless = file->kind != FILE_KERNELS && *file->beside[1];
+
+	if (*file->version && strcmp(file->version, version) != 0)
+		survey_skip(planning->survey, file->path, "it is of MIOpen %s, not %s", file->version, version);
+	else if (!*file->version && *version && *other && !harmless)
+		survey_skip(planning->survey, file->path,
+			    "the records beside it show that MIOpen %s wrote there; if it is all of %s, name "
+			    "the file itself",
+			    other, version);
+	else
+		return true;
+	return false;
+}
+
+static void add_route(const struct planning *planning, const struct found_file *file, const char *gpu)
+{
+	struct route *route = array_add(&planning->routes->list);
+
+	if (!route) {
+		refuse(planning, file, strerror(ENOMEM));
+		return;
+	}
+	route->source = file;
+	if (file->kind == FILE_KERNELS)
+		naming_kernel_file(gpu, NULL, route->file);
+	else
+		text_copy(route->file, sizeof route->file, naming_base(file->path));
+}
+
+/* ARCH.kdb serves every GPU of its architecture, but a job's file is named after one. */
+static void route_to_known_gpus(const struct planning *planning, const struct found_file *file)
+{
+	const bool has_architecture = naming_architecture(file->gpu) > 0;
+	const size_t before = planning->routes->list.count;
+
+	array_for_each(gpu, &planning->gpus)
+		if (has_architecture ? naming_same_architecture(file->gpu, *gpu) : planning->only_gpu != NULL)
+			add_route(planning, file, *gpu);
+	if (planning->routes->list.count > before)
+		return;
+	if (has_architecture)
+		survey_skip(planning->survey, file->path,
+			    "no job has used the store on a %s yet; name the GPU as MIOpen's files do, with --gpu",
+			    file->gpu);
+	else
+		refuse(planning, file, "its name tells no GPU; give one as MIOpen's files do, such as --gpu gfx90a6e");
+}
+
+static void route_file(const struct planning *planning, const struct found_file *file)
+{
+	const char *only = planning->only_gpu;
+	const bool exact = naming_is_gpu(file->gpu);
+	char version[FILE_VERSION_SIZE];
+
+	if (!is_of_version(planning, file))
+		return;
+	if (only && naming_architecture(file->gpu) &&
+	    (exact ? strcmp(file->gpu, only) != 0 : !naming_same_architecture(file->gpu, only)))
+		survey_skip(planning->survey, file->path, "it is for %s, not %s", file->gpu, only);
+	else if (file->kind == FILE_KERNELS && !exact)
+		route_to_known_gpus(planning, file);
+	else if (!files_are_sqlite(file->kind) && (!exact || !files_version(naming_base(file->path), version)))
+		refuse(planning, file,
+		       "MIOpen opens no file of that name; give it back its own, such as gfx90a6e.HIP.3_4_0_.ufdb.txt");
+	else
+		add_route(planning, file, file->gpu);
+}
+
+static int compare_routes(const void *a, const void *b)
+{
+	const struct route *first = a, *second = b;
+	const int order = strcmp(first->file, second->file);
+
+	return order ? order : strcmp(first->source->path, second->source->path);
+}
+
+void routes_plan(struct routes *routes, struct survey *survey, const char *only_gpu)
+{
+	struct planning planning = { routes, survey, survey->scope, only_gpu, .gpus = { 0 } };
+	const struct build *build = &survey->scope->build;
+	const unsigned seen = learn_from_store(&planning);
+	char real[PATH_MAX];
+
+	note_gpu(&planning, only_gpu ? only_gpu : "");
+	array_for_each(file, &survey->files)
+		if (!text_ends_with(file->path, ".kdb"))
+			note_gpu(&planning, file->gpu);
+	if (*build->version || guess_version(&planning))
+		array_for_each(file, &survey->files)
+			route_file(&planning, file);
+	if (routes->list.count)
+		qsort(routes->list.items, routes->list.count, sizeof *routes->list.items, compare_routes);
+	routes->kernel_places =
+		seen ? seen : naming_kernel_places(build->version, realpath(build->path, real) ? real : "");
+	if (!*build->version)
+		routes->kernel_places = KERNELS_PLAIN;
+	names_free(&planning.gpus);
+}
+
+void routes_free(struct routes *routes)
+{
+	free(routes->list.items);
+}

@@ -1,0 +1,221 @@
+#include "cli/import/survey.h"
+
+#include <stdarg.h>
+
+#include "cli/naming.h"
+#include "util/text.h"
+
+enum {
+	MOST_DEPTH = 32
+};
+
+/* Where a file was found. */
+struct surroundings {
+	char named[FILE_VERSION_SIZE]; /* the version that its directory is named after */
+	unsigned depth;
+};
+
+static void fail(const struct survey *survey, int code, const char *path)
+{
+	struct error err;
+
+	error_errno(&err, code, "cannot read %s", path);
+	scope_fault(survey->scope, err.text);
+}
+
+void survey_skip(struct survey *survey, const char *path, const char *format, ...)
+{
+	struct skipped *skipped = array_add(&survey->skipped);
+	char reason[512];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(reason, sizeof reason, format, arguments);
+	va_end(arguments);
+	if (skipped && (skipped->path = strdup(path)) && (skipped->reason = strdup(reason)))
+		return;
+	if (skipped)
+		free(survey->skipped.items[--survey->skipped.count].path);
+	fail(survey, ENOMEM, path);
+}
+
+static enum file_kind kind_of(const char *name)
+{
+	/* A copy's name may be anything, as a job's file is named after the GPU alone. */
+	if (*name != '.' && (text_ends_with(name, ".kdb") || text_ends_with(name, ".ukdb")))
+		return FILE_KERNELS;
+	return files_kind(name);
+}
+
+static void add_file(struct survey *survey, const char *path, const struct stat *status,
+		     const struct surroundings *around)
+{
+	const char *name = naming_base(path);
+	struct found_file file = { strdup(path), kind_of(name), .size = (uint64_t)status->st_size,
+				   .modified = status->st_mtime };
+	struct found_file *added = file.path ? array_add(&survey->files) : NULL;
+
+	if (!added) {
+		free(file.path);
+		fail(survey, ENOMEM, path);
+		return;
+	}
+	files_gpu(name, file.gpu);
+	if (!files_version(name, file.version))
+		text_copy(file.version, sizeof file.version, around->named);
+	file.depth = around->depth;
+	*added = file;
+}
+
+/* By the name that was given, else by the real one, as for "." or a link. */
+static void read_directory_name(struct surroundings *around, const char *path)
+{
+	char real[PATH_MAX];
+
+	if (!naming_directory_version(naming_base(path), around->named) && realpath(path, real))
+		naming_directory_version(naming_base(real), around->named);
+}
+
+/* Tells the databases at `depth`, among the files from `first` on, which versions wrote the records near them. */
+static void read_neighbours(struct survey *survey, size_t first, unsigned depth)
+{
+	char beside[2][FILE_VERSION_SIZE] = { "", "" };
+
+	for (size_t i = first; i < survey->files.count; i++) {
+		const struct found_file *file = &survey->files.items[i];
+
+		if (file->depth <= depth && !files_are_sqlite(file->kind) && *file->version &&
+		    strcmp(file->version, beside[0]) != 0)
+			text_copy(beside[*beside[0] != '\0'], FILE_VERSION_SIZE, file->version);
+	}
+	for (size_t i = first; i < survey->files.count; i++) {
+		struct found_file *file = &survey->files.items[i];
+
+		if (file->depth == depth && !*file->beside[0] && !text_ends_with(file->path, ".kdb"))
+			memcpy(file->beside, beside, sizeof beside);
+	}
+}
+
+static bool is_store(const struct dir *dir, const struct names *names)
+{
+	const struct store store = { .root = *dir };
+	struct shelves shelves = { 0 };
+	struct error err;
+
+	if (names_contain(names, STORE_FORMAT))
+		layout_list_shelves(&store, NULL, &shelves, &err);
+	free(shelves.items);
+	return shelves.count > 0;
+}
+
+static void add_store(struct survey *survey, const struct dir *dir)
+{
+	char real[PATH_MAX];
+	struct stat own, found;
+
+	if (fstat(survey->scope->store.root.fd, &own) == 0 && fstat(dir->fd, &found) == 0 &&
+	    own.st_dev == found.st_dev && own.st_ino == found.st_ino)
+		survey_skip(survey, dir->path, "it is the store itself");
+	else if (!realpath(dir->path, real) || names_add_once(&survey->stores, real) < 0)
+		fail(survey, errno, dir->path);
+}
+
+static void walk(struct survey *survey, const char *path, unsigned depth);
+
+static void visit(struct survey *survey, const struct dir *dir, const char *name, const struct surroundings *around)
+{
+	const bool wanted = kind_of(name) != FILE_UNKNOWN;
+	struct stat own, status;
+	char path[PATH_MAX];
+
+	if (!text_format(path, sizeof path, "%s/%s", strcmp(dir->path, "/") ? dir->path : "", name)) {
+		fail(survey, ENAMETOOLONG, dir->path);
+	} else if (fstatat(dir->fd, name, &own, AT_SYMLINK_NOFOLLOW) < 0 || fstatat(dir->fd, name, &status, 0) < 0) {
+		if (wanted || errno == EACCES)
+			fail(survey, errno, path);
+	} else if (S_ISDIR(own.st_mode) && around->depth < MOST_DEPTH) {
+		walk(survey, path, around->depth + 1);
+	} else if (S_ISDIR(status.st_mode)) {
+		survey_skip(survey, path, "it %s; name it to import it",
+			    S_ISLNK(own.st_mode) ? "is a link to a directory" : "lies too deep");
+	} else if (wanted) {
+		add_file(survey, path, &status, around);
+	}
+}
+
+static void walk(struct survey *survey, const char *path, unsigned depth)
+{
+	cleanup(names_free) struct names names = { 0 };
+	cleanup_dir struct dir dir = DIR_CLOSED;
+	struct surroundings around = { .depth = depth };
+	const size_t first = survey->files.count;
+	struct error err;
+
+	if (dir_open(&dir, path, &err) < 0 || dir_list(&dir, &names, &err) < 0) {
+		scope_fault(survey->scope, err.text);
+		return;
+	}
+	if (is_store(&dir, &names)) {
+		add_store(survey, &dir);
+		return;
+	}
+	names_sort(&names);
+	read_directory_name(&around, path);
+	array_for_each(name, &names)
+		visit(survey, &dir, *name, &around);
+	read_neighbours(survey, first, depth);
+	/* Scripts often put kernels and records in two directories side by side. */
+	read_neighbours(survey, first, depth + 1);
+}
+
+static void refuse_file(const struct survey *survey, const char *path)
+{
+	struct error err;
+
+	if (naming_is_system_database(path))
+		error_set(&err, EINVAL,
+			  "%s is a system database, which MIOpen reads by itself; only a .kdb is imported", path);
+	else
+		error_set(&err, EINVAL,
+			  "%s is not named like a cache file of MIOpen's: .ukdb, .kdb, .ufdb.txt, .udb.txt or .udb",
+			  path);
+	scope_fault(survey->scope, err.text);
+}
+
+void survey_path(struct survey *survey, const char *given)
+{
+	struct surroundings around = { .named = "" };
+	char path[PATH_MAX], parent[PATH_MAX], owner[FILE_PATH_SIZE];
+	struct stat status;
+
+	if (!text_copy(path, sizeof path, given) || stat(path, &status) < 0) {
+		fail(survey, strlen(given) < sizeof path ? errno : ENAMETOOLONG, given);
+		return;
+	}
+	for (size_t end = strlen(path); end > 1 && path[end - 1] == '/';)
+		path[--end] = '\0';
+
+	const char *name = naming_base(path);
+	if (S_ISDIR(status.st_mode)) {
+		walk(survey, path, 0);
+	} else if (kind_of(name) != FILE_UNKNOWN) {
+		text_format(parent, sizeof parent, "%.*s.", (int)(name - path), path);
+		read_directory_name(&around, parent);
+		add_file(survey, path, &status, &around);
+	} else if (files_sidecar(name, owner) == SIDECAR_NONE) { /* a shell's * names those too */
+		refuse_file(survey, path);
+	}
+}
+
+void survey_free(struct survey *survey)
+{
+	array_for_each(file, &survey->files)
+		free(file->path);
+	array_for_each(skipped, &survey->skipped) {
+		free(skipped->path);
+		free(skipped->reason);
+	}
+	free(survey->files.items);
+	free(survey->skipped.items);
+	names_free(&survey->stores);
+}

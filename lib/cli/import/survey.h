@@ -1,0 +1,32 @@
+/* cli/import/survey.h: finds the cache files and the stores below the paths given to `import`. It opens none of them.
+ */
+#pragma once
+#include "cli/scope.h"
+
+struct found_file {
+	char *path;
+	enum file_kind kind;
+	char gpu[FILE_GPU_SIZE];	 /* as its name says: perhaps only an architecture, or empty */
+	char version[FILE_VERSION_SIZE]; /* that its name or its directory's says; may be empty */
+	unsigned depth;
+	/* If it was found in a directory: a version that the records near it name, and another if there are several. */
+	char beside[2][FILE_VERSION_SIZE];
+	uint64_t size;
+	int64_t modified;
+};
+
+struct skipped {
+	char *path, *reason;
+};
+
+struct survey {
+	struct scope *scope; /* gets the faults */
+	ARRAY(struct found_file) files;
+	struct names stores; /* real paths */
+	ARRAY(struct skipped) skipped;
+};
+
+void survey_path(struct survey *survey, const char *path);
+void survey_skip(struct survey *survey, const char *path, const char *format, ...)
+	__attribute__((format(printf, 3, 4)));
+void survey_free(struct survey *survey);

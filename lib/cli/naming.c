@@ -1,0 +1,113 @@
+#include "cli/naming.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "util/cleanup.h"
+#include "util/text.h"
+
+/* MIOpen kept this version from ROCm 7.1 until after it had begun to add a directory of that name. */
+#define LAST_PLAIN_VERSION "3.5.1"
+
+const char *naming_base(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
+
+size_t naming_architecture(const char *gpu)
+{
+	const size_t length = text_starts_with(gpu, "gfx1") ? strlen("gfx1030") : strlen("gfx90a");
+
+	return text_starts_with(gpu, "gfx") && strlen(gpu) >= length ? length : 0;
+}
+
+bool naming_is_gpu(const char *gpu)
+{
+	const size_t length = naming_architecture(gpu);
+
+	return length && strlen(gpu) >= length + 2 && strlen(gpu) < FILE_GPU_SIZE &&
+	       !gpu[strspn(gpu, "abcdefghijklmnopqrstuvwxyz0123456789_")];
+}
+
+bool naming_same_architecture(const char *a, const char *b)
+{
+	return naming_architecture(a) && !strncmp(a, b, naming_architecture(a));
+}
+
+bool naming_directory_version(const char *name, char version[FILE_VERSION_SIZE])
+{
+	/* Directories named after a date or a node's address look much the same. */
+	return isdigit((unsigned char)name[0]) && name[1] == '.' &&
+	       files_parse_version(name, strlen(name), '.', version);
+}
+
+/* The length of MAJOR.MINOR.PATCH. */
+static int untweaked(const char *version)
+{
+	const char *at = version;
+
+	for (int part = 0; part < 3; part++)
+		at += (part && *at) + strcspn(at + (part && *at), ".");
+	return (int)(at - version);
+}
+
+unsigned naming_kernel_places(const char *version, const char *library)
+{
+	char numbers[FILE_VERSION_SIZE];
+
+	text_format(numbers, sizeof numbers, "%.*s", untweaked(version), version);
+
+	const int order = *version ? strverscmp(numbers, LAST_PLAIN_VERSION) : 0;
+	if (order)
+		return order < 0 ? KERNELS_PLAIN : KERNELS_VERSIONED;
+	/* AMD's packages put the ROCm release into the file's name. */
+	if (strstr(library, ".so.1.0.701") || strstr(library, ".so.1.0.702"))
+		return KERNELS_PLAIN;
+	return KERNELS_PLAIN | KERNELS_VERSIONED;
+}
+
+void naming_kernel_file(const char *gpu, const char *version, char file[FILE_PATH_SIZE])
+{
+	if (version)
+		text_format(file, FILE_PATH_SIZE, "%s%s/%s.ukdb", version, version[untweaked(version)] ? "" : ".", gpu);
+	else
+		text_format(file, FILE_PATH_SIZE, "%s.ukdb", gpu);
+}
+
+bool naming_system_file(const char *file, char name[FILE_PATH_SIZE])
+{
+	static const struct {
+		const char *user, *system;
+		bool with_back_end;
+	} endings[] = {
+		{ ".ukdb", ".kdb", false },
+		{ ".fusion.ufdb.txt", ".fusion.fdb.txt", true },
+		{ ".ufdb.txt", ".fdb.txt", true },
+		{ ".udb.txt", ".db.txt", false },
+		{ ".updb.txt", ".cd.pdb.txt", false },
+		{ ".udb", ".db", false },
+	};
+	const char *base = naming_base(file), *back_end = strstr(base, ".OpenCL.") ? ".OpenCL" : ".HIP";
+	char gpu[FILE_GPU_SIZE];
+
+	if (!files_gpu(file, gpu))
+		text_copy(gpu, sizeof gpu, "miopen");
+	for (size_t i = 0; i < COUNT_OF(endings); i++)
+		if (text_ends_with(base, endings[i].user))
+			return text_format(name, FILE_PATH_SIZE, "%s%s%s%s",
+					   text_starts_with(base, "batchnorm_") ? "batchnorm_" : "", gpu,
+					   endings[i].with_back_end ? back_end : "", endings[i].system);
+	return false;
+}
+
+bool naming_is_system_database(const char *name)
+{
+	static const char *const endings[] = { ".kdb", ".fdb.txt", ".db.txt", ".pdb.txt", ".db" };
+
+	for (size_t i = 0; i < COUNT_OF(endings); i++)
+		if (text_ends_with(name, endings[i]))
+			return true;
+	return false;
+}

@@ -1,0 +1,149 @@
+/* miopen-cache status: which store is in use and why, how full it is, and what it holds. */
+#include <inttypes.h>
+
+#include "cli/commands.h"
+#include "cli/entries.h"
+#include "cli/holdings.h"
+#include "cli/whence.h"
+#include "util/table.h"
+#include "util/text.h"
+
+struct overview {
+	struct whence whence;
+	uint64_t bytes, segments;
+	struct holdings holdings;
+};
+
+static void print_json(struct scope *scope, const struct overview *overview)
+{
+	struct json *json = &scope->json;
+
+	json_bool(json, "exists", scope->store.root.fd >= 0);
+	json_string(json, "set_by", overview->whence.source);
+	json_string(json, "template", overview->whence.template);
+	json_optional(json, "group", overview->whence.group);
+	json_number(json, "bytes", overview->bytes);
+	json_number(json, "max_bytes", scope->invocation->settings.max_store);
+	json_number(json, "segments", overview->segments);
+	json_open(json, "caches", '[');
+	array_for_each(holding, &overview->holdings) {
+		json_open(json, NULL, '{');
+		json_string(json, "name", holding->name);
+		json_string(json, "build", holding->build.id);
+		json_optional(json, "version", holding->build.version);
+		json_optional(json, "library", holding->build.path);
+		json_optional(json, "gpu", holding->gpu);
+		show_counts_json(json, NULL, &holding->live);
+		json_number(json, "forgotten", holding->forgotten);
+		json_number(json, "bytes", holding->bytes);
+		json_number(json, "segments", holding->segments);
+		show_origin_json(json, "last_saved", counts_total(&holding->live) ? &holding->newest : NULL);
+		json_close(json, '}');
+	}
+	json_close(json, ']');
+}
+
+static void print_size(const struct scope *scope, const struct overview *overview)
+{
+	const uint64_t cap = scope->invocation->settings.max_store;
+
+	show_line("Size:   %s of %s (%.0f%%) in %s%s", text_size(overview->bytes).text, text_size(cap).text,
+		  cap ? 100 * (double)overview->bytes / (double)cap : 100.0,
+		  text_count(overview->segments, "segment").text,
+		  overview->bytes < cap ? "" : "; it is full, so nothing is saved: see miopen-cache gc --help");
+}
+
+static void print_builds(const struct scope *scope, const struct holdings *holdings)
+{
+	array_for_each(holding, holdings) {
+		const struct build *build = &holding->build;
+		const struct holding *first = holdings->items;
+
+		while (strcmp(first->build.id, build->id) != 0)
+			first++;
+		if (first == holding)
+			show_line("Build:  %.*s is MIOpen %s%s%s", scope->id_digits, build->id,
+				  *build->version ? build->version : "of an unknown version",
+				  *build->path ? ", seen at " : "", build->path);
+	}
+}
+
+static void print_table(struct scope *scope, const struct holdings *holdings)
+{
+	static const char *const titles[] = { "NAME", "BUILD", "GPU", "KERNELS", "FIND", "PERF", "SIZE", "LAST SAVED" };
+	struct table table = { .alignment = "lllrrrrl" };
+
+	for (size_t i = 0; i < COUNT_OF(titles); i++)
+		table_cell(&table, "%s", titles[i]);
+	array_for_each(holding, holdings) {
+		table_cell(&table, "%s", holding->name);
+		table_cell(&table, "%.*s", scope->id_digits, holding->build.id);
+		table_cell(&table, "%s", *holding->gpu ? holding->gpu : "all");
+		table_cell(&table, "%" PRIu64, holding->live.of[FILE_KERNELS]);
+		table_cell(&table, "%" PRIu64, holding->live.of[FILE_FIND]);
+		table_cell(&table, "%" PRIu64, counts_perf(&holding->live));
+		table_cell(&table, "%s", text_size(holding->bytes).text);
+		table_cell(&table, "%s", counts_total(&holding->live) ? show_origin(&holding->newest).text : "-");
+	}
+	if (table_flush(&table, stdout) < 0)
+		scope_fault(scope, "cannot print the table: out of memory");
+}
+
+static void print_text(struct scope *scope, const struct overview *overview)
+{
+	show_line("Store:  %s (%s)", scope->store.root.path, overview->whence.text);
+	if (scope->store.root.fd < 0) {
+		show_line("It does not exist yet. The first job that saves to it will make it.");
+		return;
+	}
+	print_size(scope, overview);
+	print_builds(scope, &overview->holdings);
+	if (overview->holdings.count)
+		print_table(scope, &overview->holdings);
+	else
+		show_line("It holds nothing%s%.*s%s%s.", *scope->build.id ? " of build " : "", scope->id_digits,
+			  scope->build.id, scope->name ? " under the name " : "", scope->name ? scope->name : "");
+}
+
+static int status_main(const struct invocation *invocation)
+{
+	cleanup_scope struct scope scope = SCOPE_CLOSED;
+	const int status = scope_open(&scope, invocation, SCOPE_WHOLE);
+	struct overview overview = { .bytes = 0 };
+	struct error err;
+
+	if (status)
+		return status;
+	whence_explain(&overview.whence, invocation, &scope.store);
+	if (layout_measure(&scope.store, &overview.bytes, &overview.segments, &err) < 0)
+		scope_fault(&scope, err.text);
+	scope_start_progress(&scope, "Reading", 1);
+	holdings_gather(&overview.holdings, &scope);
+	if (scope_begin_report(&scope))
+		print_json(&scope, &overview);
+	else
+		print_text(&scope, &overview);
+	if (cli_flag(invocation, "entries")) {
+		if (!scope.json.stream && overview.holdings.count)
+			putchar('\n');
+		entries_list(&scope, NULL, NULL);
+	}
+	holdings_free(&overview.holdings);
+	return scope_end_report(&scope);
+}
+
+static const struct flag flags[] = {
+	{ "entries", NULL, "also list each entry, with its origin" }, FLAG_BUILD, FLAG_LIBRARY, FLAG_JSON, FLAGS_END,
+};
+
+const struct command command_status = {
+	.name = "status",
+	.summary = "show which store is in use, how full it is and what it holds",
+	.description = "Shows the store and why it is that one, its size beside its cap, and for each name, build of\n"
+		       "MIOpen and GPU what it holds and who last added to it. Without --name it shows all names.\n",
+	.examples = "  miopen-cache status\n"
+		    "  miopen-cache status --account p42\n"
+		    "  miopen-cache status --store /project/p42/miopen-cache --name tuned --entries\n",
+	.flags = flags,
+	.main = status_main,
+};

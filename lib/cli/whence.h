@@ -1,0 +1,13 @@
+/* cli/whence.h: says why the store is the one that it is, and who shares it. */
+#pragma once
+#include "cli/cli.h"
+#include "store/locate.h"
+
+struct whence {
+	const char *source;	 /* "default", "config", "variable" or "option" */
+	char template[PATH_MAX]; /* the one of the list that led to it */
+	char group[256];	 /* empty for a private store */
+	char text[2 * PATH_MAX]; /* "set in /etc/miopen-cache.conf; shared with group p42" */
+};
+
+void whence_explain(struct whence *whence, const struct invocation *invocation, const struct store *store);

@@ -1,6 +1,0 @@
-/* commands/commands.h: each of these is in the file of its name. */
-#pragma once
-#include "commands/cli.h"
-
-extern const struct command command_run, command_exec, command_status, command_verify, command_import, command_export,
-	command_forget, command_gc, command_doctor;

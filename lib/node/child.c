@@ -1,0 +1,209 @@
+#include "node/child.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <xxhash.h>
+
+#include "util/cleanup.h"
+#include "util/clock.h"
+#include "util/process.h"
+#include "util/text.h"
+
+/* One that was left behind gets this long to end its work, should the file system come back. */
+enum {
+	LAST_CHANCE_SECONDS = 600
+};
+
+enum outcome {
+	UNFINISHED,
+	SUCCEEDED,
+	FAILED
+};
+
+struct child_memory {
+	volatile enum outcome outcome;
+	struct error err;
+	max_align_t result[];
+};
+
+/*
+ * A child that is left behind is marked by an abstract socket, which its parent binds and it alone keeps open. So the
+ * mark needs no file, shows in every job's mount namespace, and ends with the process.
+ */
+static socklen_t marker_address(uint64_t place_hash, struct sockaddr_un *address)
+{
+	char host[65] = "";
+
+	gethostname(host, sizeof host - 1);
+	*address = (struct sockaddr_un){ .sun_family = AF_UNIX };
+	text_format(address->sun_path + 1, sizeof address->sun_path - 1, "miopen-cache/%u/%016" PRIx64 "/%s", getuid(),
+		    place_hash, host);
+	return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + strlen(address->sun_path + 1));
+}
+
+static int marker_socket(void)
+{
+	return socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+}
+
+static bool is_marked(uint64_t place_hash)
+{
+	cleanup_close int fd = marker_socket();
+	struct sockaddr_un address;
+	const socklen_t length = marker_address(place_hash, &address);
+	struct ucred owner;
+	socklen_t size = sizeof owner;
+
+	/* Anyone can bind the name, so only the user's own socket counts. */
+	return connect(fd, (struct sockaddr *)&address, length) == 0 &&
+	       getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &owner, &size) == 0 && owner.uid == getuid();
+}
+
+static void leave_behind(struct child *child)
+{
+	struct sockaddr_un address;
+	const socklen_t length = marker_address(child->place_hash, &address);
+
+	if (child->marker_fd >= 0 && bind(child->marker_fd, (struct sockaddr *)&address, length) == 0)
+		listen(child->marker_fd, SOMAXCONN);
+	close_fd(&child->marker_fd);
+	close_fd(&child->done_fd);
+}
+
+__attribute__((noreturn)) static void be_child(const struct child *child, const struct child_work *work, int done_fd,
+					       pid_t parent)
+{
+	int *keep = calloc(work->keep_count + 2, sizeof *keep);
+
+	if (!keep || (work->ends_with_parent && (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)))
+		_exit(1);
+	keep[0] = done_fd;
+	keep[1] = child->marker_fd;
+	for (size_t i = 0; i < work->keep_count; i++)
+		keep[i + 2] = work->keep[i];
+	process_close_others(keep, work->keep_count + 2);
+	free(keep);
+	process_silence();
+	process_reset_signals();
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	prctl(PR_SET_NAME, work->place ? "miopen-store" : "miopen-work");
+	if (getpriority(PRIO_PROCESS, 0) < 0)
+		setpriority(PRIO_PROCESS, 0, 0);
+	if (work->place)
+		alarm(LAST_CHANCE_SECONDS);
+
+	const int result = work->run(work->argument, child->memory->result, &child->memory->err);
+	__sync_synchronize();
+	child->memory->outcome = result < 0 ? FAILED : SUCCEEDED;
+	/* Closing is quicker than exiting. */
+	close(done_fd);
+	_exit(0);
+}
+
+static int spawn(struct child *child, const struct child_work *work, struct error *err)
+{
+	const pid_t parent = getpid();
+	int pipe_fds[2];
+
+	if (work->place) {
+		text_copy(child->place, sizeof child->place, work->place);
+		child->place_hash = XXH64(work->place, strlen(work->place), 0);
+		if (is_marked(child->place_hash))
+			return error_set(err, ETIMEDOUT, "%s has not answered an earlier request from this node",
+					 child->place);
+		child->marker_fd = marker_socket();
+	}
+	if (pipe2(pipe_fds, O_CLOEXEC) < 0)
+		return error_errno(err, errno, "cannot start a process");
+
+	const pid_t pid = fork();
+	if (!pid)
+		be_child(child, work, pipe_fds[1], parent);
+	close_fd(&pipe_fds[1]);
+	if (pid < 0) {
+		close_fd(&pipe_fds[0]);
+		return error_errno(err, errno, "cannot start a process");
+	}
+	child->pid = pid;
+	child->done_fd = pipe_fds[0];
+	return 0;
+}
+
+void child_start(struct child *child, const struct child_work *work)
+{
+	*child = (struct child){ .done_fd = -1, .marker_fd = -1, .started = clock_us(), .deadline = work->deadline };
+	child->memory_size = sizeof *child->memory + work->result_size;
+	child->memory = mmap(NULL, child->memory_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	/* With not even a page to be had, ending is the best that an agent can do: its step runs on, cold. */
+	if (child->memory == MAP_FAILED)
+		_exit(1);
+	/* Their ends are awaited on pipes. */
+	signal(SIGCHLD, SIG_IGN);
+	if (spawn(child, work, &child->memory->err) < 0)
+		child->memory->outcome = FAILED;
+}
+
+int child_check(struct child *child, struct error *err)
+{
+	const bool running = child->done_fd >= 0 && poll(&(struct pollfd){ .fd = child->done_fd }, 1, 0) <= 0;
+
+	if (running && clock_ms() < child->deadline)
+		return 1;
+	if (running) {
+		leave_behind(child);
+		return error_set(err, ETIMEDOUT, "%s did not answer in time",
+				 *child->place ? child->place : "a process");
+	}
+	close_fd(&child->done_fd);
+	if (child->memory->outcome == UNFINISHED)
+		return error_set(err, ECHILD, "a process of the helper was killed or crashed");
+	*err = child->memory->err;
+	return child->memory->outcome == SUCCEEDED ? 0 : -1;
+}
+
+int child_wait(struct child *child, struct error *err)
+{
+	int result;
+
+	while ((result = child_check(child, err)) > 0)
+		poll(&(struct pollfd){ .fd = child->done_fd }, 1, clock_timeout(child->deadline));
+	return result;
+}
+
+void child_cancel(struct child *child, int64_t deadline)
+{
+	struct error err;
+
+	/* While it holds its end of the pipe, the id is still its own. */
+	if (!child_is_busy(child) || child_check(child, &err) <= 0)
+		return;
+	kill(child->pid, SIGKILL);
+	child->deadline = deadline;
+	child_wait(child, &err);
+}
+
+void *child_result(const struct child *child)
+{
+	return child->memory->result;
+}
+
+void child_release(struct child *child)
+{
+	if (!child->memory)
+		return;
+	if (child->done_fd >= 0 && child->memory->outcome == UNFINISHED)
+		leave_behind(child);
+	close_fd(&child->done_fd);
+	close_fd(&child->marker_fd);
+	munmap(child->memory, child->memory_size);
+	child->memory = NULL;
+}

@@ -1,0 +1,202 @@
+#include "node/report.h"
+
+#include <stdarg.h>
+
+#include "protocol/control.h"
+#include "util/text.h"
+
+enum {
+	NODES_THAT_NAME_COMMON_FAULTS = 5,
+	LINE_SIZE = 4000
+};
+
+static void add_note(struct notes *notes, const struct note *note)
+{
+	for (unsigned i = 0; i < notes->count; i++)
+		if (!strcmp(notes->items[i].text, note->text))
+			return;
+	if (notes->count < COUNT_OF(notes->items))
+		notes->items[notes->count++] = *note;
+	else
+		notes->more++;
+}
+
+void notes_add(struct notes *notes, enum note_kind kind, const char *format, ...)
+{
+	struct note note = { .kind = kind };
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(note.text, sizeof note.text, format, arguments);
+	va_end(arguments);
+	add_note(notes, &note);
+}
+
+void notes_merge(struct notes *notes, const struct notes *others)
+{
+	for (unsigned i = 0; i < others->count; i++)
+		add_note(notes, &others->items[i]);
+	notes->more += others->more;
+}
+
+void report_cold(struct report *report, enum note_kind kind, const char *format, ...)
+{
+	va_list arguments;
+
+	if (*report->cold.text && kind <= report->cold.kind)
+		return;
+	report->cold.kind = kind;
+	va_start(arguments, format);
+	vsnprintf(report->cold.text, sizeof report->cold.text, format, arguments);
+	va_end(arguments);
+}
+
+void report_detail(struct report *report, const char *format, ...)
+{
+	char line[1536];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(line, sizeof line - 1, format, arguments);
+	va_end(arguments);
+	text_make_printable(line);
+	text_append(line, sizeof line, "\n");
+	if (!strstr(report->details, line) && strlen(report->details) + strlen(line) < sizeof report->details)
+		text_append(report->details, sizeof report->details, "%s", line);
+}
+
+uint64_t counts_total(const struct counts *counts)
+{
+	uint64_t total = 0;
+
+	for (size_t kind = 0; kind < FILE_KINDS; kind++)
+		total += counts->of[kind];
+	return total;
+}
+
+uint64_t counts_perf(const struct counts *counts)
+{
+	return counts->of[FILE_PERF_TEXT] + counts->of[FILE_PERF_SQL];
+}
+
+/* "12 kernels, 3 find records", and perf records if there are any. */
+struct counts_text {
+	char text[128];
+};
+
+static struct counts_text counts_format(const struct counts *counts)
+{
+	const uint64_t perf = counts_perf(counts);
+	struct counts_text made;
+
+	text_format(made.text, sizeof made.text, "%s, %s",
+		    text_count(counts->of[FILE_KERNELS], files_noun(FILE_KERNELS)).text,
+		    text_count(counts->of[FILE_FIND], files_noun(FILE_FIND)).text);
+	if (perf)
+		text_append(made.text, sizeof made.text, ", %s", text_count(perf, files_noun(FILE_PERF_TEXT)).text);
+	return made;
+}
+
+static bool is_told(const struct note *note, const struct step *step)
+{
+	if (!*note->text)
+		return false;
+	if (note->kind <= NOTE_REMARK)
+		return !step->node && step->settings.report != REPORT_QUIET;
+	return note->kind == NOTE_FAULT || step->node < NODES_THAT_NAME_COMMON_FAULTS;
+}
+
+__attribute__((format(printf, 2, 3))) static void add_clause(char line[LINE_SIZE], const char *format, ...)
+{
+	va_list arguments;
+
+	if (*line)
+		text_append(line, LINE_SIZE, "; ");
+	va_start(arguments, format);
+	vsnprintf(line + strlen(line), LINE_SIZE - strlen(line), format, arguments);
+	va_end(arguments);
+}
+
+static void describe_start(const struct report *report, const struct step *step, bool counting, char line[LINE_SIZE])
+{
+	const bool warmed = counts_total(&report->warmed) > 0, explained = is_told(&report->cold, step);
+
+	if (step_is(step, MODE_ISOLATE) && counting)
+		add_clause(line, "ran cold and saves nothing, as the mode is isolate");
+	else if (warmed && counting)
+		add_clause(line, "warmed %s", counts_format(&report->warmed).text);
+
+	if (!explained || step_is(step, MODE_ISOLATE))
+		return;
+	if (!report->used && report->cold.kind > NOTE_REMARK)
+		add_clause(line, "%s", report->cold.text);
+	else if (report->used && report->has_sysdb && !report->warmed.of[FILE_KERNELS])
+		add_clause(line, "had only the kernels of sysdb: %s", report->cold.text);
+	else if (report->used && !warmed)
+		add_clause(line, "ran cold: %s", report->cold.text);
+	else if (report->used && (report->cold.kind != NOTE_EXPECTED || !report->warmed.of[FILE_KERNELS]))
+		add_clause(line, "ran partly cold: %s", report->cold.text);
+}
+
+static void describe_end(const struct report *report, const struct step *step, char line[LINE_SIZE])
+{
+	if (counts_total(&report->saved))
+		add_clause(line, "saved %s to %s", counts_format(&report->saved).text, report->store);
+	else if (step_is(step, MODE_PERSIST) && !report->incomplete && !report->unwatched)
+		add_clause(line, "nothing new to save");
+	else if (step_is(step, MODE_READONLY) || step_is(step, MODE_STRICT))
+		add_clause(line, "%s mode saves nothing", settings_mode_name(step->settings.mode));
+}
+
+static void add_details(const struct report *report, const struct step *step, char *lines, size_t size)
+{
+	static const char *const phases[PHASE_COUNT] = { "prepare", "identify", "fetch", "fill", "collect", "save" };
+
+	for (const char *line = report->details; *line; line += strcspn(line, "\n") + 1)
+		text_append(lines, size, "%s:   %.*s\n", step->host, (int)strcspn(line, "\n"), line);
+	text_append(lines, size, "%s:   time in ms:", step->host);
+	for (size_t phase = 0; phase < PHASE_COUNT; phase++)
+		text_append(lines, size, "%s %s %.1f", phase ? "," : "", phases[phase],
+			    (double)report->phase_us[phase] / 1000);
+	text_append(lines, size, "\n");
+}
+
+void report_format(const struct report *report, const struct step *step, char *lines, size_t size)
+{
+	const bool speaks = !step->node && step->settings.report != REPORT_QUIET, counting = speaks && report->used;
+	char line[LINE_SIZE] = "";
+	bool noted = false;
+
+	*lines = '\0';
+	if (!report->used && step->by_default)
+		return;
+	describe_start(report, step, counting, line);
+	if (counting)
+		describe_end(report, step, line);
+	for (unsigned i = 0; i < report->notes.count; i++) {
+		const struct note *note = &report->notes.items[i];
+
+		if (is_told(note, step) && (report->used || note->kind > NOTE_REMARK)) {
+			add_clause(line, "%s", note->text);
+			noted = true;
+		}
+	}
+	if (noted && report->notes.more)
+		add_clause(line, "and %u more", report->notes.more);
+	if (speaks && counts_total(&report->recovered))
+		add_clause(line, "recovered %s that an earlier step had left on this node",
+			   counts_format(&report->recovered).text);
+	text_make_printable(line);
+	if (*line)
+		text_format(lines, size, "%s: %s\n", step->host, line);
+	if (counting && step->settings.report == REPORT_VERBOSE)
+		add_details(report, step, lines, size);
+}
+
+void report_send(const struct report *report, const struct step *step, int control_fd)
+{
+	struct control_message message;
+
+	report_format(report, step, message.text, sizeof message.text);
+	control_send(control_fd, CONTROL_REPORT, report->used, message.text);
+}

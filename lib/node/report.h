@@ -1,0 +1,70 @@
+/* node/report.h: what a step tells its user, in one line. */
+#pragma once
+#include "node/step.h"
+
+enum note_kind {
+	NOTE_EXPECTED,	   /* a reason to be cold that is not worth telling once kernels were warmed */
+	NOTE_REMARK,	   /* only the first node makes it */
+	NOTE_FAULT,	   /* this node's own */
+	NOTE_COMMON_FAULT, /* all nodes meet it, so only the first few say it */
+};
+
+struct note {
+	enum note_kind kind;
+	char text[900];
+};
+
+/* A few notes and a count of the rest. It holds no pointer, so a child can fill one in. Starts as all zeroes. */
+struct notes {
+	struct note items[4];
+	unsigned count, more;
+};
+
+struct counts {
+	uint64_t of[FILE_KINDS];
+};
+
+enum phase {
+	PHASE_PREPARE,
+	PHASE_IDENTIFY,
+	PHASE_FETCH,
+	PHASE_FILL,
+	PHASE_COLLECT,
+	PHASE_SAVE,
+	PHASE_COUNT
+};
+
+/* Starts as all zeroes. */
+struct report {
+	bool used;	 /* by MIOpen or by a program that wrote there */
+	bool unwatched;	 /* the agent ended early, so nobody knows what was warmed */
+	bool incomplete; /* something that was learned is not in the store, and a note says why */
+	bool has_sysdb;
+	struct counts warmed, saved, recovered;
+	char store[PATH_MAX];
+	struct note cold; /* why nothing was warmed, if so */
+	struct notes notes;
+	int64_t phase_us[PHASE_COUNT];
+	char details[24 << 10]; /* lines for report=verbose */
+};
+
+/* A text that is there already is not added again. */
+void notes_add(struct notes *notes, enum note_kind kind, const char *format, ...) __attribute__((format(printf, 3, 4)));
+void notes_merge(struct notes *notes, const struct notes *others);
+
+/* Gives a reason why a file was not warmed. The first of the gravest kind stays. */
+void report_cold(struct report *report, enum note_kind kind, const char *format, ...)
+	__attribute__((format(printf, 3, 4)));
+
+void report_detail(struct report *report, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* The lines that this node should say, which may be none. */
+void report_format(const struct report *report, const struct step *step, char *lines, size_t size);
+
+/* Sends them as CONTROL_REPORT. */
+void report_send(const struct report *report, const struct step *step, int control_fd);
+
+uint64_t counts_total(const struct counts *counts);
+
+/* Users see the two kinds of perf database as one. */
+uint64_t counts_perf(const struct counts *counts);

@@ -1,0 +1,30 @@
+/* node/step.h: one step on one node, as the helper knows it. */
+#pragma once
+#include "store/entry.h"
+#include "util/settings.h"
+#include "util/template.h"
+
+struct step {
+	struct settings settings; /* `mode` is the one in force */
+	struct template_context context;
+	char job[40];  /* Slurm's job id, or a random word for `miopen-cache run` */
+	char name[16]; /* "0", "batch", "run" */
+	char host[65];
+	unsigned node, tasks;
+	bool by_default; /* the site's `default` chose the mode, so the user expects neither delay nor complaint */
+	bool owns_job;	 /* no epilog follows, so what a job's steps share ends with this one */
+};
+
+/* Fills in what the process itself tells: user, group, home and host. */
+void step_identify(struct step *step);
+
+/* The clock_ms() at which a wait for the store that starts now must end. */
+int64_t step_deadline(const struct step *step);
+
+/* The origin of an entry that is learned now. */
+struct origin step_origin(const struct step *step);
+
+static inline bool step_is(const struct step *step, enum mode mode)
+{
+	return step->settings.mode == mode;
+}

@@ -1,0 +1,127 @@
+#include "transfer/recover.h"
+
+#include "node/sysdb.h"
+#include "transfer/finish.h"
+#include "transfer/proc.h"
+#include "util/clock.h"
+#include "util/text.h"
+
+enum {
+	LOCK_PAUSE_MS = 5
+};
+
+struct search {
+	const struct step *step;
+	struct rundir_prefix prefix;
+	bool job_is_over; /* so a lock is only that of an agent on its way out */
+	bool retries;	  /* what was kept before gets another try */
+	int64_t deadline; /* CLOCK_NEVER if nobody waits: each save then has a deadline of its own */
+	struct report *report;
+};
+
+/* The lock shows only that the agent lives. */
+static bool has_living_task(const struct rundir *run)
+{
+	cleanup(buffer_free) struct buffer tasks = { 0 };
+
+	if (fs_read_file(run->work.fd, RUNDIR_TASKS, 1 << 20, &tasks) < 0)
+		return false;
+	for (size_t i = 0; i < tasks.size / sizeof(struct process); i++)
+		if (proc_is_alive((const struct process *)tasks.data + i))
+			return true;
+	return false;
+}
+
+static void recover_run(const struct search *search, const struct rundir *run)
+{
+	/* Identity and site keys are the caller's; only the user's keys come from the directory. */
+	struct step step = *search->step;
+	const bool kept = finish_is_kept(run);
+	struct error err;
+
+	if (kept && !search->retries)
+		return;
+	if (rundir_read_settings(run, &step, &err) < 0)
+		step.settings.mode = MODE_OFF;
+	/* What there was no time to collect stays as it is, for the next recovery. */
+	if (step_is(&step, MODE_PERSIST) && !kept && !finish_collect(&step, run, search->report, search->deadline))
+		return;
+	finish_save(&step, run, search->report,
+		    search->deadline == CLOCK_NEVER ? step_deadline(&step) : search->deadline);
+	for (size_t kind = 0; kind < FILE_KINDS; kind++)
+		search->report->recovered.of[kind] += search->report->saved.of[kind];
+	if (!search->job_is_over && has_living_task(run))
+		return;
+	finish_clean(&step, run, true);
+}
+
+static void recover_named(const struct search *search, const struct dir *local, const char *name)
+{
+	cleanup_rundir struct rundir run = RUNDIR_CLOSED;
+	struct error err;
+
+	if (sysdb_is_shared_dir(name)) {
+		sysdb_remove_shared_dir(local, name, search->job_is_over);
+		return;
+	}
+	while (rundir_adopt(&run, local, name, &err) < 0) {
+		rundir_close(&run);
+		if (err.code != EWOULDBLOCK || !search->job_is_over || clock_ms() > search->deadline) {
+			/* The user may have put anything in place of a directory of an ended job. */
+			if (search->job_is_over && err.code != EWOULDBLOCK)
+				rundir_remove_if_own(local, name);
+			return;
+		}
+		clock_sleep(LOCK_PAUSE_MS);
+	}
+	recover_run(search, &run);
+}
+
+static void recover_matching(const struct search *search)
+{
+	char template[PATH_MAX], path[PATH_MAX];
+	struct error err;
+
+	for (const char *list = search->step->settings.local; template_next(&list, template);) {
+		cleanup_dir struct dir local = DIR_CLOSED;
+		cleanup(names_free) struct names names = { 0 };
+
+		if (template_expand(template, &search->step->context, path, &err) < 0 ||
+		    dir_open(&local, path, &err) < 0 || dir_list(&local, &names, &err) < 0)
+			continue;
+		array_for_each(name, &names) {
+			if (!text_starts_with(*name, search->prefix.text))
+				continue;
+			search->report->saved = (struct counts){ { 0 } };
+			recover_named(search, &local, *name);
+		}
+	}
+}
+
+int recover_all(const void *step, void *counts, struct error *err)
+{
+	struct report report = { 0 };
+
+	(void)err;
+	recover_matching(&(struct search){ step, rundir_prefix(NULL, NULL), false, true, CLOCK_NEVER, &report });
+	*(struct counts *)counts = report.recovered;
+	return 0;
+}
+
+void recover_job(const struct step *step)
+{
+	struct report report = { 0 };
+
+	recover_matching(
+		&(struct search){ step, rundir_prefix(step->job, NULL), true, false, step_deadline(step), &report });
+}
+
+void recover_step(const struct step *step, struct report *report)
+{
+	*report = (struct report){ .used = true, .unwatched = true };
+	notes_add(&report->notes, NOTE_FAULT, "the cache's agent ended early, so MIOpen may have run cold");
+	recover_matching(&(struct search){ step, rundir_prefix(step->job, step->name), true, false, step_deadline(step),
+					   report });
+	report->saved = report->recovered;
+	report->recovered = (struct counts){ { 0 } };
+}
