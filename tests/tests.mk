@@ -4,7 +4,7 @@
 .PHONY: test test-full test-matrix test-cgroups demo lint test-kit test-tools test-convs
 SUBMAKE = $(MAKE) --no-print-directory -s -j$(shell nproc)
 RIG_ENV = BUILD=$(abspath $(BUILD))
-TEST_PROGRAMS = all test-kit unit-programs
+TEST_PROGRAMS = all test-tools test-convs unit-programs
 
 test:
 	@tests/install-deps test
@@ -22,7 +22,7 @@ test-matrix:
 
 test-cgroups:
 	@tests/install-deps test cgroups
-	+@$(SUBMAKE) all test-kit
+	+@$(SUBMAKE) all test-tools test-convs
 	@$(RIG_ENV) tests/cgroups/boot $(or $(TESTS),tests/cgroups/*.bats)
 
 demo:
@@ -43,7 +43,10 @@ STANDINS := standin standin-twin standin-new standin-noid
 CONVS_TREES ?= old new
 CONVS := tests/testbed/miopen
 
-test-kit: test-tools test-convs
+test-kit:
+	@tests/install-deps kit
+	+@$(SUBMAKE) test-tools test-convs
+
 test-tools: $(addprefix $(KIT)/bin/,$(STANDINS) faultfs nolease gate)
 test-convs: $(KIT)/bin/convs $(KIT)/bin/convs-late $(CONVS_TREES:%=$(KIT)/lib/convs/%.built)
 
@@ -56,13 +59,18 @@ $(KIT)/bin/nolease: tests/tools/nolease.c
 $(KIT)/bin/faultfs: $(wildcard tests/tools/faultfs/*.c) $(KIT_HEADERS)
 	$(KIT_CC) -pthread -o $@ $(filter %.c,$^) $$(pkg-config --cflags --libs fuse3)
 
-$(STANDINS:%=$(KIT)/lib/%/libMIOpen.so.1): $(KIT)/lib/%/libMIOpen.so.1: \
-		$(filter-out %/main.c,$(wildcard tests/tools/standin/*.c)) $(KIT_HEADERS)
-	$(KIT_CC) -shared -fPIC -DSTANDIN_NAME='"$*"' $(if $(filter %-new,$*),-DSTANDIN_ROCM7) -o $@ $(filter %.c,$^) \
-		-Wl,-soname,libMIOpen.so.1,--build-id=$(if $(filter %-noid,$*),none,sha1) -lsqlite3 -lbz2 -lmd
+STANDIN_HIP := $(KIT)/lib/standin/libstandinhip.so
+$(STANDIN_HIP): tests/tools/standin/hip.c $(KIT_HEADERS)
+	$(KIT_CC) -shared -fPIC -o $@ $< -Wl,-soname,$(@F)
 
-$(STANDINS:%=$(KIT)/bin/%): $(KIT)/bin/%: tests/tools/standin/main.c $(KIT)/lib/%/libMIOpen.so.1
-	$(KIT_CC) -o $@ $^ -Wl,--enable-new-dtags,-rpath,'$$ORIGIN/../lib/$*'
+$(STANDINS:%=$(KIT)/lib/%/libMIOpen.so.1): $(KIT)/lib/%/libMIOpen.so.1: \
+		$(filter-out %/main.c %/hip.c,$(wildcard tests/tools/standin/*.c)) $(STANDIN_HIP) $(KIT_HEADERS)
+	$(KIT_CC) -shared -fPIC -DSTANDIN_NAME='"$*"' $(if $(filter %-new,$*),-DSTANDIN_ROCM7) -o $@ $(filter %.c %.so,$^) \
+		-Wl,--enable-new-dtags,-rpath,'$$ORIGIN/../standin' \
+		-Wl,-soname,libMIOpen.so.1,--build-id=$(if $(filter %-noid,$*),none,sha1) -lsqlite3 -lbz2 -lmd -ldl
+
+$(STANDINS:%=$(KIT)/bin/%): $(KIT)/bin/%: tests/tools/standin/main.c $(KIT)/lib/%/libMIOpen.so.1 $(STANDIN_HIP)
+	$(KIT_CC) -o $@ -Wl,--no-as-needed $^ -Wl,--enable-new-dtags,-rpath,'$$ORIGIN/../lib/$*:$$ORIGIN/../lib/standin'
 
 $(KIT)/bin/convs $(KIT)/bin/convs-late: $(CONVS)/launch
 	install -D $< $@

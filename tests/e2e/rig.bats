@@ -91,6 +91,42 @@ occupy_n1() {
 	assert_counts foreign=1 found=0
 }
 
+@test "convs and standin serve line after line, and say what they searched" {
+	run -0 plain sh -c 'printf "0 1\n0 2\n" | standin -'
+	assert_lines 1 '^shapes=1 .* compiled=1 cached=0 found=0 .* searched=1$'
+	assert_lines 1 '^shapes=2 .* compiled=1 cached=0 found=1 .* searched=1$'
+	rm -rf db/* cache/*
+	run -0 plain CONVS_TITLE=1 sh -c 'printf "0 1\n0 2\n" | convs -'
+	assert_lines 2 ' compiled=1 cached=0 searched=[12] best=0\.[0-9]+ '
+}
+
+@test "standin reads the system's databases beneath the user's" {
+	run -0 plain standin --tune A:1 0 2
+	mkdir -m 755 system
+	mv "cache/$(kernel_file)" system/gfx90a.kdb
+	chmod 777 system
+	mv "db/$(find_file_of standin)" system/gfx90a6e.HIP.fdb.txt
+	mv "db/$(perf_file_of standin)" system/gfx90a6e.db.txt
+	run -0 plain MIOPEN_SYSTEM_DB_PATH="$WORK/system" standin --tune B:2 0 3
+	assert_counts compiled=1 cached=2 found=2 tuned=2 searched=1
+	run -0 plain MIOPEN_SYSTEM_DB_PATH="$WORK/system" standin --show 0 1
+	assert_lines 1 '^perf .*=B:2;A:1$'
+	run -1 plain MIOPEN_DEBUG_DISABLE_SQL_WAL=perhaps standin 0 1
+	assert_output "Invalid value for env variable (value='perhaps')"
+}
+
+@test "standin draws the same shapes from the same seed" {
+	run -0 plain standin --random 1:5 10 50
+	assert_counts compiled=5 cached=0 found=45
+	run -0 plain standin 10 5
+	assert_warm
+	run -0 plain standin --random 2:1000 100 5
+	run -0 plain standin --random 2:1000 100 5
+	assert_warm
+	run -0 plain standin --random 3:1000 100 5
+	assert_cold
+}
+
 @test "what standin damages fails the next run" {
 	for kind in hash length blob truncate garbage; do
 		rm -rf db/* cache/*

@@ -1,9 +1,21 @@
 /* What the parts of convs share. */
 #pragma once
 #include <stdatomic.h>
+#include <stdbool.h>
 
-/* Kernels that went through the compiler, and kernels loaded with or without it. */
-extern atomic_int compiled, loaded;
+/* Kernels that went through the compiler, kernels loaded with or without it, and kernel times that were taken. */
+extern atomic_int compiled, loaded, timed;
 
-/* Finds and runs a forward convolution with a square filter for each shape. Returns how many failed. */
-int convolve_shapes(int first, int count, int filter);
+struct shapes {
+	int first, count;
+	int filter; /* the side of the square filter */
+	bool deterministic;
+};
+
+struct result {
+	int failed, searched; /* shapes */
+	float best;	      /* the time of the last shape's solver */
+};
+
+/* Finds and runs a forward convolution for each shape. All calls of a process share one handle. */
+struct result convolve_shapes(const struct shapes *shapes);

@@ -1,4 +1,4 @@
-/* Counts compiles and kernel loads by standing between libMIOpen and what it calls. */
+/* Counts compiles, kernel loads and timings by standing between libMIOpen and what it calls. */
 #define _GNU_SOURCE
 #include <amd_comgr/amd_comgr.h>
 #include <dlfcn.h>
@@ -11,7 +11,7 @@
 /* The definition that one of ours hides. */
 #define REAL(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))
 
-atomic_int compiled, loaded;
+atomic_int compiled, loaded, timed;
 
 /* MIOpen has three ways to a compiler: hiprtc for HIP, comgr for the rest, or in some builds a clang process. */
 int hiprtcCompileProgram(void *program, int count, const char **options)
@@ -43,4 +43,10 @@ hipError_t hipModuleLoadData(hipModule_t *module, const void *image)
 {
 	loaded++;
 	return REAL(hipModuleLoadData)(module, image);
+}
+
+hipError_t hipEventElapsedTime(float *milliseconds, hipEvent_t start, hipEvent_t stop)
+{
+	timed++;
+	return REAL(hipEventElapsedTime)(milliseconds, start, stop);
 }

@@ -5,12 +5,12 @@
 
 #include "convs.h"
 
-int convolve_shapes(int first, int count, int filter)
+struct result convolve_shapes(const struct shapes *shapes)
 {
 	void *library = dlopen("convolve.so", RTLD_LAZY | RTLD_GLOBAL);
 	__typeof__(convolve_shapes) *real = library ? dlsym(library, "convolve_shapes") : NULL;
 
 	if (!real)
 		errx(1, "%s", dlerror());
-	return real(first, count, filter);
+	return real(shapes);
 }

@@ -13,7 +13,8 @@ char *format(const char *pattern, ...) __attribute__((format(printf, 1, 2), retu
 const char *setting(const char *name, const char *fallback);
 const char *gpu_name(void);
 const char *path_of_kernels(void);
-const char *path_of_system_kernels(void);
+const char *system_directory(void);
+const char *arch_name(void);
 const char *path_of_records(const char *ending);
 const char *path_of_lock(const char *records);
 
@@ -24,6 +25,8 @@ struct textdb {
 	long long loaded_at;
 };
 struct textdb textdb_named(const char *ending);
+/* A file of the system directory is read once, without a lock, and only textdb_recall applies to it. */
+struct textdb textdb_of_system(const char *ending);
 /* Both return false on failure. `values` is NULL if the key has no record. */
 bool textdb_find(struct textdb *db, const char *key, const char **values);
 bool textdb_store(struct textdb *db, const char *key, const char *values);

@@ -1,5 +1,7 @@
 /* The kernel databases, with MIOpen's schema, journal mode and statements. */
 #include <err.h>
+#include <stdlib.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include "internal.h"
@@ -39,12 +41,30 @@ static sqlite3 *open_file(const char *path, int flags)
 	return NULL;
 }
 
+/* Returns the statement that sets the journal mode, or NULL if the variable is no boolean. */
+static const char *journal_mode(void)
+{
+	static const char *const no[] = { "0", "no", "off", "false", "disable", "disabled" };
+	static const char *const yes[] = { "1", "yes", "on", "true", "enable", "enabled" };
+	const char *disabled = getenv("MIOPEN_DEBUG_DISABLE_SQL_WAL");
+
+	for (size_t i = 0; i < sizeof(no) / sizeof(*no); i++) {
+		if (!disabled || strcasecmp(disabled, no[i]) == 0)
+			return "PRAGMA journal_mode=WAL";
+		if (strcasecmp(disabled, yes[i]) == 0)
+			return "PRAGMA journal_mode";
+	}
+	warnx("Invalid value for env variable (value='%s')", disabled);
+	return NULL;
+}
+
 sqlite3 *kerndb_open(void)
 {
 	sqlite3 *db = open_file(path_of_kernels(), SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE);
+	const char *mode = journal_mode();
 
 	/* Syncing changes nothing that another process could see, and would take most of the time. */
-	if (db && kerndb_run(db, "PRAGMA synchronous=OFF; PRAGMA journal_mode=WAL") && kerndb_run(db, schema))
+	if (db && mode && kerndb_run(db, "PRAGMA synchronous=OFF") && kerndb_run(db, mode) && kerndb_run(db, schema))
 		return db;
 	sqlite3_close(db);
 	return NULL;
@@ -52,9 +72,15 @@ sqlite3 *kerndb_open(void)
 
 sqlite3 *kerndb_open_system(void)
 {
-	const char *path = path_of_system_kernels();
+	static const char *own, *family;
 
-	return path && access(path, F_OK) == 0 ? open_file(path, SQLITE_OPEN_READONLY) : NULL;
+	if (!own) {
+		own = format("%s/%s.kdb", system_directory(), gpu_name());
+		family = format("%s/%s.kdb", system_directory(), arch_name());
+	}
+	const char *path = access(own, F_OK) == 0 ? own : family;
+
+	return access(path, R_OK) == 0 ? open_file(path, SQLITE_OPEN_READONLY) : NULL;
 }
 
 /* Prepares a statement whose first two parameters are the shape's key. */

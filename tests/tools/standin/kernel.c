@@ -20,17 +20,22 @@ struct variant {
 
 static struct variant variants[VARIANTS];
 
+/* What every real convolution kernel is told about its data type. */
+static const char data_type[] =
+	" -DMIOPEN_USE_FP16=0 -DMIOPEN_USE_FP16x4=0 -DMIOPEN_USE_FP16x8=0 -DMIOPEN_USE_FP32=1"
+	" -DMIOPEN_USE_INT8=0 -DMIOPEN_USE_BFP16=0 -DMIOPEN_USE_INT32=0"
+	" -DMIOPEN_USE_RNE_BFLOAT16=1 -DMIOPEN_FP8_IEEE_EXPONENT_BIAS=0 -DMIOPEN_FP8_CLIPPING=1";
+
 /* Real keys differ only in a few digits, well after their start. */
 void kernel_args(int shape, char args[static KERNEL_ARGS_MAX])
 {
 	static char options[KERNEL_ARGS_MAX];
-	const char *arch = setting("NOGPU_ARCH", "gfx90a");
 
 	if (!*options)
 		for (int i = 0, length = 0; i < 44; i++)
 			length += sprintf(options + length, " -DMLO_PARAMETER_%02d=%d", i, i % 8);
-	snprintf(args, KERNEL_ARGS_MAX, "%.210s -DMLO_SHAPE=%d%.800s -mcpu=%.*s", options, shape, options + 210,
-		 (int)strcspn(arch, ":"), arch);
+	snprintf(args, KERNEL_ARGS_MAX, "%.210s -DMLO_SHAPE=%d%s%.*s -mcpu=%s", options, shape, data_type,
+		 (int)(strlen(options + 210) - strlen(data_type)), options + 210, arch_name());
 }
 
 /* The code starts with a line that says for which shapes it is, and one that says who made it. */

@@ -1,6 +1,8 @@
 /* The build's identity, which the Makefile gives, and the paths that MIOpen would use. */
 #define _GNU_SOURCE
+#include <dlfcn.h>
 #include <err.h>
+#include <libgen.h>
 #include <md5.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -25,6 +27,7 @@ const char version_text[] = ", MIOpen version 3.4.0.";
 #endif
 
 const char build_name[] = STANDIN_NAME;
+const char system_below_prefix[] = "share/miopen/db";
 
 char *format(const char *pattern, ...)
 {
@@ -45,15 +48,26 @@ const char *setting(const char *name, const char *fallback)
 	return value && *value ? value : fallback;
 }
 
-const char *gpu_name(void)
+const char *arch_name(void)
 {
 	static const char *name;
 
 	if (!name) {
 		const char *arch = setting("NOGPU_ARCH", "gfx90a");
+
+		name = format("%.*s", (int)strcspn(arch, ":"), arch);
+	}
+	return name;
+}
+
+const char *gpu_name(void)
+{
+	static const char *name;
+
+	if (!name) {
 		const int units = atoi(setting("NOGPU_CUS", "110"));
 
-		name = format(units > 64 ? "%.*s%x" : "%.*s_%d", (int)strcspn(arch, ":"), arch, units);
+		name = format(units > 64 ? "%s%x" : "%s_%d", arch_name(), units);
 	}
 	return name;
 }
@@ -78,24 +92,46 @@ const char *path_of_kernels(void)
 	static const char *directory, *path;
 
 	if (!path) {
-		directory = setting("MIOPEN_CUSTOM_CACHE_DIR",
-				    format("%s/.cache/miopen/%s", setting("HOME", "/tmp"), version_directory));
+		directory = setting("MIOPEN_CUSTOM_CACHE_DIR", NULL);
+		directory = directory ? format("%s", directory)
+				      : format("%s/.cache/miopen/%s", setting("HOME", "/tmp"), version_directory);
 		path = format("%s/%s.ukdb", directory, gpu_name());
 	}
 	make_directory(directory, 0);
 	return path;
 }
 
-const char *path_of_system_kernels(void)
+static const char *library_directory(void)
 {
-	const char *directory = setting("MIOPEN_SYSTEM_DB_PATH", NULL);
+	Dl_info library;
+	char *path = dladdr(library_directory, &library) ? realpath(library.dli_fname, NULL) : NULL;
 
-	return directory ? format("%s/%s.kdb", directory, gpu_name()) : NULL;
+	if (!path)
+		errx(2, "cannot find the library's own file");
+	return dirname(path);
+}
+
+const char *system_directory(void)
+{
+	static const char *directory;
+
+	if (!directory) {
+		directory = setting("MIOPEN_SYSTEM_DB_PATH", NULL);
+		directory = directory ? format("%s", directory)
+				      : format("%s/../%s", library_directory(), system_below_prefix);
+	}
+	return directory;
 }
 
 static const char *records_directory(void)
 {
-	return setting("MIOPEN_USER_DB_PATH", format("%s/.config/miopen", setting("HOME", "/tmp")));
+	static const char *directory;
+
+	if (!directory) {
+		directory = setting("MIOPEN_USER_DB_PATH", NULL);
+		directory = directory ? format("%s", directory) : format("%s/.config/miopen", setting("HOME", "/tmp"));
+	}
+	return directory;
 }
 
 const char *path_of_records(const char *ending)

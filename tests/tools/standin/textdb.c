@@ -133,6 +133,14 @@ static void load_if_stale(struct textdb *db)
 	db->loaded_at = now();
 }
 
+struct textdb textdb_of_system(const char *ending)
+{
+	struct textdb db = { .path = format("%s/%s.%s", system_directory(), gpu_name(), ending) };
+
+	load_if_stale(&db);
+	return db;
+}
+
 const char *textdb_recall(const struct textdb *db, const char *key)
 {
 	char *const *line = tfind(key, &db->lines, compare_keys);
