@@ -4,6 +4,7 @@
 #include "store/place.h"
 #include "store/presence.h"
 #include "store/retry.h"
+#include "store/room.h"
 #include "store/snapshot.h"
 #include "util/clock.h"
 #include "util/text.h"
@@ -149,22 +150,15 @@ static int write_draft(const struct publication *publication, struct draft *draf
 	return 0;
 }
 
-static int check_room(const struct publish_request *request, const struct draft *draft, struct error *err)
+static struct room_request room_for(const struct publication *publication, const struct draft *draft)
 {
-	uint64_t bytes, segments;
-
-	/* A full store must still let a bad entry be forgotten. */
-	if (draft->tombstones == draft->entries || request->max_store == UINT64_MAX)
-		return 0;
-	if (layout_measure(request->store, &bytes, &segments, err) < 0)
-		return -1;
-	if (bytes <= request->max_store && draft->size <= request->max_store - bytes)
-		return 0;
-	return error_set(err, EFBIG,
-			 "%s is full: it holds %s, and %s more would pass max_store (%s); remove old builds with "
-			 "miopen-cache gc",
-			 request->store->root.path, text_size(bytes).text, text_size(draft->size).text,
-			 text_size(request->max_store).text);
+	return (struct room_request){ .store = publication->request->store,
+				      .shelf = &publication->result->shelf,
+				      .segment = &draft->name,
+				      .size = draft->size,
+				      .only_tombstones = draft->tombstones == draft->entries,
+				      .max_store = publication->request->max_store,
+				      .scratch = publication->request->scratch };
 }
 
 /* Whether the file that has the draft's name holds all of its entries: 1, 0 or -1. */
@@ -214,7 +208,10 @@ static int attempt(struct publication *publication, struct error *err)
 	if (search_shelf(publication, &dir, &segments, err) < 0)
 		return -1;
 	if (presence_count(&publication->search, PRESENCE_ABSENT)) {
-		if (write_draft(publication, &draft, err) < 0 || check_room(request, &draft, err) < 0)
+		if (write_draft(publication, &draft, err) < 0)
+			return -1;
+		const struct room_request room = room_for(publication, &draft);
+		if (room_admit(&room, err) < 0)
 			return -1;
 		/* Whoever adds a shelf's first segment has synced the directories above it. */
 		if (!segments) {
