@@ -1,5 +1,5 @@
 /*
- * Preloaded in place of a GPU: the calls of the HIP runtime and of rocBLAS that libMIOpen makes.
+ * Preloaded in place of a GPU: the calls of the HIP runtime, rocBLAS and rocRAND that libMIOpen and MIOpenDriver make.
  * Memory is host memory and no kernel runs. Compiling and caching kernels is left to the real code.
  *
  * NOGPU_ARCH and NOGPU_CUS choose the device, and with it the names of MIOpen's cache files.
@@ -70,7 +70,9 @@ CREATES(hipModuleLoadData)
 CREATES(hipStreamCreate)
 CREATES(hipStreamCreateWithFlags)
 CREATES(rocblas_create_handle)
+CREATES(rocrand_create_generator)
 
+SUCCEEDS(hipDeviceSynchronize)
 SUCCEEDS(hipEventDestroy)
 SUCCEEDS(hipEventRecord)
 SUCCEEDS(hipEventSynchronize)
@@ -93,6 +95,25 @@ SUCCEEDS(rocblas_get_atomics_mode)
 SUCCEEDS(rocblas_set_atomics_mode)
 SUCCEEDS(rocblas_set_stream)
 SUCCEEDS(rocblas_sgemv)
+SUCCEEDS(rocrand_destroy_generator)
+SUCCEEDS(rocrand_generate_uniform)
+SUCCEEDS(rocrand_generate_uniform_double)
+SUCCEEDS(rocrand_generate_uniform_half)
+SUCCEEDS(rocrand_set_offset)
+SUCCEEDS(rocrand_set_ordering)
+SUCCEEDS(rocrand_set_seed)
+
+hipError_t hipGetDeviceCount(int *count)
+{
+	*count = 1;
+	return hipSuccess;
+}
+
+hipError_t hipRuntimeGetVersion(int *version)
+{
+	*version = HIP_VERSION;
+	return hipSuccess;
+}
 
 hipError_t hipGetDevice(int *device)
 {
