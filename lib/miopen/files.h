@@ -38,6 +38,11 @@ static inline bool files_are_sqlite(enum file_kind kind)
 	return kind == FILE_KERNELS || kind == FILE_PERF_SQL;
 }
 
+static inline bool files_are_tunings(enum file_kind kind)
+{
+	return kind == FILE_PERF_TEXT || kind == FILE_PERF_SQL;
+}
+
 /* "kernel", "find record" or "perf record". */
 const char *files_noun(enum file_kind kind);
 

@@ -1,22 +1,22 @@
 #include "store/compact.h"
 
-#include <time.h>
-
+#include "store/listing.h"
 #include "store/merge.h"
 #include "store/place.h"
 #include "store/plan.h"
 #include "store/retry.h"
 #include "store/sweep.h"
+#include "store/turn.h"
 #include "util/text.h"
 
 enum {
 	DUE_AT = 16,
-	/* Far enough below MERGE_WIDTH that readers do not have to fold, although more arrive meanwhile. */
-	OVERDUE_AT = 40,
-	/* A compaction whose output has not grown for so long is taken for dead. */
-	BUSY_SECONDS = 60,
-	/* Segments that arrive meanwhile get a few more passes, since their writers stood back. */
-	MOST_PASSES = 4,
+	/* So few are merged already, since each costs every reader and every saver an open. */
+	UNMERGED_DUE_AT = 8,
+	/* Segments that arrive meanwhile get more passes, since their writers stood back. After so many, the crowd is
+	 * one that goes on, and its next writer takes over. */
+	MOST_PASSES = 256,
+	MOST_STALE_HANDLES = 4,
 };
 
 struct candidate {
@@ -31,6 +31,7 @@ struct compaction {
 	const struct upkeep *upkeep;
 	struct compact_result *result;
 	struct dir dir;
+	struct turn turn;
 	ARRAY(struct candidate) candidates;
 	struct names unsound; /* left for `verify --repair` */
 };
@@ -47,6 +48,25 @@ bool compact_is_due(size_t segments)
 	return segments >= DUE_AT;
 }
 
+static bool are_due(const struct names *segments)
+{
+	size_t unmerged = 0;
+
+	array_for_each(name, segments)
+		unmerged += !listing_is_merged(*name);
+	return unmerged >= UNMERGED_DUE_AT || compact_is_due(segments->count);
+}
+
+bool compact_is_wanted(const struct dir *dir)
+{
+	cleanup_listing struct listing listing = { 0 };
+	struct error ignored;
+	struct turn turn;
+
+	return listing_take(dir, &listing, &ignored) == 0 && are_due(&listing.segments) &&
+	       turn_find(&turn, dir, &listing.segments) && are_due(&listing.segments);
+}
+
 static int add_candidate(struct compaction *compaction, const char *name, uint64_t size, struct error *err)
 {
 	struct candidate *candidate = array_add(&compaction->candidates);
@@ -58,49 +78,64 @@ static int add_candidate(struct compaction *compaction, const char *name, uint64
 	return 0;
 }
 
-static bool should_stand_back(const struct compaction *compaction, const struct names *names)
+static int add_candidates(struct compaction *compaction, struct names *names, struct error *err)
 {
-	size_t segments = 0;
-
-	array_for_each(name, names)
-		segments += segment_is_name(*name);
-	if (compaction->fully || segments >= OVERDUE_AT)
-		return false;
+	names_sort(names);
 	array_for_each(name, names) {
 		struct stat status;
 
-		if (place_temporary_kind(*name) == TEMPORARY_COMPACTION &&
-		    fstatat(compaction->dir.fd, *name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-		    status.st_mtime > time(NULL) - BUSY_SECONDS && status.st_mtime < time(NULL) + BUSY_SECONDS)
-			return true;
-	}
-	return false;
-}
-
-static int list_candidates(struct compaction *compaction, bool first, struct error *err)
-{
-	cleanup(names_free) struct names names = { 0 };
-	struct sweep_result swept = { 0 };
-
-	compaction->candidates.count = 0;
-	if (dir_list(&compaction->dir, &names, err) < 0 ||
-	    (first && sweep_listed(&compaction->dir, &names, compaction->upkeep, &swept, err) < 0))
-		return -1;
-	compaction->result->temporaries += swept.temporaries;
-	if (should_stand_back(compaction, &names))
-		return 0;
-	names_sort(&names);
-	array_for_each(name, &names) {
-		struct stat status;
-
 		if (!segment_is_name(*name) || names_contain(&compaction->unsound, *name) ||
-		    (name > names.items && !strcmp(name[-1], *name)))
+		    (name > names->items && !strcmp(name[-1], *name)))
 			continue;
+		turn_renew(&compaction->turn);
+
 		const int found = layout_stat_file(&compaction->dir, *name, &status, err);
 		if (found < 0 || (found && add_candidate(compaction, *name, (uint64_t)status.st_size, err) < 0))
 			return -1;
 	}
 	return 0;
+}
+
+/* Takes a turn for as many segments as one merge can take, the merged ones last. Leaves `names` empty without one. */
+static int claim(struct compaction *compaction, struct names *names, struct error *err)
+{
+	cleanup_listing struct listing listing = { 0 };
+	struct names *segments = &listing.segments;
+
+	if (listing_take(&compaction->dir, &listing, err) < 0)
+		return -1;
+
+	const size_t listed = segments->count;
+	if (!turn_find(&compaction->turn, &compaction->dir, segments) ||
+	    (segments->count < listed && !are_due(segments)))
+		return 0;
+	for (size_t i = segments->count; i-- && names->count < MERGE_WIDTH;)
+		if (!names_contain(&compaction->unsound, segments->items[i]) &&
+		    names_add(names, segments->items[i]) < 0)
+			return error_at(err, ENOMEM, "cannot compact", &compaction->dir, NULL);
+	if (turn_take(&compaction->turn, &compaction->dir, names, err) < 0)
+		return -1;
+	if (!compaction->turn.dir)
+		names_free(names);
+	return 0;
+}
+
+static int list_candidates(struct compaction *compaction, bool first, struct error *err)
+{
+	const bool in_turn = !compaction->fully && !compaction->upkeep->dry_run;
+	cleanup(names_free) struct names claimed = { 0 }, all = { 0 };
+	struct sweep_result swept = { 0 };
+
+	compaction->candidates.count = 0;
+	if (in_turn && claim(compaction, &claimed, err) < 0)
+		return -1;
+	if (in_turn && !claimed.count)
+		return 0;
+	if (((first || !in_turn) && dir_list(&compaction->dir, &all, err) < 0) ||
+	    (first && sweep_listed(&compaction->dir, &all, compaction->upkeep, &swept, err) < 0))
+		return -1;
+	compaction->result->temporaries += swept.temporaries;
+	return add_candidates(compaction, in_turn ? &claimed : &all, err);
 }
 
 static int compare_sizes(const void *a, const void *b)
@@ -141,6 +176,7 @@ static int open_inputs(struct compaction *compaction, size_t count, struct merge
 		const char *name = compaction->candidates.items[i].name;
 		struct cursor *cursor = cursor_open(&compaction->dir, name, compaction->shelf, err);
 
+		turn_renew(&compaction->turn);
 		if (!cursor && (err->code == ENOENT || err->code == ESTALE || err->code == EINVAL))
 			continue;
 		if (!cursor || merge_add(merge, &cursor, err) < 0)
@@ -151,8 +187,8 @@ static int open_inputs(struct compaction *compaction, size_t count, struct merge
 	return 0;
 }
 
-static int write_output(const struct compaction *compaction, struct merge *merge, struct temporary *file,
-			uint64_t *size, struct error *err)
+static int write_output(struct compaction *compaction, struct merge *merge, struct temporary *file, uint64_t *size,
+			struct error *err)
 {
 	const bool dry_run = compaction->upkeep->dry_run;
 	cleanup_builder struct builder builder = { 0 };
@@ -167,6 +203,7 @@ static int write_output(const struct compaction *compaction, struct merge *merge
 	while ((found = merge_next(merge, &at, err)) > 0) {
 		if (builder_add(&builder, &at->head.entry, err) < 0)
 			return -1;
+		turn_renew(&compaction->turn);
 		upkeep_progress(compaction->upkeep, merge_take_progress(merge));
 	}
 	if (found < 0 || builder_finish(&builder, NULL, err) < 0)
@@ -194,13 +231,17 @@ static int set_aside_unsound(struct compaction *compaction, size_t count, const 
  * and so call for a larger merge. */
 static bool drop_overtaken(struct compaction *compaction, size_t count)
 {
-	struct candidate *items = compaction->candidates.items;
+	cleanup(names_free) struct names names = { 0 };
 	const size_t before = compaction->candidates.count;
-	struct stat status;
-	struct error err;
+	struct error ignored;
 
+	if (dir_list(&compaction->dir, &names, &ignored) < 0)
+		return false;
+	struct candidate *items = compaction->candidates.items;
+	/* A cached listing may lack a file that is there. */
 	while (count--)
-		if (layout_stat_file(&compaction->dir, items[count].name, &status, &err) == 0)
+		if (!names_contain(&names, items[count].name) &&
+		    layout_stat_file(&compaction->dir, items[count].name, &(struct stat){ 0 }, &ignored) == 0)
 			items[count] = items[--compaction->candidates.count];
 	return compaction->candidates.count < before;
 }
@@ -211,7 +252,6 @@ static int merge_smallest(struct compaction *compaction, size_t count, struct er
 	cleanup_temporary struct temporary file = TEMPORARY_CLOSED;
 	cleanup(names_free) struct names opened = { 0 };
 	cleanup_merge struct merge merge = { 0 };
-	const struct segment_name name = segment_random_name();
 	uint64_t size = 0;
 
 	merge_init(&merge, compaction->shelf, NULL);
@@ -228,6 +268,7 @@ static int merge_smallest(struct compaction *compaction, size_t count, struct er
 		return set_aside_unsound(compaction, count, &merge, err);
 
 	const bool dry_run = compaction->upkeep->dry_run;
+	const struct segment_name name = listing_merged_name(size);
 	compaction->result->written += size;
 	if (!dry_run) {
 		if (place_seal(&file, err) < 0)
@@ -240,6 +281,7 @@ static int merge_smallest(struct compaction *compaction, size_t count, struct er
 	array_for_each(input, &merge.whole) {
 		const int removed = upkeep_remove(compaction->upkeep, &compaction->dir, *input, 0, err);
 
+		turn_renew(&compaction->turn);
 		if (removed < 0)
 			return -1;
 		compaction->result->merged += (uint64_t)removed;
@@ -248,19 +290,29 @@ static int merge_smallest(struct compaction *compaction, size_t count, struct er
 	return dry_run ? 0 : add_candidate(compaction, name.text, size, err);
 }
 
-/* Returns 1 if another pass may find more to do, 0 or -1. */
-static int run_pass(struct compaction *compaction, bool first, struct error *err)
+static int merge_listed(struct compaction *compaction, bool first, bool *worked, struct error *err)
+{
+	if (list_candidates(compaction, first, err) < 0)
+		return -1;
+	for (size_t count; (count = choose(compaction)); *worked = true)
+		if (merge_smallest(compaction, count, err) < 0)
+			return -1;
+	return 0;
+}
+
+static int run_pass(struct compaction *compaction, bool first, bool *more, struct error *err)
 {
 	bool worked = false;
 
-	if (list_candidates(compaction, first, err) < 0)
+	dir_close(&compaction->dir);
+	if (layout_open_shelf(compaction->store, compaction->shelf, &compaction->dir, err) < 0)
 		return -1;
-	if (!first && !compaction->fully && !compact_is_due(compaction->candidates.count))
-		return 0;
-	for (size_t count; (count = choose(compaction)); worked = true)
-		if (merge_smallest(compaction, count, err) < 0)
-			return -1;
-	return worked && !compaction->upkeep->dry_run;
+
+	const int result = merge_listed(compaction, first, &worked, err);
+	turn_end(&compaction->turn);
+	*more = result < 0 ||
+		(worked && !compaction->upkeep->dry_run && (compaction->fully || compact_is_wanted(&compaction->dir)));
+	return result;
 }
 
 int compact_with(struct store *store, const struct shelf *shelf, bool fully, const struct upkeep *upkeep,
@@ -269,22 +321,21 @@ int compact_with(struct store *store, const struct shelf *shelf, bool fully, con
 	cleanup(free_compaction) struct compaction compaction = {
 		.store = store, .shelf = shelf, .fully = fully, .upkeep = upkeep, .result = result, .dir.fd = -1
 	};
-	int more = 1;
+	unsigned stale_handles = 0;
+	bool more = true;
 
 	*result = (struct compact_result){ 0 };
 	for (int pass = 0; more && pass < MOST_PASSES; pass++) {
-		dir_close(&compaction.dir);
-		more = layout_open_shelf(store, shelf, &compaction.dir, err) < 0 ? -1
-										 : run_pass(&compaction, !pass, err);
+		if (run_pass(&compaction, !pass, &more, err) == 0)
+			continue;
 		/* gc took the shelf, or another compaction an input. */
-		if (more < 0 && err->code == ENOENT)
+		if (err->code == ENOENT)
 			return 0;
-		if (more < 0 && err->code != ESTALE)
+		if (err->code != ESTALE || ++stale_handles == MOST_STALE_HANDLES)
 			return -1;
-		if (more < 0)
-			retry_pause((unsigned)pass + 1);
+		retry_pause(stale_handles);
 	}
-	return more < 0 ? -1 : 0;
+	return 0;
 }
 
 int compact_shelf(struct store *store, const struct shelf *shelf, bool fully, struct compact_result *result,

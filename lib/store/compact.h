@@ -12,8 +12,12 @@ struct compact_result {
 /* Whether a shelf with so many segments is worth a call of compact_shelf(). */
 bool compact_is_due(size_t segments);
 
+/* Whether the shelf is due by the segments that no compaction is at. A compaction looks at the shelf again
+ * after it has ended its turn, so a writer who asks after adding a segment is never overlooked. */
+bool compact_is_wanted(const struct dir *dir);
+
 /* Merges until the segments' sizes are geometric or, with `fully`, until one is left. Removes stale temporaries.
- * Without `fully` it stands back while another compaction is at work, unless the shelf is far too crowded. */
+ * Without `fully` it leaves alone what other compactions are at. */
 int compact_shelf(struct store *store, const struct shelf *shelf, bool fully, struct compact_result *result,
 		  struct error *err);
 

@@ -2,7 +2,9 @@
 
 enum {
 	SHORT_STRETCH = 32,
-	LONG_STRETCH = 512
+	LONG_STRETCH = 512,
+	/* Reading through so many bytes between two entries is cheaper than another request to a file server. */
+	BRIDGED_GAP = 128 << 10
 };
 
 struct block {
@@ -135,4 +137,51 @@ void index_free(struct index *index)
 {
 	free(index->data);
 	*index = (struct index){ 0 };
+}
+
+int items_add(struct items *items, const struct segment_item *item, struct error *err)
+{
+	struct segment_item *added = array_add(items);
+
+	if (!added)
+		return error_errno(err, ENOMEM, "cannot search the store");
+	*added = *item;
+	return 0;
+}
+
+void items_free(struct items *items)
+{
+	free(items->items);
+	*items = (struct items){ 0 };
+}
+
+static int compare_offsets(const void *a, const void *b)
+{
+	const uint64_t first = ((const struct segment_item *)a)->offset;
+	const uint64_t second = ((const struct segment_item *)b)->offset;
+
+	return (first > second) - (first < second);
+}
+
+static uint64_t end_of(const struct segment_item *item)
+{
+	return item->offset + item->length;
+}
+
+int items_read(struct segment_item *items, size_t count, struct cursor *cursor,
+	       int (*visit)(void *context, const struct cursor *at, struct error *err), void *context,
+	       struct error *err)
+{
+	if (count)
+		qsort(items, count, sizeof *items, compare_offsets);
+	for (size_t i = 0, last = 0; i < count; i++) {
+		last = last > i ? last : i;
+		while (last + 1 < count && items[last + 1].offset <= end_of(&items[last]) + BRIDGED_GAP)
+			last++;
+
+		const int sound = cursor_confirm(cursor, &items[i], end_of(&items[last]), err);
+		if (sound < 0 || (sound && visit(context, cursor, err) < 0))
+			return -1;
+	}
+	return 0;
 }

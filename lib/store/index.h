@@ -25,3 +25,19 @@ int index_next(struct index *index, struct segment_item *item, struct error *err
 
 /* Also takes one that is all zeroes. */
 void index_free(struct index *index);
+
+struct items {
+	struct segment_item *items;
+	size_t count, capacity;
+};
+
+#define cleanup_items cleanup(items_free)
+
+int items_add(struct items *items, const struct segment_item *item, struct error *err);
+void items_free(struct items *items);
+
+/* Reads the entries that some items of the cursor's index promise, front to back and in few reads, and shows `visit`
+ * those that are sound. It sorts the items. */
+int items_read(struct segment_item *items, size_t count, struct cursor *cursor,
+	       int (*visit)(void *context, const struct cursor *at, struct error *err), void *context,
+	       struct error *err);

@@ -77,10 +77,10 @@ static int check_format(struct store *store, struct error *err)
 		if (!S_ISDIR(status.st_mode))
 			continue;
 		if (version > 1)
-			return error_set(err, EPROTO,
-					 "%s is a store of a newer format (%s), and was left untouched; upgrade "
-					 "miopen-cache or choose another store",
-					 store->root.path, *name);
+			return error_refuse(err, EPROTO,
+					    "%s is a store of a newer format (%s), and was left untouched; upgrade "
+					    "miopen-cache or choose another store",
+					    store->root.path, *name);
 		if (!strcmp(*name, STORE_FORMAT))
 			store->world_readable = (status.st_mode & (S_IROTH | S_IXOTH)) == (S_IROTH | S_IXOTH);
 	}

@@ -2,24 +2,31 @@
 
 #include "store/index.h"
 
-/* Reading through so many bytes between two hits is cheaper than another request to a file server. */
-enum {
-	BRIDGED_GAP = 128 << 10
-};
-
-struct hit {
-	struct segment_item item;
-	struct sought *sought;
-};
-
-struct hits {
-	struct hit *items;
-	size_t count, capacity;
-};
-
-static void free_hits(struct hits *hits)
+int presence_add(struct search *search, const struct cursor *at, struct error *err)
 {
-	free(hits->items);
+	const struct bytes value = at->head.entry.record.value;
+	struct sought *sought = array_add(search);
+
+	if (!sought)
+		return error_errno(err, ENOMEM, "cannot read %s", at->path);
+	*sought = (struct sought){ .digest = at->item.digest,
+				   .generation = at->item.generation,
+				   .tombstone = at->item.tombstone };
+	if (search->kind == FILE_KERNELS || !value.size)
+		return 0;
+	/* Of the exact size, as there may be very many. */
+	sought->value = (struct buffer){ .data = malloc(value.size), .size = value.size, .capacity = value.size };
+	if (!sought->value.data)
+		return error_errno(err, ENOMEM, "cannot read %s", at->path);
+	memcpy(sought->value.data, value.data, value.size);
+	return 0;
+}
+
+void presence_free(struct search *search)
+{
+	array_for_each(sought, search)
+		buffer_free(&sought->value);
+	free(search->items);
 }
 
 void presence_sort(struct search *search)
@@ -40,6 +47,7 @@ const struct sought *presence_find(const struct search *search, struct digest di
 	return find(search, digest);
 }
 
+/* As far as an index can tell. */
 static enum presence judge(const struct sought *sought, const struct segment_item *item)
 {
 	if (item->generation != sought->generation)
@@ -49,19 +57,48 @@ static enum presence judge(const struct sought *sought, const struct segment_ite
 	return PRESENCE_SAME;
 }
 
-static int add_hit(struct hits *hits, struct sought *sought, const struct segment_item *item, struct error *err)
+/* Between two live records of one generation, the order of a merge decides. */
+static enum presence judge_values(enum file_kind kind, const struct sought *sought, const struct entry *stored)
 {
-	if (!sought || judge(sought, item) <= sought->presence)
-		return 0;
-	struct hit *hit = array_add(hits);
-	if (!hit)
-		return error_errno(err, ENOMEM, "cannot search the store");
-	*hit = (struct hit){ *item, sought };
+	struct entry ours = *stored;
+
+	ours.record.value = buffer_bytes(&sought->value);
+	const int rank = entry_rank(kind, &ours, stored);
+	if (kind != FILE_FIND)
+		return rank > 0 ? PRESENCE_ABSENT : rank < 0 ? PRESENCE_OUTRANKED : PRESENCE_SAME;
+	/* Or of a thousand nodes that time one search, every one that was lucky would add a copy. */
+	return rank > 0 && record_changed(kind, &ours.record, record_summarize(kind, &stored->record)) ? PRESENCE_ABSENT
+												       : PRESENCE_SAME;
+}
+
+static int settle(void *context, const struct cursor *at, struct error *err)
+{
+	const struct search *search = context;
+	struct sought *sought = find(search, at->item.digest);
+	enum presence presence = judge(sought, &at->item);
+
+	(void)err;
+	if (presence == PRESENCE_SAME && search->kind != FILE_KERNELS && !sought->tombstone)
+		presence = judge_values(search->kind, sought, &at->head.entry);
+	if (presence > sought->presence)
+		sought->presence = presence;
 	return 0;
 }
 
+/* Adds the item if its entry could raise the presence. */
+static int add_hit(const struct search *search, struct items *hits, const struct sought *sought,
+		   const struct segment_item *item, struct error *err)
+{
+	if (!sought)
+		return 0;
+
+	const enum presence promised = judge(sought, item);
+	const bool may_outrank = promised == PRESENCE_SAME && files_are_tunings(search->kind);
+	return (may_outrank ? PRESENCE_OUTRANKED : promised) > sought->presence ? items_add(hits, item, err) : 0;
+}
+
 /* Goes through the shorter of the two lists, and looks each up in the other. */
-static int collect_hits(struct search *search, struct cursor *cursor, struct hits *hits, struct error *err)
+static int collect_hits(struct search *search, struct cursor *cursor, struct items *hits, struct error *err)
 {
 	cleanup_index struct index index = index_open(cursor, search->count);
 	struct segment_item item;
@@ -69,52 +106,25 @@ static int collect_hits(struct search *search, struct cursor *cursor, struct hit
 
 	if (cursor->header.entries <= search->count) {
 		while ((found = index_next(&index, &item, err)) > 0)
-			if (add_hit(hits, find(search, item.digest), &item, err) < 0)
+			if (add_hit(search, hits, find(search, item.digest), &item, err) < 0)
 				return -1;
 		return found;
 	}
 	array_for_each(sought, search) {
 		found = index_find(&index, sought->digest, &item, err);
-		if (found < 0 || (found && add_hit(hits, sought, &item, err) < 0))
+		if (found < 0 || (found && add_hit(search, hits, sought, &item, err) < 0))
 			return -1;
 	}
 	return 0;
-}
-
-static int compare_offsets(const void *a, const void *b)
-{
-	const uint64_t first = ((const struct hit *)a)->item.offset, second = ((const struct hit *)b)->item.offset;
-
-	return (first > second) - (first < second);
-}
-
-static uint64_t end_of(const struct hit *hit)
-{
-	return hit->item.offset + hit->item.length;
 }
 
 int presence_search(struct search *search, struct cursor *cursor, struct error *err)
 {
-	cleanup(free_hits) struct hits hits = { 0 };
+	cleanup_items struct items hits = { 0 };
 
 	if (collect_hits(search, cursor, &hits, err) < 0)
 		return -1;
-	if (hits.count)
-		qsort(hits.items, hits.count, sizeof *hits.items, compare_offsets);
-	for (size_t i = 0, last = 0; i < hits.count; i++) {
-		const struct hit *hit = &hits.items[i];
-
-		last = last > i ? last : i;
-		while (last + 1 < hits.count &&
-		       hits.items[last + 1].item.offset <= end_of(&hits.items[last]) + BRIDGED_GAP)
-			last++;
-		const int sound = cursor_confirm(cursor, &hit->item, end_of(&hits.items[last]), err);
-		if (sound < 0)
-			return -1;
-		if (sound)
-			hit->sought->presence = judge(hit->sought, &hit->item);
-	}
-	return 0;
+	return items_read(hits.items, hits.count, cursor, settle, search, err);
 }
 
 size_t presence_count(const struct search *search, enum presence presence)

@@ -1,25 +1,29 @@
 #include "store/publish.h"
 
 #include "store/compact.h"
+#include "store/listing.h"
+#include "store/merge.h"
 #include "store/place.h"
 #include "store/presence.h"
 #include "store/retry.h"
 #include "store/room.h"
-#include "store/snapshot.h"
-#include "util/clock.h"
 #include "util/text.h"
 
 #define SOURCE "a local segment"
 
-/* Missing a segment costs only duplicates, so the search must leave time for the writing. */
+/* Missing a segment costs only duplicates, so a search is worth as many opens as a tidy shelf takes, and more only for
+ * much data, or to tell the fate of a tuning. */
 enum {
-	SEARCH_PATIENCE_MS = 2000
+	SEARCHED_SEGMENTS = 16,
+	BYTES_FOR_A_SEGMENT = 256 << 10,
+	MOST_LISTINGS = 3,
 };
 
 struct publication {
 	const struct publish_request *request;
 	struct publish_result *result;
 	struct search search;
+	uint64_t bytes; /* of the sources */
 };
 
 /* What is left to add, as a local segment. */
@@ -31,7 +35,7 @@ struct draft {
 
 static void free_publication(struct publication *publication)
 {
-	free(publication->search.items);
+	presence_free(&publication->search);
 }
 
 static void close_draft(struct draft *draft)
@@ -56,8 +60,8 @@ static int find_shelf(const struct publish_request *request, struct shelf *shelf
 			return layout_spell(shelf, &path, err);
 		}
 	}
-	return error_set(err, EBADMSG, "cannot add to %s: the local copy of the new entries is damaged",
-			 request->store->root.path);
+	return error_refuse(err, EBADMSG, "cannot add to %s: the local copy of the new entries is damaged",
+			    request->store->root.path);
 }
 
 static int open_sources(const struct publication *publication, struct merge *merge, struct error *err)
@@ -74,7 +78,8 @@ static int open_sources(const struct publication *publication, struct merge *mer
 	return 0;
 }
 
-static int list_entries(struct publication *publication, struct error *err)
+/* Takes all of the sources' entries or, with a `follow`, those that are news to it. */
+static int list_entries(struct publication *publication, const struct follow *follow, struct error *err)
 {
 	cleanup_merge struct merge merge = { 0 };
 	const struct cursor *at;
@@ -82,42 +87,59 @@ static int list_entries(struct publication *publication, struct error *err)
 
 	if (open_sources(publication, &merge, err) < 0)
 		return -1;
-	while ((found = merge_next(&merge, &at, err)) > 0) {
-		struct sought *sought = array_add(&publication->search);
-
-		if (!sought)
-			return error_errno(err, ENOMEM, "cannot read " SOURCE);
-		*sought = (struct sought){ at->item.digest, at->item.generation, at->item.tombstone, PRESENCE_ABSENT };
-	}
+	publication->search.kind = merge.kind;
+	publication->bytes = merge.bytes;
+	while ((found = merge_next(&merge, &at, err)) > 0)
+		if ((!follow || follow_is_news(follow, &at->item)) && presence_add(&publication->search, at, err) < 0)
+			return -1;
 	publication->result->damaged = merge.faults.count;
 	presence_sort(&publication->search);
 	return found;
 }
 
-static int search_segment(void *search, struct cursor **cursor, struct error *err)
+/* Sets `*lost` if a compaction has taken the segment. */
+static int search_segment(struct publication *publication, const struct dir *dir, const char *name, bool *lost,
+			  struct error *err)
 {
-	return presence_search(search, *cursor, err);
+	cleanup_cursor struct cursor *cursor = cursor_open(dir, name, &publication->result->shelf, err);
+
+	if (cursor)
+		return presence_search(&publication->search, cursor, err);
+	*lost |= err->code == ENOENT || err->code == ESTALE;
+	return err->code == ENOENT || err->code == ESTALE || err->code == EINVAL ? 0 : -1;
 }
 
-/* Leaves `dir` closed if there is no shelf. */
-static int search_shelf(struct publication *publication, struct dir *dir, size_t *segments, struct error *err)
+/* Leaves `dir` closed if there is no shelf, or no segment on it. */
+static int search_shelf(struct publication *publication, struct dir *dir, struct error *err)
 {
-	const struct publish_request *request = publication->request;
-	const int64_t soon = clock_ms() + SEARCH_PATIENCE_MS;
-	struct snapshot snapshot = { .dir = dir,
-				     .shelf = &publication->result->shelf,
-				     .hasty = true,
-				     .deadline = soon < request->deadline ? soon : request->deadline,
-				     .segment = search_segment,
-				     .context = &publication->search };
+	const uint64_t most = (files_are_tunings(publication->search.kind) ? MERGE_WIDTH : SEARCHED_SEGMENTS) +
+			      publication->bytes / BYTES_FOR_A_SEGMENT;
+	cleanup(names_free) struct names searched = { 0 };
+	cleanup_listing struct listing listing = { 0 };
+	bool lost = true;
 
 	array_for_each(sought, &publication->search)
 		sought->presence = PRESENCE_ABSENT;
-	if (layout_open_shelf(request->store, snapshot.shelf, dir, err) < 0)
+	if (layout_open_shelf(publication->request->store, &publication->result->shelf, dir, err) < 0)
 		return err->code == ENOENT ? 0 : -1;
-	if (snapshot_take(&snapshot, err) < 0)
-		return -1;
-	*segments = snapshot.listed;
+	for (int listings = 0; lost && listings < MOST_LISTINGS; listings++) {
+		/* What became of a lost segment is among the merged ones, which a listing has first. */
+		const uint64_t limit = most + (uint64_t)listings * SEARCHED_SEGMENTS / 4;
+
+		lost = false;
+		if (listing_take(dir, &listing, err) < 0)
+			return -1;
+		array_for_each(name, &listing.segments) {
+			if (searched.count >= limit || names_contain(&searched, *name))
+				continue;
+			if (search_segment(publication, dir, *name, &lost, err) < 0)
+				return -1;
+			if (names_add(&searched, *name) < 0)
+				return error_at(err, ENOMEM, "cannot list", dir, NULL);
+		}
+	}
+	if (!searched.count)
+		dir_close(dir);
 	return 0;
 }
 
@@ -173,9 +195,8 @@ static int check_twin(struct publication *publication, const struct dir *dir, co
 	return !presence_count(&publication->search, PRESENCE_ABSENT);
 }
 
-/* Returns 1 if the draft was added, 0 if another writer had added the same, or -1. */
-static int place_draft(struct publication *publication, const struct dir *dir, const struct draft *draft,
-		       struct error *err)
+/* Returns 1 if the draft was added, under the name that it then has, 0 if another writer had added the same, or -1. */
+static int place_draft(struct publication *publication, const struct dir *dir, struct draft *draft, struct error *err)
 {
 	cleanup_temporary struct temporary file = TEMPORARY_CLOSED;
 
@@ -193,7 +214,8 @@ static int place_draft(struct publication *publication, const struct dir *dir, c
 	const int sound = check_twin(publication, dir, draft->name.text, err);
 	if (sound)
 		return sound < 0 ? -1 : 0;
-	return place_rename(&file, segment_random_name().text, err) < 0 ? -1 : 1;
+	draft->name = segment_random_name();
+	return place_rename(&file, draft->name.text, err) < 0 ? -1 : 1;
 }
 
 static int attempt(struct publication *publication, struct error *err)
@@ -202,10 +224,9 @@ static int attempt(struct publication *publication, struct error *err)
 	struct publish_result *result = publication->result;
 	cleanup(close_draft) struct draft draft = { .fd = -1 };
 	cleanup_dir struct dir dir = DIR_CLOSED;
-	size_t segments = 0;
 	int added = 0;
 
-	if (search_shelf(publication, &dir, &segments, err) < 0)
+	if (search_shelf(publication, &dir, err) < 0)
 		return -1;
 	if (presence_count(&publication->search, PRESENCE_ABSENT)) {
 		if (write_draft(publication, &draft, err) < 0)
@@ -214,22 +235,21 @@ static int attempt(struct publication *publication, struct error *err)
 		if (room_admit(&room, err) < 0)
 			return -1;
 		/* Whoever adds a shelf's first segment has synced the directories above it. */
-		if (!segments) {
-			dir_close(&dir);
-			if (layout_make_shelf(request->store, &result->shelf, &dir, err) < 0)
-				return -1;
-		}
+		if (dir.fd < 0 && layout_make_shelf(request->store, &result->shelf, &dir, err) < 0)
+			return -1;
 		added = place_draft(publication, &dir, &draft, err);
 	}
 	/* Also for entries that were there: their writer may not have got this far. */
 	if (added < 0 || place_sync(&dir, err) < 0)
 		return -1;
 
-	result->written = added ? draft.entries : 0;
+	/* A twin may have shown some of what was written to be of no use. */
+	result->written = added ? presence_count(&publication->search, PRESENCE_ABSENT) : 0;
 	result->bytes = added ? draft.size : 0;
+	result->present = presence_count(&publication->search, PRESENCE_SAME);
+	result->outranked = presence_count(&publication->search, PRESENCE_OUTRANKED);
 	result->superseded = presence_count(&publication->search, PRESENCE_LATER);
-	result->present = publication->search.count - result->written - result->superseded;
-	result->crowded = compact_is_due(segments + (size_t)added);
+	result->crowded = compact_is_wanted(&dir);
 	return 0;
 }
 
@@ -239,7 +259,7 @@ int publish(const struct publish_request *request, struct publish_result *result
 	unsigned attempts = 0;
 
 	*result = (struct publish_result){ 0 };
-	if (find_shelf(request, &result->shelf, err) < 0 || list_entries(&publication, err) < 0)
+	if (find_shelf(request, &result->shelf, err) < 0 || list_entries(&publication, NULL, err) < 0)
 		return -1;
 	if (!publication.search.count)
 		return 0;
@@ -250,7 +270,58 @@ int publish(const struct publish_request *request, struct publish_result *result
 			return -1;
 
 	array_for_each(sought, &publication.search)
-		if (request->saved && sought->presence != PRESENCE_LATER)
+		if (request->saved && sought->presence <= PRESENCE_SAME)
 			request->saved(request->context, sought->digest);
 	return 0;
+}
+
+static int reach_shelf(struct store *store, struct follow *follow, struct traffic *traffic, struct error *err)
+{
+	cleanup_listing struct listing listing = { 0 };
+
+	if (follow->dir.fd >= 0)
+		return 0;
+	traffic->paths++;
+	traffic->listings++;
+	if (layout_open_shelf(store, &follow->shelf, &follow->dir, err) == 0 &&
+	    listing_take(&follow->dir, &listing, err) == 0 && listing.segments.count)
+		return 0;
+	/* Later savers rely on the writer of a shelf's first segment to have synced the directories above it. */
+	dir_close(&follow->dir);
+	traffic->paths += 2;
+	return layout_make_shelf(store, &follow->shelf, &follow->dir, err);
+}
+
+int publish_live(const struct publish_request *request, struct follow *follow, struct traffic *traffic,
+		 struct publish_result *result, struct error *err)
+{
+	cleanup(free_publication) struct publication publication = { .request = request, .result = result };
+	cleanup(close_draft) struct draft draft = { .fd = -1 };
+
+	*result = (struct publish_result){ .shelf = follow->shelf };
+	if (list_entries(&publication, follow, err) < 0)
+		return -1;
+	if (!publication.search.count)
+		return 0;
+	if (write_draft(&publication, &draft, err) < 0)
+		return -1;
+	const struct room_request room = room_for(&publication, &draft);
+	if (room_admit(&room, err) < 0 || reach_shelf(request->store, follow, traffic, err) < 0)
+		return -1;
+	traffic->added++;
+
+	const int added = place_draft(&publication, &follow->dir, &draft, err);
+	if (added < 0) {
+		dir_close(&follow->dir);
+		return -1;
+	}
+	traffic->listings++;
+	result->written = added ? draft.entries : 0;
+	result->crowded = compact_is_wanted(&follow->dir);
+	if (!added)
+		return 0;
+
+	/* Or the node's own entries would come back as news. */
+	cleanup_cursor struct cursor *cursor = cursor_open_fd(draft.fd, SOURCE, &follow->shelf, err);
+	return cursor ? follow_note_segment(follow, cursor, draft.name.text, err) : -1;
 }

@@ -13,9 +13,9 @@ int room_admit(const struct room_request *request, struct error *err)
 		return -1;
 	if (bytes <= request->max_store && request->size <= request->max_store - bytes)
 		return 0;
-	return error_set(err, EFBIG,
-			 "%s is full: it holds %s, and %s more would pass max_store (%s); remove old builds with "
-			 "miopen-cache gc",
-			 request->store->root.path, text_size(bytes).text, text_size(request->size).text,
-			 text_size(request->max_store).text);
+	return error_refuse(err, EFBIG,
+			    "%s is full: it holds %s, and %s more would pass max_store (%s); remove old builds with "
+			    "miopen-cache gc",
+			    request->store->root.path, text_size(bytes).text, text_size(request->size).text,
+			    text_size(request->max_store).text);
 }

@@ -48,12 +48,10 @@ static int run_pass(struct snapshot *snapshot, struct names *seen, struct pass *
 	if (dir_list(snapshot->dir, &names, err) < 0 && err->code != ENOENT)
 		return -1;
 	names_sort(&names);
-	snapshot->listed = 0;
 	array_for_each(name, &names) {
 		/* A listing of a changing directory may repeat a name. */
 		if (!segment_is_name(*name) || (name > names.items && !strcmp(name[-1], *name)))
 			continue;
-		snapshot->listed++;
 		if (sorted && bsearch(*name, seen->items, sorted, sizeof *seen->items, compare_name))
 			continue;
 
@@ -108,7 +106,7 @@ int snapshot_take(struct snapshot *snapshot, struct error *err)
 			fruitless = 0;
 		}
 		if (result == 0 && !pass.lost.count)
-			done = snapshot->hasty || listings >= (pass.opened ? ENOUGH_LISTINGS : FEWEST_LISTINGS);
+			done = listings >= (pass.opened ? ENOUGH_LISTINGS : FEWEST_LISTINGS);
 		else if (result == 0 && listings >= FEWEST_LISTINGS &&
 			 (now >= snapshot->deadline || now - last_progress >= PATIENCE_MS))
 			result = give_up(snapshot, &pass, err);

@@ -7,7 +7,6 @@ struct snapshot {
 	const struct dir *dir;
 	const struct shelf *shelf;
 	const struct names *skip; /* NULL, or segments not to open */
-	bool hasty;		  /* one listing will do, as a segment that it misses costs only a duplicate */
 	int64_t deadline;
 	/* May take the cursor over. If it fails with ESTALE, so does the snapshot, and the caller starts over. */
 	int (*segment)(void *context, struct cursor **cursor, struct error *err);
@@ -15,7 +14,6 @@ struct snapshot {
 	void (*refused)(void *context, const struct error *why);
 	void *context;
 
-	size_t listed;	      /* result: the segments in the last listing */
 	struct names *faults; /* NULL, or gets a line for each that stays listed but is not there */
 };
 

@@ -16,7 +16,8 @@ void compaction_start(const struct step *step, struct store *store, const struct
 	struct compact_result result;
 	struct error err;
 
-	if (step->node || store->root.fd < 0 || process_detach() != 0)
+	(void)step;
+	if (store->root.fd < 0 || process_detach() != 0)
 		return;
 	process_close_others(&store->root.fd, 1);
 	prctl(PR_SET_NAME, "miopen-compact");

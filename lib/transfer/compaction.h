@@ -3,5 +3,5 @@
 #include "node/step.h"
 #include "store/layout.h"
 
-/* On a step's first node, compacts the shelf in a process that nobody waits for. */
+/* Compacts the shelf in a process that nobody waits for. */
 void compaction_start(const struct step *step, struct store *store, const struct shelf *shelf);

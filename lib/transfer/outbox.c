@@ -100,92 +100,191 @@ struct counts outbox_saved(const struct rundir *run)
 	return counts;
 }
 
-static bool is_final(const struct error *err)
+/* Segments of one build and file, open. */
+struct group {
+	char *const *names;
+	size_t name_count;
+	int sources[MOST_SOURCES];
+	size_t source_count;
+	struct shelf shelf; /* all zeroes if no segment has a sound header */
+};
+
+static void close_group(struct group *group)
 {
-	return err->code == EFBIG || err->code == EPROTO || err->code == EBADMSG;
+	while (group->source_count)
+		close(group->sources[--group->source_count]);
 }
 
-static int publish_group(const struct outbox_request *request, struct store *store, char *const *names, size_t count,
-			 struct outbox_result *result, struct error *err)
+static int open_group(const struct outbox_request *request, struct group *group, struct error *err)
 {
-	const struct step *step = request->step;
-	struct saved_entries saved = { 0 };
-	struct publish_result published;
-	int sources[MOST_SOURCES];
-	struct publish_request publication = {
-		.store = store,
-		.name = step->settings.name,
-		.sources = sources,
-		.max_store = step->settings.max_store,
+	const struct dir *outbox = &request->run->outbox;
+
+	for (size_t i = 0; i < group->name_count; i++) {
+		const int fd = fs_open_regular(outbox->fd, group->names[i], O_RDONLY);
+
+		if (fd < 0 && errno != ENOENT && errno != EINVAL && errno != ELOOP)
+			return error_at(err, errno, "cannot open", outbox, group->names[i]);
+		if (fd < 0)
+			continue;
+		group->sources[group->source_count++] = fd;
+		if (*group->shelf.file)
+			continue;
+
+		cleanup_cursor struct cursor *cursor = cursor_open_fd(fd, outbox->path, NULL, err);
+		if (!cursor)
+			return -1;
+		if (cursor->has_header) {
+			text_copy(group->shelf.name, sizeof group->shelf.name, request->step->settings.name);
+			text_copy(group->shelf.file, sizeof group->shelf.file, cursor->header.file);
+			text_copy(group->shelf.build, sizeof group->shelf.build, cursor->header.build.id);
+		}
+	}
+	return 0;
+}
+
+/* One time through some of the outbox. */
+struct round {
+	const struct outbox_request *request;
+	struct store *store;
+	const struct names *names; /* sorted */
+	/* After a refusal it must succeed, or the group counts as still on its way. */
+	int (*send)(struct round *round, const struct group *group, struct error *err);
+	void *context;
+	struct names stuck; /* builds whose kernels did not get through */
+};
+
+static int take_group(struct round *round, struct group *group, bool kernels, struct error *err)
+{
+	if (open_group(round->request, group, err) < 0)
+		return -1;
+
+	const enum file_kind kind = files_kind(group->shelf.file);
+	/* A find record names kernels that its reader would have to compile. A tuning is too dear to wait for them. */
+	if ((kind == FILE_KERNELS) != kernels ||
+	    (kind == FILE_FIND && names_contain(&round->stuck, group->shelf.build)))
+		return 0;
+	if (round->send(round, group, err) == 0)
+		return 0;
+	if (kernels)
+		names_add_once(&round->stuck, group->shelf.build);
+	return -1;
+}
+
+/* Kernels go first. `err` gets the first failure, and the other groups still have their try. */
+static int run_round(struct round *round, struct error *err)
+{
+	const struct names *names = round->names;
+	struct error later;
+	int outcome = 0;
+
+	for (int pass = 0; pass < 2; pass++) {
+		for (size_t first = 0, end = 0; first < names->count; first = end) {
+			while (end < names->count && end - first < MOST_SOURCES &&
+			       !strncmp(names->items[first], names->items[end], GROUP_LENGTH))
+				end++;
+
+			cleanup(close_group) struct group group = { .names = names->items + first,
+								    .name_count = end - first };
+			if (take_group(round, &group, pass == 0, outcome ? &later : err) < 0)
+				outcome = -1;
+		}
+	}
+	names_free(&round->stuck);
+	return outcome;
+}
+
+static struct publish_request request_for(const struct round *round, const struct group *group)
+{
+	const struct outbox_request *request = round->request;
+
+	return (struct publish_request){
+		.store = round->store,
+		.name = request->step->settings.name,
+		.sources = group->sources,
+		.source_count = group->source_count,
+		.max_store = request->step->settings.max_store,
 		.scratch = &request->run->work,
 		.deadline = request->deadline,
-		.saved = remember_saved,
-		.context = &saved,
 	};
+}
 
+static void tell_outcome(const struct publish_result *published, struct notes *notes)
+{
+	if (published->superseded)
+		notes_add(notes, NOTE_REMARK, "left out what was forgotten or replaced in the store meanwhile");
+	if (published->outranked)
+		notes_add(notes, NOTE_COMMON_FAULT,
+			  "the store kept another job's value for %s that this job tuned without having seen it; "
+			  "tune again to replace it",
+			  text_count(published->outranked, "perf record").text);
+	if (published->damaged)
+		notes_add(notes, NOTE_FAULT, "dropped new entries that were damaged while they waited on the node");
+}
+
+static void give_up(struct outbox_result *result, const struct error *why)
+{
+	if (!result->refused)
+		notes_add(&result->notes, NOTE_COMMON_FAULT, "could not save: %s", why->text);
+	result->refused = true;
+}
+
+static void remove_names(const struct rundir *run, char *const *names, size_t count)
+{
 	for (size_t i = 0; i < count; i++)
-		if ((sources[publication.source_count] =
-			     fs_open_regular(request->run->outbox.fd, names[i], O_RDONLY)) >= 0)
-			publication.source_count++;
-		else if (errno != ENOENT && errno != EINVAL && errno != ELOOP)
-			return error_at(err, errno, "cannot open", &request->run->outbox, names[i]);
-	if (!publication.source_count)
-		return 0;
+		fs_remove_tree(run->outbox.fd, names[i]);
+}
 
-	const int outcome = publish(&publication, &published, err);
-	if (outcome == 0)
-		record_saved(request->run, &saved, &published.shelf);
-	if (outcome == 0 && published.superseded)
-		notes_add(&result->notes, NOTE_REMARK,
-			  "left out what was forgotten or replaced in the store meanwhile");
-	if (outcome == 0 && published.damaged)
-		notes_add(&result->notes, NOTE_FAULT,
-			  "dropped new entries that were damaged while they waited on the node");
-	if (outcome == 0 && published.crowded)
-		compaction_start(step, store, &published.shelf);
+static int save_group(struct round *round, const struct group *group, struct error *err)
+{
+	struct publish_request request = request_for(round, group);
+	struct outbox_result *result = round->context;
+	struct publish_result published = { 0 };
+	struct saved_entries saved = { 0 };
+
+	request.saved = remember_saved;
+	request.context = &saved;
+
+	const bool failed = group->source_count && publish(&request, &published, err) < 0;
+	if (!failed) {
+		record_saved(round->request->run, &saved, &published.shelf);
+		tell_outcome(&published, &result->notes);
+	}
 	free(saved.items);
-	for (size_t i = 0; i < publication.source_count; i++)
-		close(sources[i]);
-	return outcome;
+	if (failed && !err->refusal)
+		return -1;
+	if (failed)
+		give_up(result, err);
+	remove_names(round->request->run, group->names, group->name_count);
+	if (published.crowded)
+		compaction_start(round->request->step, round->store, &published.shelf);
+	return 0;
 }
 
 int outbox_save(const void *argument, void *result_memory, struct error *err)
 {
 	const struct outbox_request *request = argument;
-	const struct dir *outbox = &request->run->outbox;
 	struct outbox_result *result = result_memory;
 	cleanup(names_free) struct names names = { 0 };
 	cleanup_store struct store store = STORE_CLOSED;
-	struct error failure;
-	int outcome = 0;
 
-	if (dir_list(outbox, &names, err) < 0 || !names.count)
+	if (dir_list(&request->run->outbox, &names, err) < 0)
+		return err->code == ENOENT ? 0 : -1;
+	if (!names.count)
 		return 0;
 	names_sort(&names);
-
-	const bool located =
-		store_locate(&store, request->step->settings.store, &request->step->context, &failure) == 0;
-	if (located)
-		text_copy(result->store, sizeof result->store, store.root.path);
-	for (size_t first = 0, end = 0; first < names.count; first = end) {
-		while (end < names.count && end - first < MOST_SOURCES &&
-		       !strncmp(names.items[first], names.items[end], GROUP_LENGTH))
-			end++;
-
-		const bool saved = located && publish_group(request, &store, names.items + first, end - first, result,
-							    &failure) == 0;
-		if (!saved && !is_final(&failure)) {
-			*err = failure;
-			outcome = -1;
-			continue;
-		}
-		if (!saved && !result->refused)
-			notes_add(&result->notes, NOTE_COMMON_FAULT, "could not save: %s", failure.text);
-		result->refused |= !saved;
-		for (size_t i = first; i < end; i++)
-			fs_remove_tree(outbox->fd, names.items[i]);
+	if (store_locate(&store, request->step->settings.store, &request->step->context, err) < 0) {
+		if (!err->refusal)
+			return -1;
+		give_up(result, err);
+		remove_names(request->run, names.items, names.count);
+		return 0;
 	}
-	return outcome;
+	text_copy(result->store, sizeof result->store, store.root.path);
+
+	struct round round = {
+		.request = request, .store = &store, .names = &names, .send = save_group, .context = result
+	};
+	return run_round(&round, err);
 }
 
 void outbox_start_save(struct child *child, const struct step *step, const struct rundir *run, int64_t deadline)

@@ -24,8 +24,8 @@ int outbox_add(const struct rundir *run, const struct build *build, const char *
 /* The size of what waits. */
 uint64_t outbox_bytes(const struct rundir *run);
 
-/* A child's work, from a `struct outbox_request` to a `struct outbox_result`: publishes all that waits. What fails
- * stays for the next call. Several may run at once. */
+/* A child's work, from a `struct outbox_request` to a `struct outbox_result`: saves all that waits, kernels first.
+ * What fails stays for the next call, unless it was refused. Several may run at once. */
 int outbox_save(const void *request, void *result, struct error *err);
 
 /* Starts outbox_save() in a store process. */

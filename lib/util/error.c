@@ -39,12 +39,25 @@ int error_errno(struct error *err, int code, const char *format, ...)
 	return -1;
 }
 
+int error_refuse(struct error *err, int code, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	compose(err, code, NULL, format, arguments);
+	va_end(arguments);
+	err->refusal = true;
+	return -1;
+}
+
 int error_wrap(struct error *err, const char *format, ...)
 {
+	const bool refusal = err->refusal;
 	va_list arguments;
 
 	va_start(arguments, format);
 	compose(err, err->code, err->text, format, arguments);
 	va_end(arguments);
+	err->refusal = refusal;
 	return -1;
 }

@@ -1,14 +1,20 @@
 /* util/error.h: a failure in words, with the errno that callers may branch on. */
 #pragma once
+#include <stdbool.h>
 
 struct error {
 	int code;
 	char text[768];
+	bool refusal; /* our own verdict, which trying again will not change; any code can also come from a file system
+		       */
 };
 
 /* Both return -1. error_set() takes the text as it is; error_errno() adds ": " and the meaning of `code`. */
 int error_set(struct error *err, int code, const char *format, ...) __attribute__((format(printf, 3, 4)));
 int error_errno(struct error *err, int code, const char *format, ...) __attribute__((format(printf, 3, 4)));
+
+/* As error_set(), for a refusal. */
+int error_refuse(struct error *err, int code, const char *format, ...) __attribute__((format(printf, 3, 4)));
 
 /* Puts some context and ": " before the text. Returns -1. */
 int error_wrap(struct error *err, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -17,6 +17,7 @@ struct crowd {
 	int source;
 	int64_t saved_at[BATCHES]; /* of clock_us(); 0 until then */
 	unsigned writers_done, readings, compactions, most_segments;
+	uint64_t rewritten;
 };
 
 static const char *directory;
@@ -152,12 +153,37 @@ static void a_thousand_jobs_never_leave_over_64_segments(void **state)
 	print_message("at most %u segments\n", crowd->most_segments);
 }
 
+static void save_and_compact(void *context, unsigned number)
+{
+	struct crowd *crowd = context;
+
+	if (kit_publish(crowd->kit, kit_range(crowd->kit, number * BATCH, BATCH)).crowded)
+		ADD(crowd->rewritten, kit_compact(crowd->kit, false).written);
+}
+
+static void a_crowd_of_savers_compacts_as_one(void **state)
+{
+	struct crowd *crowd = gather(*state);
+
+	kit_publish(crowd->kit, kit_range(crowd->kit, 0, 1));
+	child_run_together(save_and_compact, crowd, WRITERS);
+	clock_sleep(lag_ms);
+
+	const struct verify_result verified = kit_verify(crowd->kit);
+	assert_true(verified.entries >= WRITERS * BATCH);
+	assert_between(crowd->rewritten, 0, 5 * verified.bytes);
+	/* A cached listing may hide the crowd from all of its members. */
+	if (!lag_ms)
+		assert_between(kit_count_segments(crowd->kit), 1, 15);
+}
+
 int main(int count, char **arguments)
 {
 	const struct CMUnitTest tests[] = {
 		test_with_kit(writers_compactors_and_readers_lose_nothing),
 		test_with_kit(a_thousand_writers_of_the_same_entries_leave_one_segment),
 		test_with_kit(a_thousand_jobs_never_leave_over_64_segments),
+		test_with_kit(a_crowd_of_savers_compacts_as_one),
 	};
 
 	if (count > 2) {

@@ -453,6 +453,36 @@ static void calls_on_shared_storage_do_not_grow_with_the_entries(void **state)
 	assert_between(writes[1], writes[0], writes[0] + 12);
 }
 
+static int run_writer_without_cap(void *context)
+{
+	const struct trial *trial = context;
+	struct publish_request request = kit_request(trial->kit, &trial->source);
+	struct publish_result result;
+	struct error err;
+
+	request.max_store = UINT64_MAX;
+	return publish(&request, &result, &err) < 0 ? failure(&err) : 0;
+}
+
+static void a_writers_calls_do_not_grow_with_the_segments(void **state)
+{
+	struct trial trial = { *state, kit_range(*state, NEW_KEY, NEW), .saved = child_share(sizeof *trial.saved) };
+	const unsigned segments[] = { 16, 1500 };
+	unsigned calls[2];
+	char name[32];
+
+	for (int i = 0; i < 2; i++) {
+		kit_remove_store(trial.kit);
+		for (unsigned number = 0; number < segments[i]; number++) {
+			text_format(name, sizeof name, "%027x.seg", number);
+			kit_plant(trial.kit, kit_range(trial.kit, 0, 1), name);
+		}
+		calls[i] = shared_calls(&trial, run_writer_without_cap);
+	}
+	close(trial.source);
+	assert_between(calls[1], 1, calls[0]);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -470,6 +500,7 @@ int main(void)
 		test_with_kit(a_reader_gets_over_a_store_that_was_replaced),
 		test_with_kit(everything_is_synced_before_anything_relies_on_it),
 		test_with_kit(calls_on_shared_storage_do_not_grow_with_the_entries),
+		test_with_kit(a_writers_calls_do_not_grow_with_the_segments),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -162,6 +162,9 @@ static void take_a_step(struct kit *kit, struct model *model, uint64_t *seed)
 		facts[i].generation = had + facts[i].generation > 2 ? had + facts[i].generation - 2 : 1;
 	}
 	if (choice < 9) {
+		/* On a more crowded shelf, a publish may also write what differs only in its timing. */
+		if (compact_is_due(kit_count_segments(kit)))
+			kit_compact(kit, false);
 		kit_save(kit, facts, count);
 		model_publish(model, facts, count);
 	} else if (choice < 12) {

@@ -36,6 +36,51 @@ static void only_what_the_store_lacks_is_written(void **state)
 	assert_string_equal(result.shelf.build, KIT_BUILD);
 }
 
+static struct publish_result offer(struct kit *kit, struct bytes key, const char *value)
+{
+	cleanup_records struct record_list records = { 0 };
+
+	record_list_add(&records, key, bytes_of(value));
+	return kit_publish(kit, kit_segment_of_records(kit, &records));
+}
+
+static void assert_holds(const struct kit *kit, const char *value)
+{
+	cleanup_records struct record_list records = { 0 };
+
+	kit_read_records(kit, &records);
+	assert_int_equal(records.count, 1);
+	assert_true(bytes_equal(records.items[0].value, bytes_of(value)));
+}
+
+static void the_merge_decides_between_tunings_of_one_generation(void **state)
+{
+	const struct bytes key = { (const uint8_t *)"shape\0Solver", 12 };
+	struct kit *kit = *state;
+
+	text_copy(kit->shelf.file, sizeof kit->shelf.file, "gfx90a6e.HIP.3_4_0_.udb.txt");
+	offer(kit, key, "5");
+	assert_int_equal(offer(kit, key, "5").present, 1);
+	assert_int_equal(offer(kit, key, "3").outranked, 1);
+	assert_holds(kit, "5");
+	assert_int_equal(offer(kit, key, "7").written, 1);
+	assert_holds(kit, "7");
+	assert_int_equal(offer(kit, key, "5").outranked, 1);
+}
+
+static void a_better_search_is_written_but_a_lucky_timing_is_not(void **state)
+{
+	const char *const better = "A:9,0,miopenConvolutionFwdAlgoDirect;B:2,0,miopenConvolutionFwdAlgoGEMM";
+	const struct bytes key = bytes_of("shape");
+	struct kit *kit = *state;
+
+	offer(kit, key, "A:9,0,miopenConvolutionFwdAlgoDirect");
+	assert_int_equal(offer(kit, key, "A:8.9,0,miopenConvolutionFwdAlgoDirect").present, 1);
+	assert_int_equal(offer(kit, key, better).written, 1);
+	assert_int_equal(offer(kit, key, "C:5,0,miopenConvolutionFwdAlgoDirect").present, 1);
+	assert_holds(kit, better);
+}
+
 static void nothing_new_changes_nothing_even_in_a_full_store(void **state)
 {
 	struct kit *kit = *state;
@@ -68,6 +113,7 @@ static void max_store_stops_entries_but_not_tombstones(void **state)
 	request.max_store = 2 * size - 1;
 	assert_int_equal(publish(&request, &result, &err), -1);
 	assert_int_equal(err.code, EFBIG);
+	assert_true(err.refusal);
 	assert_contains(err.text, "max_store");
 	assert_int_equal(kit_fingerprint(kit), before);
 
@@ -88,6 +134,7 @@ static void any_number_of_sources_make_one_segment(void **state)
 
 	assert_int_equal(publish(&request, &result, &err), -1);
 	assert_int_equal(err.code, EBADMSG);
+	assert_true(err.refusal);
 
 	for (unsigned i = 1; i <= 200; i++)
 		sources[i] = kit_range(kit, i, 2);
@@ -182,6 +229,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		test_with_kit(only_what_the_store_lacks_is_written),
+		test_with_kit(the_merge_decides_between_tunings_of_one_generation),
+		test_with_kit(a_better_search_is_written_but_a_lucky_timing_is_not),
 		test_with_kit(nothing_new_changes_nothing_even_in_a_full_store),
 		test_with_kit(max_store_stops_entries_but_not_tombstones),
 		test_with_kit(any_number_of_sources_make_one_segment),

@@ -2,8 +2,10 @@
 #include <time.h>
 
 #include "store/forget.h"
+#include "store/listing.h"
 #include "store/scan.h"
 #include "store/sweep.h"
+#include "store/turn.h"
 #include "support/storekit.h"
 
 struct log {
@@ -110,23 +112,56 @@ static void a_compaction_leaves_what_it_cannot_read_whole(void **state)
 	assert_int_equal(scan(kit, &log).live, 7);
 }
 
-static void a_compaction_stands_back_for_another_unless_the_shelf_overflows(void **state)
+static void compactions_leave_each_other_their_segments_until_a_turn_lapses(void **state)
 {
-	const char *const other = ".miopen-cache-0.merge";
+	cleanup_listing struct listing listing = { 0 };
+	cleanup_dir struct dir dir = DIR_CLOSED;
 	struct kit *kit = *state;
+	struct error err;
+	struct turn other;
+
+	save_singly(kit, 0, 19);
+	assert_true(kit_publish(kit, kit_range(kit, 19, 1)).crowded);
+	assert_works(layout_open_shelf(&kit->store, &kit->shelf, &dir, &err), &err);
+	assert_works(listing_take(&dir, &listing, &err), &err);
+	assert_true(turn_find(&other, &dir, &listing.segments));
+	assert_works(turn_take(&other, &dir, &listing.segments, &err), &err);
+
+	save_singly(kit, 20, 2);
+	assert_false(kit_publish(kit, kit_range(kit, 22, 1)).crowded);
+	assert_int_equal(kit_compact(kit, false).merged, 0);
+	save_singly(kit, 23, 6);
+	assert_true(kit_publish(kit, kit_range(kit, 29, 1)).crowded);
+	assert_int_equal(kit_compact(kit, false).merged, 10);
+
+	set_age(kit_path(kit, other.name), 100);
+	kit_plant(kit, kit_range(kit, 0, 1), ".miopen-cache-0.merge");
+	set_age(kit_path(kit, ".miopen-cache-0.merge"), 2 * SWEEP_STALE_SECONDS);
+	assert_int_equal(kit_compact(kit, false).temporaries, 1);
+	assert_int_equal(kit_count_segments(kit), 1);
+}
+
+/* As savers do that come while the compaction runs, and are killed before they can compact. */
+static void arrive_once(void *context, uint64_t bytes)
+{
+	struct kit *kit = context;
+
+	(void)bytes;
+	if (kit_count_segments(kit) == 20)
+		save_singly(kit, 20, 30);
+}
+
+static void a_compaction_also_merges_what_came_while_it_ran(void **state)
+{
+	struct kit *kit = *state;
+	const struct upkeep upkeep = { .progress = arrive_once, .context = kit };
+	struct compact_result result;
+	struct error err;
 
 	save_singly(kit, 0, 20);
-	assert_true(kit_publish(kit, kit_range(kit, 0, 1)).crowded);
-	kit_plant(kit, kit_range(kit, 0, 1), other);
-	assert_int_equal(kit_compact(kit, false).merged, 0);
-	save_singly(kit, 20, 20);
-	assert_int_equal(kit_compact(kit, false).merged, 40);
-
-	save_singly(kit, 40, 2);
-	set_age(kit_path(kit, other), 100);
-	assert_int_equal(kit_compact(kit, false).merged, 2);
-	set_age(kit_path(kit, other), 2 * SWEEP_STALE_SECONDS);
-	assert_int_equal(kit_compact(kit, false).temporaries, 1);
+	assert_works(compact_with(&kit->store, &kit->shelf, false, &upkeep, &result, &err), &err);
+	assert_int_equal(kit_count_segments(kit), 1);
+	assert_int_equal(kit_verify(kit).entries, 50);
 }
 
 static void overtake(void *kit, uint64_t bytes)
@@ -278,7 +313,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		test_with_kit(a_compaction_keeps_tombstones_switches_and_the_library),
 		test_with_kit(a_compaction_leaves_what_it_cannot_read_whole),
-		test_with_kit(a_compaction_stands_back_for_another_unless_the_shelf_overflows),
+		test_with_kit(compactions_leave_each_other_their_segments_until_a_turn_lapses),
+		test_with_kit(a_compaction_also_merges_what_came_while_it_ran),
 		test_with_kit(a_compaction_that_is_overtaken_leaves_no_duplicate),
 		test_with_kit(a_thousand_saves_rewrite_each_byte_a_few_times),
 		test_with_kit(a_repair_drops_a_kernel_that_is_bad_under_right_checksums),

@@ -135,7 +135,7 @@ static void use_few_descriptors(void *context, unsigned segments)
 	kit_read(kit, &reading);
 	assert_int_equal(reading.count, segments + 1);
 	assert_int_equal(reading.whole_segments, segments);
-	assert_int_equal(kit_publish(kit, kit_range(kit, 0, segments + 2)).written, 1);
+	assert_int_equal(kit_publish(kit, kit_range(kit, segments + 1, 1)).written, 1);
 	assert_int_equal(kit_forget(kit, 0, 1), 1);
 	assert_true(kit_compact(kit, false).merged >= segments);
 	assert_false(compact_is_due(kit_count_segments(kit)));

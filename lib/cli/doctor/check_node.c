@@ -77,7 +77,7 @@ static void check_leases(struct findings *findings, const struct settings *setti
 void check_local(struct findings *findings, const struct invocation *invocation)
 {
 	char template[PATH_MAX], path[PATH_MAX];
-	struct error err = { ENOENT, "the key local names no directory" };
+	struct error err = { .code = ENOENT, .text = "the key local names no directory" };
 
 	for (const char *list = invocation->settings.local; template_next(&list, template);) {
 		cleanup_dir struct dir local = DIR_CLOSED;

@@ -1,0 +1,146 @@
+#include "agent/pace.h"
+
+#include "util/clock.h"
+
+/* Operations, as the tests' counting file system sees them. */
+enum {
+	PATH_COST = 18,
+	LISTING_COST = 5,
+	OPEN_COST = 7,
+	/* To write a segment, and later to merge and remove it. */
+	ADD_COST = 40,
+	USUAL_PUBLISH_COST = 2 * (ADD_COST + LISTING_COST),
+	/* In a crowd, most of a shelf is new at every look. */
+	CROWDED_LOOK_COST = 3 * LISTING_COST + 16 * OPEN_COST,
+};
+
+enum {
+	/* Ranks learn in step, and a record follows its kernel at once. */
+	GATHER_MS = 50,
+	SHORTEST_LOOK_MS = 200,
+	LONGEST_QUIET_MS = 300000,
+	/* After so many times a pause without news, that pause is the time between looks. */
+	QUIET_RATIO = 20,
+	/* How much of its part of a rate a node may save up. */
+	CREDIT_MS = 1000,
+	/* More than so many take turns, or those that learn in step would all come at once. */
+	SMALL_CROWD = 6,
+	LEAST_LOOK_RATE = 40,
+	WRITERS_HALF_LIFE_MS = 30000,
+};
+
+static int64_t later(int64_t a, int64_t b)
+{
+	return a > b ? a : b;
+}
+
+static int64_t earlier(int64_t a, int64_t b)
+{
+	return a < b ? a : b;
+}
+
+uint64_t pace_operations(const struct traffic *traffic)
+{
+	return (uint64_t)traffic->paths * PATH_COST + (uint64_t)traffic->listings * LISTING_COST +
+	       (uint64_t)traffic->opened * OPEN_COST + (uint64_t)traffic->added * ADD_COST;
+}
+
+/* How long the rate takes to pay for so many operations by each of the crowd. */
+static int64_t round_time(uint64_t crowd, uint64_t operations, unsigned rate)
+{
+	return (int64_t)(operations * crowd * 1000 / rate);
+}
+
+static uint64_t writers_at(const struct pace *pace, int64_t now)
+{
+	const int64_t halvings = (now - pace->writers_seen) / WRITERS_HALF_LIFE_MS;
+
+	return halvings < 64 ? pace->writers >> later(halvings, 0) : 0;
+}
+
+static uint64_t crowd_at(const struct pace *pace, int64_t now)
+{
+	return (uint64_t)later((int64_t)pace->crowd, (int64_t)writers_at(pace, now) + 1);
+}
+
+/* The node's first turn from `time` on, where each of the crowd has one in every `period`. */
+static int64_t next_turn(const struct pace *pace, int64_t time, int64_t period)
+{
+	const int64_t offset =
+		pace->crowd ? (int64_t)((double)period * (double)(pace->position % pace->crowd) / (double)pace->crowd)
+			    : 0;
+
+	return time <= offset ? offset : offset + (time - offset + period - 1) / period * period;
+}
+
+static int64_t in_turn(const struct pace *pace, int64_t time, int64_t period)
+{
+	return pace->crowd > SMALL_CROWD ? next_turn(pace, time, period) : time;
+}
+
+int64_t pace_next_checkpoint(const struct pace *pace, int64_t waiting_since)
+{
+	return pace->checkpoint ? next_turn(pace, waiting_since + 1, pace->checkpoint) : CLOCK_NEVER;
+}
+
+int64_t pace_next_publish(const struct pace *pace, int64_t waiting_since)
+{
+	const int64_t period = round_time(pace->crowd, USUAL_PUBLISH_COST, PACE_PUBLISH_RATE);
+	const int64_t soonest = later(waiting_since + GATHER_MS, pace->publishes_paid);
+
+	if (!pace->checkpoint || period >= pace->checkpoint)
+		return pace_next_checkpoint(pace, waiting_since);
+
+	const int64_t paced = in_turn(pace, soonest, period);
+	return paced <= waiting_since + pace->checkpoint ? paced : pace_next_checkpoint(pace, waiting_since);
+}
+
+static unsigned look_rate(const struct pace *pace)
+{
+	const int64_t forced =
+		pace->checkpoint ? (int64_t)pace->crowd * USUAL_PUBLISH_COST * 1000 / pace->checkpoint : 0;
+
+	return (unsigned)later(PACE_RATE - later(forced, PACE_PUBLISH_RATE), LEAST_LOOK_RATE);
+}
+
+int64_t pace_next_look(const struct pace *pace)
+{
+	const int64_t quiet = earlier((pace->last_look - pace->last_news) / QUIET_RATIO, LONGEST_QUIET_MS);
+	const int64_t soonest = later(pace->last_look + later(quiet, SHORTEST_LOOK_MS), pace->looks_paid);
+
+	return in_turn(pace, soonest, round_time(pace->crowd, CROWDED_LOOK_COST, look_rate(pace)));
+}
+
+static int64_t pay(const struct pace *pace, int64_t paid, const struct errand *errand, unsigned rate)
+{
+	const int64_t price = round_time(crowd_at(pace, errand->ended), pace_operations(&errand->traffic), rate);
+
+	/* A file system that answers slowly has a load that we cannot see, and is left alone half of the time. */
+	return later(later(paid, errand->began - CREDIT_MS) + price, errand->ended + (errand->ended - errand->began));
+}
+
+struct pace pace_after_publish(struct pace pace, const struct errand *errand)
+{
+	/* What `checkpoint` forces beyond the rate is no debt: it could never be paid. */
+	pace.publishes_paid = pay(&pace, earlier(pace.publishes_paid, errand->began), errand, PACE_PUBLISH_RATE);
+	return pace;
+}
+
+struct pace pace_after_look(struct pace pace, const struct errand *errand)
+{
+	if (errand->writers)
+		pace.last_news = errand->ended;
+	if (errand->writers >= writers_at(&pace, errand->ended)) {
+		pace.writers = errand->writers;
+		pace.writers_seen = errand->ended;
+	}
+	pace.last_look = errand->began;
+	pace.looks_paid = pay(&pace, pace.looks_paid, errand, look_rate(&pace));
+	return pace;
+}
+
+struct pace pace_after_news(struct pace pace, int64_t now)
+{
+	pace.last_news = now;
+	return pace;
+}

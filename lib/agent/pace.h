@@ -1,0 +1,46 @@
+/* agent/pace.h: when a node next publishes and next looks at the store, so that a small job shares within a second or
+ * two and the largest stays within a fixed load. Pure functions; times are milliseconds since the step began. */
+#pragma once
+#include "store/follow.h"
+
+/* Operations a second by a whole crowd, counting every lookup as if nothing were cached. Looks get what is left. */
+enum {
+	PACE_RATE = 430,
+	PACE_PUBLISH_RATE = 200
+};
+
+/* Starts as all zeroes but for the first three. */
+struct pace {
+	uint64_t crowd;	    /* the step's nodes, times the jobs of its array */
+	uint64_t position;  /* of this node among them */
+	int64_t checkpoint; /* the longest that an entry waits; 0 if until the end */
+
+	uint64_t writers; /* other jobs that were seen to add to the store... */
+	int64_t writers_seen;
+	int64_t last_news;
+	int64_t last_look;
+	int64_t publishes_paid, looks_paid; /* when the node's part of each rate has made up for what it has used */
+};
+
+/* One publish or look that is over. */
+struct errand {
+	int64_t began, ended;
+	struct traffic traffic;
+	uint64_t writers; /* the jobs that a look brought news from */
+};
+
+/* For entries that have waited since then; CLOCK_NEVER if they wait for the end. `checkpoint` goes before the rate. */
+int64_t pace_next_publish(const struct pace *pace, int64_t waiting_since);
+
+/* The same for a node that shares nothing with others: it only keeps to `checkpoint`. */
+int64_t pace_next_checkpoint(const struct pace *pace, int64_t waiting_since);
+
+int64_t pace_next_look(const struct pace *pace);
+
+struct pace pace_after_publish(struct pace pace, const struct errand *errand);
+struct pace pace_after_look(struct pace pace, const struct errand *errand);
+
+/* The node has learned something, or a program has started: others are likely to be learning too. */
+struct pace pace_after_news(struct pace pace, int64_t now);
+
+uint64_t pace_operations(const struct traffic *traffic);

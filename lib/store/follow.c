@@ -1,0 +1,204 @@
+#include "store/follow.h"
+
+#include "store/index.h"
+#include "store/listing.h"
+
+struct known {
+	struct digest digest;
+	uint64_t generation; /* 0 in a free slot */
+	int64_t time;
+	uint32_t length;
+	bool tombstone;
+};
+
+struct reading {
+	struct follow *follow;
+	const struct look *look;
+};
+
+void follow_init(struct follow *follow, const struct shelf *shelf)
+{
+	*follow = (struct follow){ .shelf = *shelf, .kind = files_kind(shelf->file), .dir.fd = -1 };
+}
+
+/* Where the digest is, or would go. Digests are hashes already, and the capacity is a power of two. */
+static struct known *slot_of(const struct follow *follow, struct digest digest)
+{
+	size_t at = (size_t)get_le64(digest.bytes) & (follow->capacity - 1);
+
+	while (follow->known[at].generation && entry_compare_digests(&digest, &follow->known[at].digest))
+		at = (at + 1) & (follow->capacity - 1);
+	return &follow->known[at];
+}
+
+static int grow(struct follow *follow)
+{
+	struct follow larger = { .capacity = follow->capacity ? 2 * follow->capacity : 256 };
+
+	if (!(larger.known = calloc(larger.capacity, sizeof *larger.known)))
+		return -1;
+	for (size_t i = 0; i < follow->capacity; i++)
+		if (follow->known[i].generation)
+			*slot_of(&larger, follow->known[i].digest) = follow->known[i];
+	free(follow->known);
+	follow->known = larger.known;
+	follow->capacity = larger.capacity;
+	return 0;
+}
+
+static bool outdates(const struct follow *follow, const struct segment_item *item, const struct known *known)
+{
+	if (item->generation != known->generation)
+		return item->generation > known->generation;
+	if (item->tombstone || known->tombstone)
+		return !known->tombstone;
+	/* Which of two tunings wins is for their values to say. Kernels and searches are as good from anyone. */
+	return files_are_tunings(follow->kind) && (item->time != known->time || item->length != known->length);
+}
+
+bool follow_is_news(const struct follow *follow, const struct segment_item *item)
+{
+	return !follow->capacity || outdates(follow, item, slot_of(follow, item->digest));
+}
+
+static int fail_for_memory(const struct follow *follow, struct error *err)
+{
+	return error_errno(err, ENOMEM, "cannot follow %s", follow->shelf.file);
+}
+
+int follow_note(struct follow *follow, const struct segment_item *item, struct error *err)
+{
+	if (!item->generation || !follow_is_news(follow, item))
+		return 0;
+	if (follow->known_count >= follow->capacity / 4 * 3 && grow(follow) < 0)
+		return fail_for_memory(follow, err);
+
+	struct known *known = slot_of(follow, item->digest);
+	follow->known_count += !known->generation;
+	*known = (struct known){ .digest = item->digest,
+				 .generation = item->generation,
+				 .time = item->time,
+				 .length = item->length,
+				 .tombstone = item->tombstone };
+	return 0;
+}
+
+int follow_note_segment(struct follow *follow, struct cursor *cursor, const char *name, struct error *err)
+{
+	cleanup_index struct index index = index_open(cursor, SIZE_MAX);
+	struct segment_item item;
+	int found;
+
+	while ((found = index_next(&index, &item, err)) > 0)
+		if (follow_note(follow, &item, err) < 0)
+			return -1;
+	return found < 0 ? -1 : names_add(&follow->read, name) < 0 ? fail_for_memory(follow, err) : 0;
+}
+
+static int yield(void *context, const struct cursor *at, struct error *err)
+{
+	const struct reading *reading = context;
+
+	if (reading->look->entry(reading->look->context, &at->head.entry, err) < 0)
+		return -1;
+	return follow_note(reading->follow, &at->item, err);
+}
+
+static int read_news(struct follow *follow, struct cursor *cursor, const struct look *look, struct error *err)
+{
+	cleanup_index struct index index = index_open(cursor, SIZE_MAX);
+	cleanup_items struct items news = { 0 };
+	struct segment_item item;
+	int found;
+
+	while ((found = index_next(&index, &item, err)) > 0)
+		if (follow_is_news(follow, &item) && items_add(&news, &item, err) < 0)
+			return -1;
+	if (found < 0)
+		return -1;
+	return items_read(news.items, news.count, cursor, yield, &(struct reading){ follow, look }, err);
+}
+
+static int read_segment(struct follow *follow, const char *name, struct look *look, struct error *err)
+{
+	cleanup_cursor struct cursor *cursor = cursor_open(&follow->dir, name, &follow->shelf, err);
+
+	look->traffic->opened++;
+	if (cursor ? read_news(follow, cursor, look, err) == 0 : err->code == EINVAL)
+		return names_add(&follow->read, name) < 0 ? fail_for_memory(follow, err) : 0;
+	/* A compaction took it, and the next listing has what it became. */
+	look->complete = false;
+	return err->code == ENOENT || err->code == ESTALE ? 0 : -1;
+}
+
+/* A name that comes back, as after a repair or an eviction, may then be read again. */
+static void forget_unlisted(struct names *read, const struct listing *listing)
+{
+	for (size_t i = read->count; i--;) {
+		if (names_contain(&listing->segments, read->items[i]))
+			continue;
+		free(read->items[i]);
+		read->items[i] = read->items[--read->count];
+	}
+}
+
+static int check_trust(const struct dir *dir, struct error *err)
+{
+	struct stat status;
+
+	if (fstat(dir->fd, &status) < 0)
+		return error_at(err, errno, "cannot open", dir, NULL);
+	return store_check_mode(dir->path, status.st_mode, err);
+}
+
+static int read_listed(struct follow *follow, const struct listing *listing, struct look *look, struct error *err)
+{
+	size_t opened = 0;
+
+	look->complete = !listing->cut;
+	if (!listing->cut)
+		forget_unlisted(&follow->read, listing);
+	array_for_each(name, &listing->segments) {
+		if (names_contain(&follow->read, *name))
+			continue;
+		if (opened == FOLLOW_MOST_SEGMENTS) {
+			look->complete = false;
+			break;
+		}
+		/* The directory may have been open for days. */
+		if ((!opened++ && check_trust(&follow->dir, err) < 0) || read_segment(follow, *name, look, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+int follow_look(struct follow *follow, const struct store *store, struct look *look, struct error *err)
+{
+	cleanup_listing struct listing listing = { 0 };
+
+	look->complete = false;
+	if (follow->dir.fd < 0) {
+		look->traffic->paths++;
+		if (layout_open_shelf(store, &follow->shelf, &follow->dir, err) < 0) {
+			look->complete = err->code == ENOENT;
+			return look->complete ? 0 : -1;
+		}
+	}
+	look->traffic->listings++;
+
+	const int result =
+		listing_take(&follow->dir, &listing, err) < 0 ? -1 : read_listed(follow, &listing, look, err);
+	/* gc may have removed the shelf, and a saver made another. */
+	if (result < 0 || !listing.segments.count)
+		dir_close(&follow->dir);
+	return result;
+}
+
+void follow_free(struct follow *follow)
+{
+	dir_close(&follow->dir);
+	names_free(&follow->read);
+	free(follow->known);
+	follow->known = NULL;
+	follow->known_count = follow->capacity = 0;
+}

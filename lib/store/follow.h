@@ -1,0 +1,49 @@
+/* store/follow.h: what is new on a shelf since a node last looked. It goes by the names of segments and then by their
+ * indexes, so after a compaction no old value is read again. */
+#pragma once
+#include "store/cursor.h"
+
+enum {
+	/* In one look. A crowd's other segments are met later, merged. */
+	FOLLOW_MOST_SEGMENTS = 16
+};
+
+struct follow {
+	struct shelf shelf;
+	enum file_kind kind;
+	struct dir dir;	   /* stays open between looks, as finding it costs several times a listing */
+	struct names read; /* segments that have nothing more to give */
+	/* A hash table of the greatest item of each digest that the node has met. */
+	struct known *known;
+	size_t known_count, capacity;
+};
+
+/* What was asked of the file system. The functions add to it. */
+struct traffic {
+	unsigned paths; /* followed from the store down */
+	unsigned listings, opened, added;
+};
+
+struct look {
+	/* Gets each new entry, tombstones too, in no order. One may be followed by a greater one of its identity. */
+	int (*entry)(void *context, const struct entry *entry, struct error *err);
+	void *context;
+	struct traffic *traffic;
+	bool complete; /* result: the node has now met all that the listing showed */
+};
+
+#define cleanup_follow cleanup(follow_free)
+
+void follow_init(struct follow *follow, const struct shelf *shelf);
+
+/* Lists the shelf once. One that does not exist is empty, and damage is passed over. */
+int follow_look(struct follow *follow, const struct store *store, struct look *look, struct error *err);
+
+/* Of a later generation than the node has met, or a tombstone for that generation, or another tuning of it. */
+bool follow_is_news(const struct follow *follow, const struct segment_item *item);
+
+/* These tell of an entry, or of all in a segment of the shelf, that the node has met in another way. */
+int follow_note(struct follow *follow, const struct segment_item *item, struct error *err);
+int follow_note_segment(struct follow *follow, struct cursor *cursor, const char *name, struct error *err);
+
+void follow_free(struct follow *follow);
