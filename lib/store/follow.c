@@ -202,3 +202,25 @@ void follow_free(struct follow *follow)
 	follow->known = NULL;
 	follow->known_count = follow->capacity = 0;
 }
+
+struct follow *follows_get(struct follows *follows, const struct shelf *shelf, struct error *err)
+{
+	array_for_each(follow, follows)
+		if (!strcmp(follow->shelf.file, shelf->file) && !strcmp(follow->shelf.build, shelf->build))
+			return follow;
+
+	struct follow *added = array_add(follows);
+	if (added)
+		follow_init(added, shelf);
+	else
+		error_errno(err, ENOMEM, "cannot follow %s", shelf->file);
+	return added;
+}
+
+void follows_free(struct follows *follows)
+{
+	array_for_each(follow, follows)
+		follow_free(follow);
+	free(follows->items);
+	*follows = (struct follows){ 0 };
+}

@@ -47,3 +47,13 @@ int follow_note(struct follow *follow, const struct segment_item *item, struct e
 int follow_note_segment(struct follow *follow, struct cursor *cursor, const char *name, struct error *err);
 
 void follow_free(struct follow *follow);
+
+/* Starts as all zeroes. */
+struct follows {
+	struct follow *items;
+	size_t count, capacity;
+};
+
+/* The shelf's, which is added if there is none. Earlier addresses then become invalid. */
+struct follow *follows_get(struct follows *follows, const struct shelf *shelf, struct error *err);
+void follows_free(struct follows *follows);

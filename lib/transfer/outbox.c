@@ -147,7 +147,6 @@ struct round {
 	const struct outbox_request *request;
 	struct store *store;
 	const struct names *names; /* sorted */
-	/* After a refusal it must succeed, or the group counts as still on its way. */
 	int (*send)(struct round *round, const struct group *group, struct error *err);
 	void *context;
 	struct names stuck; /* builds whose kernels did not get through */
@@ -283,6 +282,57 @@ int outbox_save(const void *argument, void *result_memory, struct error *err)
 
 	struct round round = {
 		.request = request, .store = &store, .names = &names, .send = save_group, .context = result
+	};
+	return run_round(&round, err);
+}
+
+static int show_group(struct round *round, const struct group *group, struct error *err)
+{
+	const struct publish_request request = request_for(round, group);
+	struct outbox_sharing *sharing = round->context;
+	struct publish_result published = { 0 };
+
+	/* What is damaged or refused is for a save to tell of. */
+	if (*group->shelf.file) {
+		struct follow *follow = follows_get(sharing->follows, &group->shelf, err);
+
+		if (!follow ||
+		    (publish_live(&request, follow, &sharing->traffic, &published, err) < 0 && !err->refusal))
+			return -1;
+	}
+	if (published.crowded)
+		compaction_start(round->request->step, round->store, &published.shelf);
+	for (size_t i = 0; i < group->name_count; i++)
+		if (names_add(&sharing->shown, group->names[i]) < 0)
+			return error_at(err, ENOMEM, "cannot list", &round->request->run->outbox, NULL);
+	return 0;
+}
+
+static int compare_name(const void *name, const void *item)
+{
+	return strcmp(name, *(char *const *)item);
+}
+
+int outbox_show(const struct outbox_request *request, struct outbox_sharing *sharing, struct error *err)
+{
+	cleanup(names_free) struct names all = { 0 }, unseen = { 0 }, before = sharing->shown;
+	const struct dir *outbox = &request->run->outbox;
+
+	sharing->shown = (struct names){ 0 };
+	if (dir_list(outbox, &all, err) < 0)
+		return -1;
+	names_sort(&all);
+	names_sort(&before);
+	array_for_each(name, &all) {
+		const bool is_shown =
+			before.count && bsearch(*name, before.items, before.count, sizeof *name, compare_name);
+
+		if (names_add(is_shown ? &sharing->shown : &unseen, *name) < 0)
+			return error_at(err, ENOMEM, "cannot list", outbox, NULL);
+	}
+
+	struct round round = {
+		.request = request, .store = sharing->store, .names = &unseen, .send = show_group, .context = sharing
 	};
 	return run_round(&round, err);
 }

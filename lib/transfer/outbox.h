@@ -3,6 +3,7 @@
 #include "node/child.h"
 #include "node/report.h"
 #include "node/rundir.h"
+#include "store/follow.h"
 #include "store/spool.h"
 
 struct outbox_request {
@@ -27,6 +28,17 @@ uint64_t outbox_bytes(const struct rundir *run);
 /* A child's work, from a `struct outbox_request` to a `struct outbox_result`: saves all that waits, kernels first.
  * What fails stays for the next call, unless it was refused. Several may run at once. */
 int outbox_save(const void *request, void *result, struct error *err);
+
+/* What a process that shares while the step runs knows and has done. */
+struct outbox_sharing {
+	struct store *store;
+	struct follows *follows;
+	struct names shown; /* the outbox's segments that others can see already */
+	struct traffic traffic;
+};
+
+/* Lets other nodes see what waits, in the same order. It all stays in the outbox, as it is not saved yet. */
+int outbox_show(const struct outbox_request *request, struct outbox_sharing *sharing, struct error *err);
 
 /* Starts outbox_save() in a store process. */
 void outbox_start_save(struct child *child, const struct step *step, const struct rundir *run, int64_t deadline);
