@@ -3,7 +3,9 @@
 
 #include "cli/commands.h"
 #include "cli/holdings.h"
+#include "cli/whence.h"
 #include "store/compact.h"
+#include "store/mend.h"
 #include "store/sweep.h"
 #include "util/text.h"
 
@@ -157,11 +159,60 @@ static void print_text(const struct collection *collection)
 			  text_size(collection->bytes_after).text);
 }
 
+static void print_mending(struct scope *scope, const struct mend_result *result)
+{
+	struct whence whence;
+
+	if (scope_begin_report(scope)) {
+		json_bool(&scope->json, "dry_run", scope->upkeep.dry_run);
+		json_number(&scope->json, "set", result->set);
+		json_number(&scope->json, "owned_by_others", result->foreign);
+		return;
+	}
+	whence_explain(&whence, scope->invocation, &scope->store);
+	show_line("%s the rights of %s of %s (%s).", scope->upkeep.dry_run ? "Would set" : "Set",
+		  text_count(result->set, "part").text, scope->store.root.path, whence.text);
+	if (result->foreign)
+		show_line("Left %s of other users, who can run the same command; root can do it for all.",
+			  text_count(result->foreign, "part").text);
+}
+
+static void note_fault(void *scope, const char *text)
+{
+	scope_fault(scope, text);
+}
+
+/* scope_open() would refuse the very store that needs this. */
+static int fix_rights(const struct invocation *invocation)
+{
+	cleanup_scope struct scope scope = SCOPE_CLOSED;
+	struct mend_result result;
+	struct error err;
+
+	scope.invocation = invocation;
+	scope.json.stream = cli_flag(invocation, "json") ? stdout : NULL;
+	scope.upkeep = (struct upkeep){ .dry_run = cli_flag(invocation, "dry-run") != NULL,
+					.fault = note_fault,
+					.context = &scope };
+	if (store_locate_to_mend(&scope.store, invocation->settings.store, &invocation->context, &err) < 0 ||
+	    mend_rights(&scope.store, &scope.upkeep, &result, &err) < 0) {
+		text_say("%s", err.text);
+		return EXIT_FAULT;
+	}
+	print_mending(&scope, &result);
+	return scope_end_report(&scope);
+}
+
 static int gc_main(const struct invocation *invocation)
 {
 	cleanup(free_collection) struct collection collection = { .scope = SCOPE_CLOSED };
 	const char *age = cli_flag(invocation, "older-than");
 
+	if (cli_flag(invocation, "fix-rights") &&
+	    (age || cli_flag(invocation, "build") || invocation->settings.source[KEY_LIBRARY] == FROM_OPTION))
+		return cli_usage_error(&command_gc, "--fix-rights removes no builds, so give it by itself");
+	if (cli_flag(invocation, "fix-rights"))
+		return fix_rights(invocation);
 	collection.by_age = age != NULL;
 	/* Whoever types a bare 30 means days, and seconds would remove everything. */
 	if (age && (!settings_parse_duration(age, &collection.age) || (collection.age && !strpbrk(age, "smhdwSMHDW"))))
@@ -183,6 +234,7 @@ static const struct flag flags[] = {
 	{ "build", "ID", "remove the build of MIOpen whose id starts so" },
 	{ "library", "LIB", "remove the build of this libMIOpen" },
 	{ "older-than", "AGE", "remove builds that nobody has changed for so long: 12h, 90d, 26w" },
+	{ "fix-rights", NULL, "only let those write the store who can write its parent, and no others" },
 	FLAG_DRY_RUN,
 	FLAG_JSON,
 	FLAGS_END,

@@ -45,15 +45,37 @@ static void explain_template(struct whence *whence, const struct invocation *inv
 	}
 }
 
+static void explain_sharing(struct whence *whence, const struct store *store)
+{
+	const struct rights *rights = &store->rights;
+	const char *separator = "; shared by an ACL with ";
+
+	*whence->group = '\0';
+	if (store->sharing == SHARING_PRIVATE)
+		text_append(whence->text, sizeof whence->text, "; private");
+	if (store->sharing == SHARING_GROUP) {
+		const struct group *group = getgrgid(rights->group);
+
+		if (group)
+			text_copy(whence->group, sizeof whence->group, group->gr_name);
+		else
+			text_format(whence->group, sizeof whence->group, "%u", (unsigned)rights->group);
+		text_append(whence->text, sizeof whence->text, "; shared with group %s", whence->group);
+	}
+	for (size_t i = 0; store->sharing == SHARING_ACL && i < rights->count; i++) {
+		if (!rights->parties[i].writes)
+			continue;
+		text_append(whence->text, sizeof whence->text, "%s%s", separator,
+			    rights_name(&rights->parties[i]).text);
+		separator = ", ";
+	}
+	if (store->world_readable)
+		text_append(whence->text, sizeof whence->text, ", but readable by all");
+}
+
 void whence_explain(struct whence *whence, const struct invocation *invocation, const struct store *store)
 {
-	const struct group *group = store->shared ? getgrgid(store->group) : NULL;
-
 	explain_source(whence, &invocation->settings);
 	explain_template(whence, invocation);
-	text_copy(whence->group, sizeof whence->group, group ? group->gr_name : "");
-	if (store->shared && !group)
-		text_format(whence->group, sizeof whence->group, "%u", (unsigned)store->group);
-	text_append(whence->text, sizeof whence->text, "; %s%s%s", store->shared ? "shared with group " : "private",
-		    whence->group, store->world_readable ? ", but readable by all" : "");
+	explain_sharing(whence, store);
 }

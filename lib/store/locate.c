@@ -44,20 +44,92 @@ static bool lies_in_home(const struct store *store, const char *existing)
 	return text_is_below(real, home);
 }
 
-/* `own` is NULL for a store that does not exist. */
-static void decide_sharing(struct store *store, const struct stat *own, const struct stat *parent, const char *existing)
+static bool is_shared_directory(const struct stat *status)
 {
-	const struct stat *source = NULL;
-
-	if (own && (own->st_mode & (S_ISGID | S_IWGRP)) == (S_ISGID | S_IWGRP))
-		source = own;
-	else if ((parent->st_mode & (S_IWGRP | S_IWOTH)) == S_IWGRP)
-		source = parent;
-	store->shared = source && !lies_in_home(store, existing);
-	store->group = store->shared ? source->st_gid : getegid();
+	return (status->st_mode & (S_IWGRP | S_IWOTH)) == S_IWGRP;
 }
 
-static int check_format(struct store *store, struct error *err)
+static void share_as(struct store *store, const struct rights *rights)
+{
+	store->rights = *rights;
+	if (rights->acl == ACL_KIND_POSIX && rights_need_acl(rights))
+		store->sharing = SHARING_ACL;
+	else if (rights_group_writes(rights) && (rights->acl != ACL_KIND_NFS4 || store->shared_by_hand))
+		store->sharing = SHARING_GROUP;
+}
+
+static int share_as_parent(struct store *store, const struct stat *parent, const char *parent_path,
+			   const char *existing, struct error *err)
+{
+	struct rights rights;
+
+	if (!is_shared_directory(parent) || lies_in_home(store, existing))
+		return 0;
+	if (rights_read(&rights, -1, parent_path, parent, err) < 0)
+		return -1;
+	share_as(store, &rights);
+	return 0;
+}
+
+/* The store's own directory or its parent, and who can write it. */
+struct level {
+	const struct stat *status;
+	const char *path;
+	struct rights rights;
+};
+
+/* A store that is group-writable and setgid was made so on purpose, unless it is just what going by the mode of a
+ * parent with an ACL would give. */
+static bool is_shared_by_hand(const struct level *own, const struct level *parent)
+{
+	if (!(own->status->st_mode & S_ISGID))
+		return false;
+	if (!is_shared_directory(parent->status) || own->status->st_gid != parent->status->st_gid)
+		return true;
+	if (parent->rights.acl == ACL_KIND_NFS4)
+		return rights_group_writes(&parent->rights);
+	return parent->rights.acl == ACL_KIND_NONE &&
+	       (own->rights.acl != ACL_KIND_POSIX || !rights_are_inherited_in(parent->path));
+}
+
+static int refuse_intruder(struct store *store, const struct party *intruder, struct error *err)
+{
+	store->too_open = true;
+	return error_set(
+		err, EPERM,
+		"refusing %s: %s can write it but not its parent, and so could put code into your jobs; if you "
+		"trust what it holds, its owner (%s) can close it with miopen-cache gc --fix-rights",
+		store->root.path, rights_name(intruder).text, rights_name(&(struct party){ .id = store->owner }).text);
+}
+
+/* A store that is not `in_use` yet will get the rights that are decided here. */
+static int share_existing(struct store *store, struct level *own, struct level *parent, bool in_use, struct error *err)
+{
+	if (!(own->status->st_mode & S_IWGRP)) {
+		if (share_as_parent(store, parent->status, parent->path, own->path, err) < 0)
+			return -1;
+		/* Its file system could not give it the ACL, or its owner has closed it. */
+		if (store->sharing == SHARING_ACL && in_use)
+			store->sharing = SHARING_PRIVATE;
+		return 0;
+	}
+	if (lies_in_home(store, own->path))
+		return 0;
+	if (rights_read(&own->rights, store->root.fd, own->path, own->status, err) < 0 ||
+	    rights_read(&parent->rights, -1, parent->path, parent->status, err) < 0)
+		return -1;
+	store->shared_by_hand = is_shared_by_hand(own, parent);
+	if (store->shared_by_hand || is_shared_directory(parent->status))
+		share_as(store, store->shared_by_hand ? &own->rights : &parent->rights);
+	if (store->shared_by_hand || !in_use || parent->status->st_mode & S_IWOTH ||
+	    (own->rights.acl != ACL_KIND_POSIX && !(own->status->st_mode & S_ISGID)))
+		return 0;
+
+	const struct party *intruder = rights_find_intruder(&own->rights, &parent->rights);
+	return intruder ? refuse_intruder(store, intruder, err) : 0;
+}
+
+static int check_format(struct store *store, bool *in_use, struct error *err)
 {
 	cleanup(names_free) struct names names = { 0 };
 
@@ -81,8 +153,10 @@ static int check_format(struct store *store, struct error *err)
 					    "%s is a store of a newer format (%s), and was left untouched; upgrade "
 					    "miopen-cache or choose another store",
 					    store->root.path, *name);
-		if (!strcmp(*name, STORE_FORMAT))
-			store->world_readable = (status.st_mode & (S_IROTH | S_IXOTH)) == (S_IROTH | S_IXOTH);
+		if (strcmp(*name, STORE_FORMAT) != 0)
+			continue;
+		*in_use = true;
+		store->world_readable = (status.st_mode & (S_IROTH | S_IXOTH)) == (S_IROTH | S_IXOTH);
 	}
 	return 0;
 }
@@ -90,6 +164,8 @@ static int check_format(struct store *store, struct error *err)
 static int open_existing(struct store *store, const struct stat *named, struct stat *parent, struct error *err)
 {
 	const char *path = store->root.path;
+	char parent_path[PATH_MAX];
+	bool in_use = false;
 	struct stat own;
 
 	if (check_owner(store, named, parent, err) < 0)
@@ -105,8 +181,14 @@ static int open_existing(struct store *store, const struct stat *named, struct s
 	if (store_check_mode(path, own.st_mode, err) < 0 || check_owner(store, &own, parent, err) < 0)
 		return -1;
 	store->owner = own.st_uid;
-	decide_sharing(store, &own, parent, path);
-	return check_format(store, err);
+	if (check_format(store, &in_use, err) < 0)
+		return -1;
+	if (S_ISLNK(named->st_mode))
+		text_format(parent_path, sizeof parent_path, "%s/..", path);
+	else
+		parent_of(path, parent_path);
+	return share_existing(store, &(struct level){ .status = &own, .path = path },
+			      &(struct level){ .status = parent, .path = parent_path }, in_use, err);
 }
 
 /* Sets `*entered` once the parent has proved usable, from when on no other template may be tried. */
@@ -116,9 +198,9 @@ static int attach_once(struct store *store, bool *entered, struct error *err)
 	struct stat named, parent;
 
 	dir_close(&store->root);
-	store->shared = store->world_readable = *entered = false;
+	store->sharing = SHARING_PRIVATE;
+	store->shared_by_hand = store->too_open = store->world_readable = *entered = false;
 	store->owner = geteuid();
-	store->group = getegid();
 	parent_of(store->root.path, parent_path);
 
 	const bool exists = lstat(store->root.path, &named) == 0;
@@ -130,9 +212,9 @@ static int attach_once(struct store *store, bool *entered, struct error *err)
 		return stat(store->home, &parent) < 0 ? error_errno(err, errno, "cannot enter %s", store->home) : 0;
 	}
 	*entered = true;
-	if (!exists) {
-		decide_sharing(store, NULL, &parent, parent_path);
-	} else if (open_existing(store, &named, &parent, err) < 0) {
+	if (!exists)
+		return share_as_parent(store, &parent, parent_path, parent_path, err);
+	if (open_existing(store, &named, &parent, err) < 0) {
 		dir_close(&store->root);
 		return -1;
 	}
@@ -173,6 +255,17 @@ int store_locate(struct store *store, const char *templates, const struct templa
 	} while (template_next(&templates, template));
 	text_append(err->text, sizeof err->text, "; choose a store in a directory that you can enter");
 	return -1;
+}
+
+int store_locate_to_mend(struct store *store, const char *templates, const struct template_context *context,
+			 struct error *err)
+{
+	if (store_locate(store, templates, context, err) == 0)
+		return 0;
+	if (!store->too_open)
+		return -1;
+	store->root.fd = open(store->root.path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	return store->root.fd < 0 ? error_at(err, errno, "cannot open", &store->root, NULL) : 0;
 }
 
 int store_reopen(struct store *store, struct error *err)
@@ -228,18 +321,26 @@ static int make_root(struct store *store, struct error *err)
 }
 
 /* People make the directory first, with whatever group and umask they have. */
-static int adopt_if_empty(const struct store *store, struct error *err)
+static int adopt_if_empty(struct store *store, struct error *err)
 {
 	cleanup(names_free) struct names names = { 0 };
+	struct stat status;
 
-	if (store->owner != geteuid())
+	if (store->owner != geteuid() || store->shared_by_hand)
 		return 0;
 	if (dir_list(&store->root, &names, err) < 0)
 		return -1;
 	array_for_each(name, &names)
 		if (place_temporary_kind(*name) == TEMPORARY_NONE)
 			return 0;
-	return place_adopt(store, &store->root, err);
+	if (place_adopt(store, store->root.fd, &store->root, err) < 0)
+		return -1;
+	if (fstat(store->root.fd, &status) < 0)
+		return error_at(err, errno, "cannot open", &store->root, NULL);
+	/* The file system could not give it the ACL. */
+	if (!(status.st_mode & S_IWGRP))
+		store->sharing = SHARING_PRIVATE;
+	return 0;
 }
 
 int store_make(struct store *store, struct error *err)

@@ -33,34 +33,93 @@ static struct temporary name_temporary(const struct dir *dir, enum temporary_kin
 
 static mode_t mode_for(const struct store *store, bool directory)
 {
+	const bool shared = store->sharing == SHARING_GROUP;
+
 	if (directory)
-		return 0700 | (store->shared ? 02070 : 0) | (store->world_readable ? 0055 : 0);
-	return 0600 | (store->shared ? 0040 : 0) | (store->world_readable ? 0044 : 0);
+		return 0700 | (shared ? 02070 : 0) | (store->world_readable ? 0055 : 0);
+	return 0600 | (shared ? 0040 : 0) | (store->world_readable ? 0044 : 0);
 }
 
-/* `where` is for messages. */
-static int share(const struct store *store, int fd, const struct dir *where, struct error *err)
+/* `where` is for messages, here and below. */
+static int set_mode(int fd, const struct stat *status, mode_t mode, const struct dir *where, struct error *err)
 {
-	struct stat status;
+	if ((status->st_mode & 07777) != mode && fchmod(fd, mode) < 0)
+		return error_at(err, errno, "cannot set a mode in", where, NULL);
+	return 0;
+}
 
-	if (fstat(fd, &status) < 0)
-		return error_at(err, errno, "cannot write in", where, NULL);
-	if (store->shared && status.st_gid != store->group && fchown(fd, (uid_t)-1, store->group) < 0) {
+static int keep_private(const struct store *store, int fd, const struct stat *status, const struct dir *where,
+			struct error *err)
+{
+	/* An administrator who tidies a private store must not lock its owner out. */
+	if (!status->st_uid && store->owner && !geteuid() && fchown(fd, store->owner, (gid_t)-1) < 0)
+		return error_at(err, errno, "cannot set an owner in", where, NULL);
+	/* The mode's bits for the group also mask an ACL that was inherited. */
+	return set_mode(fd, status, mode_for(store, S_ISDIR(status->st_mode)), where, err);
+}
+
+static int share_with_group(const struct store *store, int fd, const struct stat *status, const struct dir *where,
+			    struct error *err)
+{
+	const gid_t group = store->rights.group;
+	const struct stat wanted = { .st_uid = status->st_uid,
+				     .st_gid = group,
+				     .st_mode = mode_for(store, S_ISDIR(status->st_mode)) };
+	struct rights inherited = { .acl = ACL_KIND_NONE };
+
+	if (status->st_gid != group && fchown(fd, (uid_t)-1, group) < 0) {
 		if (errno != EPERM)
 			return error_at(err, errno, "cannot set a group in", where, NULL);
 		return error_set(err, EPERM,
 				 "cannot write in %s: it is shared with group %u, which you are not in; join that "
 				 "group or choose another store",
-				 where->path, (unsigned)store->group);
+				 where->path, (unsigned)group);
 	}
-	/* An administrator who tidies a private store must not lock its owner out. */
-	if (!store->shared && !status.st_uid && store->owner && !geteuid() && fchown(fd, store->owner, (gid_t)-1) < 0)
-		return error_at(err, errno, "cannot set an owner in", where, NULL);
+	/* An inherited ACL may add readers, but must not change who writes. No mode of a file lets it. */
+	if (S_ISDIR(status->st_mode) && rights_read(&inherited, fd, where->path, &wanted, err) < 0)
+		return -1;
+	if (inherited.acl == ACL_KIND_POSIX && (rights_need_acl(&inherited) || !rights_group_writes(&inherited)) &&
+	    rights_remove_acl(fd) < 0)
+		return error_at(err, errno, "cannot remove an ACL in", where, NULL);
+	return set_mode(fd, status, wanted.st_mode, where, err);
+}
 
-	const mode_t mode = mode_for(store, S_ISDIR(status.st_mode));
-	if ((status.st_mode & 07777) != mode && fchmod(fd, mode) < 0)
+/* The store's own directory lets in only those who write, so that it also guards parts that others own. */
+static int share_by_acl(const struct store *store, int fd, const struct stat *status, const struct dir *where,
+			struct error *err)
+{
+	const bool directory = S_ISDIR(status->st_mode), is_root = store->root.fd < 0 || store->root.fd == fd;
+	const enum audience audience = store->world_readable ? AUDIENCE_ALL
+				       : is_root	     ? AUDIENCE_NOBODY
+							     : AUDIENCE_READERS;
+
+	/* For the sake of quotas. The group gets no right by it. */
+	if (status->st_gid != store->rights.group && fchown(fd, (uid_t)-1, store->rights.group) < 0 && errno != EPERM &&
+	    errno != EINVAL)
+		return error_at(err, errno, "cannot set a group in", where, NULL);
+	/* Not setgid, as that is how a store is shared by hand. */
+	if (set_mode(fd, status, status->st_mode & 0777, where, err) < 0)
+		return -1;
+	if (rights_set_acl(fd, directory, &store->rights, audience) == 0)
+		return 0;
+	if (errno != EOPNOTSUPP && errno != ENOSYS && errno != EINVAL && errno != E2BIG && errno != EPERM)
+		return error_at(err, errno, "cannot set an ACL in", where, NULL);
+	/* As in a container that cannot name all the users. Then a store is private, and a part has what it inherited.
+	 */
+	if (fchmod(fd, is_root || store->world_readable ? mode_for(store, directory) : directory ? 0770 : 0640) < 0)
 		return error_at(err, errno, "cannot set a mode in", where, NULL);
 	return 0;
+}
+
+int place_adopt(const struct store *store, int fd, const struct dir *where, struct error *err)
+{
+	struct stat status;
+
+	if (fstat(fd, &status) < 0)
+		return error_at(err, errno, "cannot write in", where, NULL);
+	if (store->sharing == SHARING_ACL)
+		return share_by_acl(store, fd, &status, where, err);
+	return (store->sharing == SHARING_GROUP ? share_with_group : keep_private)(store, fd, &status, where, err);
 }
 
 int place_open(struct temporary *file, const struct store *store, const struct dir *dir, enum temporary_kind kind,
@@ -69,7 +128,7 @@ int place_open(struct temporary *file, const struct store *store, const struct d
 	*file = name_temporary(dir, kind);
 	file->fd = openat(dir->fd, file->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (file->fd >= 0)
-		return share(store, file->fd, dir, err);
+		return place_adopt(store, file->fd, dir, err);
 	*file->name = '\0';
 	return error_at(err, errno, "cannot create a file in", dir, NULL);
 }
@@ -145,7 +204,7 @@ int place_dir(const struct store *store, const struct dir *parent, const char *n
 
 	if (mkdirat(parent->fd, temporary.name, 0700) < 0)
 		return error_at(err, errno, "cannot create", parent, name);
-	if (dir_open_at(&dir, parent, temporary.name, err) < 0 || share(store, dir.fd, parent, err) < 0)
+	if (dir_open_at(&dir, parent, temporary.name, err) < 0 || place_adopt(store, dir.fd, parent, err) < 0)
 		result = -1;
 	else if (rename_if_free(parent->fd, temporary.name, name) == 0)
 		return 0;
@@ -153,9 +212,4 @@ int place_dir(const struct store *store, const struct dir *parent, const char *n
 		result = error_at(err, errno, "cannot create", parent, name);
 	unlinkat(parent->fd, temporary.name, AT_REMOVEDIR);
 	return result;
-}
-
-int place_adopt(const struct store *store, const struct dir *dir, struct error *err)
-{
-	return share(store, dir->fd, dir, err);
 }

@@ -41,5 +41,5 @@ int place_sync(const struct dir *dir, struct error *err);
 /* Makes a directory with the store's group and mode. If another process is first, that is no failure. */
 int place_dir(const struct store *store, const struct dir *parent, const char *name, struct error *err);
 
-/* Gives an open directory the store's group and mode. */
-int place_adopt(const struct store *store, const struct dir *dir, struct error *err);
+/* Gives an open directory or file the store's group, mode and ACL. `where` is for messages. */
+int place_adopt(const struct store *store, int fd, const struct dir *where, struct error *err);

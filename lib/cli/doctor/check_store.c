@@ -18,6 +18,7 @@ enum {
 struct inspection {
 	const struct store *store;
 	char open_to_all[PATH_MAX], unreadable[PATH_MAX], unwritable[PATH_MAX], unshared[PATH_MAX];
+	struct party excluded; /* from `unshared`, in a store that is shared by an ACL */
 	uint64_t bytes;
 };
 
@@ -35,12 +36,30 @@ static void inspect_part(struct inspection *inspection, const struct dir *dir, c
 
 	note_first(inspection->open_to_all, status->st_mode & S_IWOTH, dir, name);
 	note_first(inspection->unshared,
-		   store->shared && (status->st_gid != store->group || (status->st_mode & needed) != needed), dir,
-		   name);
+		   store->sharing == SHARING_GROUP &&
+			   (status->st_gid != store->rights.group || (status->st_mode & needed) != needed),
+		   dir, name);
 	if (name)
 		note_first(inspection->unreadable, faccessat(dir->fd, name, R_OK, 0) < 0 && errno == EACCES, dir, name);
 	else
 		note_first(inspection->unwritable, faccessat(dir->fd, ".", W_OK, 0) < 0, dir, NULL);
+}
+
+static int inspect_acl(struct inspection *inspection, const struct dir *dir, const struct stat *status,
+		       struct error *err)
+{
+	struct rights rights;
+
+	if (inspection->store->sharing != SHARING_ACL || *inspection->unshared)
+		return 0;
+	if (rights_read(&rights, dir->fd, dir->path, status, err) < 0)
+		return -1;
+
+	const struct party *excluded = rights_find_excluded(&rights, &inspection->store->rights);
+	if (excluded)
+		inspection->excluded = *excluded;
+	note_first(inspection->unshared, excluded, dir, NULL);
+	return 0;
 }
 
 static int inspect_directory(void *context, const struct dir *dir, const struct names *names, const struct shelf *shelf,
@@ -52,6 +71,8 @@ static int inspect_directory(void *context, const struct dir *dir, const struct 
 	if (fstat(dir->fd, &status) < 0)
 		return error_at(err, errno, "cannot read", dir, NULL);
 	inspect_part(inspection, dir, NULL, &status);
+	if (inspect_acl(inspection, dir, &status, err) < 0)
+		return -1;
 	array_for_each(name, names) {
 		const int found = shelf && segment_is_name(*name) ? layout_stat_file(dir, *name, &status, err) : 0;
 
@@ -141,10 +162,14 @@ void check_store(struct findings *findings, const struct invocation *invocation)
 		return;
 	findings_add(findings, LEVEL_OK, "store", "%s (%s) holds %s of %s", store.root.path, whence.text,
 		     text_size(inspection.bytes).text, text_size(cap).text);
-	if (*inspection.unshared)
+	if (*inspection.unshared && store.sharing == SHARING_ACL)
+		findings_remedy(findings_add(findings, LEVEL_WARNING, "store", "%s is not open to %s",
+					     inspection.unshared, rights_name(&inspection.excluded).text),
+				"its owner, or root, must run miopen-cache gc --fix-rights");
+	else if (*inspection.unshared)
 		findings_remedy(findings_add(findings, LEVEL_WARNING, "store", "%s is not open to all of group %s",
 					     inspection.unshared, whence.group),
-				"its owner must run chgrp -R %s and chmod -R g+rwX on the store", whence.group);
+				"its owner, or root, must run miopen-cache gc --fix-rights");
 	if (*inspection.unwritable)
 		findings_remedy(findings_add(findings, LEVEL_WARNING, "store",
 					     "you cannot write %s, so persist cannot save there",
