@@ -12,12 +12,12 @@ CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 LDFLAGS ?= -Wl,-z,relro,-z,now
 ALL_CFLAGS = -std=gnu11 -fPIC -Wall -Wextra -Wshadow -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Ilib -I$(BUILD) \
 	$(CPPFLAGS) $(CFLAGS)
-LIBS = -lsqlite3 -luuid -lbz2 -lmd -lxxhash $(LDLIBS)
+LIBS = -lsqlite3 -luuid -lbz2 -lmd -lxxhash -lrt $(LDLIBS)
 
 LIBRARY := $(BUILD)/libmiopencache.a
 LIBRARY_SOURCES := $(sort $(wildcard lib/*/*.c lib/*/*/*.c))
 # All that slurmstepd loads. These files need libc alone and never exit.
-PLUGIN_SOURCES := spank_miopen.c $(sort $(wildcard plugin/*.c)) $(addprefix lib/, protocol/control.c protocol/environment.c \
+PLUGIN_SOURCES := spank_miopen.c $(sort $(wildcard plugin/*.c)) $(addprefix lib/, protocol/control.c protocol/environment.c protocol/request.c \
 	util/clock.c util/error.c util/process.c util/settings.c util/settings_text.c util/text.c)
 HAVE_SLURM := $(shell $(CC) $(CPPFLAGS) $(CFLAGS) -E -include slurm/spank.h -x c /dev/null >/dev/null 2>&1 && echo yes)
 
@@ -69,5 +69,6 @@ uninstall:
 clean:
 	rm -rf $(BUILD)
 
+include shim/shim.mk
 -include tests/unit/unit.mk tests/tests.mk tests/mutants.mk tests/fuzz/fuzz.mk bench/bench.mk packaging/packaging.mk
 -include $(wildcard $(BUILD)/*.d $(BUILD)/*/*.d $(BUILD)/*/*/*.d $(BUILD)/*/*/*/*.d)

@@ -7,6 +7,7 @@
 #include <slurm/spank.h>
 
 #include "plugin/client.h"
+#include "plugin/container.h"
 #include "plugin/node.h"
 #include "plugin/site.h"
 
@@ -35,7 +36,7 @@ int slurm_spank_init(spank_t spank, int argc, char **argv)
 		.name = "miopen-cache",
 		.arginfo = "MODE[,KEY=VALUE...]",
 		.usage = "Give each task a private MIOpen cache. MODE is off, isolate, readonly, strict or persist. "
-			 "The keys are store, name, seed, sysdb, library, checkpoint and report.",
+			 "The keys are store, name, seed, sysdb, library, checkpoint, report, share and shim.",
 		.has_arg = 1,
 		.cb = take_option,
 	};
@@ -44,6 +45,8 @@ int slurm_spank_init(spank_t spank, int argc, char **argv)
 
 	plugin.argc = argc;
 	plugin.argv = argv;
+	if (spank_context() == S_CTX_REMOTE)
+		container_read_options(spank);
 	if (spank_context() != S_CTX_SLURMD)
 		spank_option_register(spank, &option);
 	else if (site_load(&site, argc, argv, NULL, &err) < 0)

@@ -106,14 +106,15 @@ static void choose_mode(struct decision *decision, spank_t spank, int argc, char
 	/* With any mode but `off`, the complaint gets said. */
 	if (!understood && settings->source[KEY_MODE] == FROM_DEFAULT)
 		settings->mode = MODE_ISOLATE;
-	if (launch->by_default && settings->default_mode != MODE_OFF && !environment_users_own(&environment) &&
-	    access(settings->device, F_OK) == 0)
+	if (launch->by_default && settings->default_mode != MODE_OFF &&
+	    (settings->shim || !environment_users_own(&environment)) && access(settings->device, F_OK) == 0)
 		settings->mode = settings->default_mode;
 	if (settings->mode == MODE_OFF || decision->complaint.code)
 		return;
 	if (settings_check(settings, &err) < 0)
 		decision->complaint = err;
-	else if (settings->mode == MODE_STRICT && variables_is_on(get_variable(spank, "MIOPEN_DISABLE_CACHE")))
+	else if (settings->mode == MODE_STRICT && !settings->shim &&
+		 variables_is_on(get_variable(spank, "MIOPEN_DISABLE_CACHE")))
 		error_set(&decision->complaint, EINVAL, "MIOPEN_DISABLE_CACHE is set; unset it");
 }
 
@@ -128,11 +129,11 @@ void decide_step(struct decision *decision, spank_t spank, int argc, char **argv
 	decision->is_extern = step == EXTERN_STEP;
 	if (decision->is_extern)
 		return;
-	decision->overridden = environment_users_own(&environment);
 	environment_withdraw(&environment);
 
 	read_job(launch, spank, &environment);
 	spank_get_item(spank, S_JOB_SUPPLEMENTARY_GIDS, &launch->user.groups, &launch->user.group_count);
+	spank_get_item(spank, S_JOB_NNODES, &launch->nodes);
 	spank_get_item(spank, S_JOB_NODEID, &launch->node);
 	spank_get_item(spank, S_JOB_LOCAL_TASK_COUNT, &launch->tasks);
 	if (step == BATCH_STEP || step == INTERACTIVE_STEP)

@@ -9,8 +9,7 @@ struct decision {
 	struct launch launch;	/* the mode is MODE_OFF if there is nothing to do */
 	struct error complaint; /* `code` is set if the step cannot have what it asked for */
 	bool is_batch, is_extern;
-	bool has_own_option;	/* it was not just inherited from the job */
-	const char *overridden; /* the user's variable that ours replace, if that is news */
+	bool has_own_option; /* it was not just inherited from the job */
 };
 
 /* Also takes back what an enclosing step exported. `option` is the step's value, or NULL. */

@@ -57,6 +57,7 @@ static void describe(struct arguments *arguments, const struct launch *launch, c
 	add(arguments, "job=%u", launch->job);
 	add(arguments, "step=%s", launch->step);
 	add(arguments, "node=%u", launch->node);
+	add(arguments, "nodes=%u", launch->nodes);
 	add(arguments, "tasks=%u", launch->tasks);
 	add(arguments, "by_default=%d", launch->by_default);
 	add(arguments, "uid=%u", launch->user.uid);

@@ -5,9 +5,11 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "container.h"
 #include "decide.h"
 #include "marker.h"
 #include "protocol/control.h"
+#include "protocol/request.h"
 #include "speak.h"
 #include "util/cleanup.h"
 #include "util/clock.h"
@@ -70,6 +72,7 @@ static int task_number(spank_t spank)
 
 void node_share_mounts(spank_t spank)
 {
+	container_note_root();
 	if (node.control_fd < 0 || task_number(spank) != 0)
 		return;
 
@@ -93,19 +96,31 @@ static const char *await_cache(unsigned task)
 	return NULL;
 }
 
+static void give_cache(spank_t spank, unsigned task)
+{
+	const struct environment environment = decide_environment(spank);
+	struct offer offer = offer_parse(node.message.text);
+	char **variables = NULL, name[16];
+
+	if (offer.shim && !container_can_load(offer.shim))
+		offer.shim = NULL;
+	environment_export(&environment, &offer, task);
+	text_format(name, sizeof name, "%u", task);
+	if (offer.warms_caches && spank_get_item(spank, S_JOB_ENV, &variables) == ESPANK_SUCCESS &&
+	    request_cache(offer.run, name, variables) < 0 && offer.is_strict)
+		environment_need_shim(&environment, offer.run);
+}
+
 void node_start_task(spank_t spank)
 {
 	if (launch->settings.mode == MODE_OFF)
 		return;
 
-	const struct environment environment = decide_environment(spank);
 	const bool strict = launch->settings.mode == MODE_STRICT;
 	const unsigned task = (unsigned)task_number(spank);
 	const char *failure = await_cache(task);
 	if (!failure) {
-		if (node.decision.overridden && !task && !launch->node && launch->settings.report != REPORT_QUIET)
-			environment_say_overridden(node.decision.overridden);
-		environment_export(&environment, node.message.text, task);
+		give_cache(spank, task);
 		return;
 	}
 

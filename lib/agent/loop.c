@@ -1,26 +1,17 @@
 #include "agent/loop.h"
 
+#include "agent/calls.h"
+#include "agent/clients.h"
+#include "agent/fetches.h"
+#include "agent/rounds.h"
+#include "agent/sharing.h"
+#include "node/tasks.h"
+#include "protocol/control.h"
+#include "util/clock.h"
+
 #include <poll.h>
 #include <signal.h>
 #include <sys/signalfd.h>
-
-#include "agent/builds.h"
-#include "agent/caches.h"
-#include "agent/images.h"
-#include "agent/prepare.h"
-#include "agent/review.h"
-#include "agent/saving.h"
-#include "agent/serve.h"
-#include "agent/slots.h"
-#include "agent/workers.h"
-#include "protocol/control.h"
-#include "util/clock.h"
-#include "util/text.h"
-
-/* How often a process is looked at where the kernel cannot announce its end. */
-enum {
-	UNWATCHED_MS = 10
-};
 
 struct waits {
 	struct pollfd *items;
@@ -52,38 +43,35 @@ static void wait_for_child(struct waits *waits, const struct child *child)
 
 static void wait_for_anything(const struct agent *agent, int64_t deadline)
 {
+	const bool serves = agent->phase == AGENT_SERVING;
 	struct waits waits = { .until = deadline };
 
-	if (agent->phase == AGENT_SERVING)
-		wait_for(&waits, agent->control_fd);
-	if (workers_accepts(agent))
-		wait_for(&waits, agent->socket_fd);
+	wait_for(&waits, serves ? agent->control_fd : -1);
+	wait_for(&waits, calls_are_accepted(agent) ? agent->socket_fd : -1);
 	wait_for(&waits, agent->signal_fd);
-	wait_for(&waits, agent->inotify_fd);
-	wait_for_child(&waits, &agent->listing);
-	wait_for_child(&waits, &agent->library_reader);
-	wait_for_child(&waits, &agent->collector);
+	/* One event is as good as thousands. */
+	wait_for(&waits, serves && !agent->workload.has_news ? agent->watch_fd : -1);
+	wait_for_child(&waits, &agent->round);
 	wait_for_child(&waits, &agent->saver);
-	wait_until(&waits, saving_due(agent));
-	array_for_each(client, &agent->clients) {
-		wait_for(&waits, client->cache ? -1 : client->fd);
-		wait_until(&waits, client->deadline);
+	wait_until(&waits, rounds_due(agent));
+	wait_until(&waits, sharing_due(agent));
+	list_for_each(call, agent->calls) {
+		wait_for_child(&waits, &call->child);
+		if (!child_is_busy(&call->child)) {
+			wait_for(&waits, call->fd);
+			wait_until(&waits, call->deadline);
+		}
 	}
-	list_for_each(image, agent->images)
-		wait_for_child(&waits, &image->child);
-	list_for_each(user, agent->users) {
-		wait_for_child(&waits, &user->child);
-		wait_for(&waits, user->watch_fd);
-		if (!user->ended && user->watch_fd < 0)
-			wait_until(&waits, clock_ms() + UNWATCHED_MS);
+	list_for_each(fetch, agent->fetches) {
+		wait_for_child(&waits, &fetch->child);
+		if (child_is_busy(&fetch->child) && !fetch->is_overdue)
+			wait_until(&waits, fetch->deadline);
 	}
-	list_for_each(cache, agent->caches) {
-		wait_until(&waits, cache->review_at);
-		/* What it waits for may have been settled for another cache, after its own turn. */
-		if (cache->reviewing || !caches_is_ready(cache))
-			wait_until(&waits, clock_ms() + UNWATCHED_MS);
-		list_for_each(slot, cache->slots)
-			wait_for_child(&waits, &slot->fill);
+	list_for_each(client, agent->clients) {
+		wait_for_child(&waits, &client->child);
+		wait_until(&waits, client->stage == STAGE_FETCHING ? client->deadline
+				   : client->stage == STAGE_GONE   ? 0
+								   : CLOCK_NEVER);
 	}
 	poll(waits.items, waits.count, clock_timeout(waits.until));
 	free(waits.items);
@@ -92,7 +80,6 @@ static void wait_for_anything(const struct agent *agent, int64_t deadline)
 static void read_control(struct agent *agent)
 {
 	struct control_message message;
-	char name[CACHE_NAME_SIZE];
 	pid_t sender;
 
 	while (agent->phase == AGENT_SERVING) {
@@ -100,11 +87,8 @@ static void read_control(struct agent *agent)
 			agent->phase = errno == ETIMEDOUT ? AGENT_SERVING : AGENT_ABANDONED;
 			return;
 		}
-		text_format(name, sizeof name, "%u", message.number);
-
-		struct cache *cache = caches_find(agent, name);
-		if (message.type == CONTROL_TASK && cache && proc_read_process(sender, &cache->root) == 0)
-			rundir_append(&agent->run, RUNDIR_TASKS, &cache->root, sizeof cache->root);
+		if (message.type == CONTROL_TASK)
+			tasks_remember(&agent->run, sender);
 		agent->clean_asked = message.type == CONTROL_CLEAN;
 		if (message.type == CONTROL_FINISH || message.type == CONTROL_CLEAN)
 			agent->phase = AGENT_FINISHING;
@@ -114,15 +98,10 @@ static void read_control(struct agent *agent)
 static void read_signals(struct agent *agent)
 {
 	struct signalfd_siginfo info;
-	bool lease_broke = false;
 
-	while (read(agent->signal_fd, &info, sizeof info) == sizeof info) {
-		lease_broke |= info.ssi_signo == SIGIO;
-		if (info.ssi_signo == SIGTERM && agent->phase == AGENT_SERVING)
+	while (read(agent->signal_fd, &info, sizeof info) == sizeof info)
+		if (agent->phase == AGENT_SERVING)
 			agent->phase = AGENT_ABANDONED;
-	}
-	if (lease_broke)
-		slots_find_wanted(agent);
 }
 
 void loop_turn(struct agent *agent, int64_t deadline)
@@ -130,17 +109,9 @@ void loop_turn(struct agent *agent, int64_t deadline)
 	wait_for_anything(agent, deadline);
 	read_control(agent);
 	read_signals(agent);
-	/* Events that are read before a user is seen alive are that user's; any others leave their cache `busy`. */
-	caches_read_events(agent);
-	users_reap(agent, false);
-	caches_read_events(agent);
-
-	prepare_advance(agent);
-	builds_advance(agent);
-	images_advance(agent);
-	slots_advance(agent);
-	serve_eagerly(agent);
-	workers_advance(agent);
-	review_due(agent);
-	saving_advance(agent);
+	calls_advance(agent);
+	fetches_advance(agent);
+	clients_advance(agent);
+	rounds_advance(agent);
+	sharing_advance(agent);
 }

@@ -1,6 +1,7 @@
-/* agent/loop.h: the agent's event loop. */
+/* agent/loop.h: waits for anything that the agent waits for, and deals with it. */
 #pragma once
+
 #include "agent/state.h"
 
-/* Waits for something to happen, but not past `deadline`, and deals with it. */
+/* Waits at most until `deadline`, a time of clock_ms(). */
 void loop_turn(struct agent *agent, int64_t deadline);

@@ -1,128 +1,91 @@
 #include "agent/prepare.h"
 
-#include "agent/caches.h"
-#include "agent/workers.h"
+#include "agent/calls.h"
+#include "node/preload.h"
 #include "node/sysdb.h"
+#include "protocol/environment.h"
 #include "transfer/sources.h"
-#include "util/clock.h"
 #include "util/text.h"
 
-static int make_guard(struct agent *agent, struct error *err)
-{
-	if (fs_replace(&agent->run.top, RUNDIR_STRICT, "", 0, err) < 0)
-		return -1;
-	agent->guard_fd = fs_open_scratch(&agent->run.work, err);
-	return agent->guard_fd < 0 ? -1 : image_write_guard(agent->guard_fd, &agent->run.work, agent->mark, err);
-}
-
-int prepare_begin(struct agent *agent, struct error *err)
+/* Sets `path` to the directory that tasks get, and returns whether that is our copy. */
+static bool stage_sysdb(struct agent *agent, char path[PATH_MAX])
 {
 	const struct step *step = agent->step;
-	char name[CACHE_NAME_SIZE];
-
-	if (mode_warms(step->settings.mode)) {
-		const struct place place = sources_place(step, true);
-
-		child_start(&agent->listing, &(struct child_work){ sources_list, step, sizeof(struct listing), NULL, 0,
-								   step_deadline(step), place.text, false });
-	}
-	if (rundir_create(&agent->run, step, err) < 0 || caches_open(agent, err) < 0 ||
-	    (step_is(step, MODE_STRICT) && make_guard(agent, err) < 0))
-		return -1;
-	for (unsigned task = 0; task < step->tasks; task++) {
-		text_format(name, sizeof name, "%u", task);
-		if (!caches_add(agent, name, err))
-			return -1;
-	}
-	workers_listen(agent);
-	return 0;
-}
-
-void prepare_sysdb(struct agent *agent, char *ready, size_t size)
-{
-	const struct step *step = agent->step;
-	char source[PATH_MAX];
-	const struct sysdb_request request = { step, &agent->run, source };
+	const struct sysdb_request request = { step, &agent->run, path };
 	const int keep[] = { RUNDIR_FDS(&agent->run) };
 	cleanup(child_release) struct child child = { 0 };
 	struct error err;
 
-	if (!*step->settings.sysdb)
-		return;
-	if (template_expand(step->settings.sysdb, &step->context, source, &err) < 0) {
+	if (template_expand(step->settings.sysdb, &step->context, path, &err) < 0) {
 		notes_add(&agent->report.notes, NOTE_COMMON_FAULT, "left out sysdb: %s", err.text);
-		return;
+		*path = '\0';
+		return false;
 	}
-	agent->has_sysdb = agent->report.has_sysdb = true;
-	/* A third of the deadline is left for the store. */
-	child_start(&child,
-		    &(struct child_work){ sysdb_stage, &request, sizeof(struct sysdb_result), keep, COUNT_OF(keep),
-					  clock_ms() + agent->patience_ms * 2 / 3, source, false });
+	child_start(&child, &(struct child_work){ .run = sysdb_stage,
+						  .argument = &request,
+						  .result_size = sizeof(struct sysdb_result),
+						  .keep = keep,
+						  .keep_count = COUNT_OF(keep),
+						  .deadline = step_deadline(step),
+						  .place = path });
 	if (child_wait(&child, &err) < 0) {
 		notes_add(&agent->report.notes, NOTE_COMMON_FAULT, "tasks got %s itself, as it could not be staged: %s",
-			  source, err.text);
-		text_append(ready, size, "\n%s", source);
-		return;
+			  path, err.text);
+		return false;
 	}
-
 	const struct sysdb_result *result = child_result(&child);
-	text_append(ready, size, "\n%s\nstaged", result->path);
-	report_detail(&agent->report, "sysdb %s: %s staged in %s", source, text_size(result->bytes).text, result->path);
-	for (unsigned i = 0; i < result->user_file_count && step_is(step, MODE_STRICT); i++)
-		names_add_once(&agent->files, result->user_files[i]);
+
+	report_detail(&agent->report, "sysdb %s: %s staged in %s", path, text_size(result->bytes).text, result->path);
+	text_copy(path, PATH_MAX, result->path);
+	return true;
 }
 
-void prepare_advance(struct agent *agent)
+static int install_shim(struct agent *agent, char shim[PATH_MAX], struct error *err)
 {
-	const int outcome = child_is_busy(&agent->listing) ? child_check(&agent->listing, &agent->store_error) : 1;
+	const struct step *step = agent->step;
 
-	if (outcome > 0)
-		return;
-	if (outcome == 0) {
-		const struct listing *listing = child_result(&agent->listing);
-
-		agent->store_error = listing->store_error;
-		notes_merge(&agent->report.notes, &listing->notes);
-		for (unsigned i = 0; i < listing->count; i++)
-			names_add_once(&agent->files, listing->files[i]);
-	}
-	if (agent->store_error.code)
-		report_cold(&agent->report, NOTE_COMMON_FAULT, "%s", agent->store_error.text);
-	child_release(&agent->listing);
-	list_for_each(cache, agent->caches) {
-		if (!agent->tasks_started)
-			continue;
-		cache->restoring = true;
-		cache->review_at = 0;
-	}
-}
-
-void prepare_place(struct agent *agent)
-{
-	list_for_each(cache, agent->caches)
-		caches_place(agent, cache, true);
-}
-
-int prepare_check_strict(struct agent *agent, struct error *err)
-{
-	bool guarded = false;
-
-	if (!step_is(agent->step, MODE_STRICT))
+	if (step->settings.shim && preload_install(&agent->run, step, shim, err) == 0)
 		return 0;
-	array_for_each(file, &agent->files)
-		guarded |= files_kind(*file) == FILE_KERNELS;
-	if (agent->store_error.code)
-		*err = agent->store_error;
-	else if (!guarded)
-		error_set(err, ENOENT,
-			  "the store %s has no kernels under the name %s; run the program with persist first",
-			  sources_place(agent->step, false).text, agent->step->settings.name);
-	else if (agent->watch_error)
-		error_errno(err, agent->watch_error, "cannot watch %s with inotify", agent->run.top.path);
-	else if (agent->lease_error && agent->library_state != LIBRARY_KNOWN)
-		error_set(err, agent->lease_error, "%s has no file leases; %s", agent->run.local.path,
-			  agent->library_error.text);
+	*shim = '\0';
+	if (!step->settings.shim)
+		error_set(err, EINVAL, "shim is off");
 	else
+		notes_add(&agent->report.notes, NOTE_COMMON_FAULT, "programs run without the shim, as %s", err->text);
+	if (!step_is(step, MODE_STRICT) || step_warms_task_caches(step))
 		return 0;
+	text_append(err->text, sizeof err->text, ", so add library=PATH of the program's libMIOpen");
 	return -1;
+}
+
+int prepare_step(struct agent *agent, char *text, size_t size, struct error *err)
+{
+	const struct step *step = agent->step;
+	const bool is_strict = step_is(step, MODE_STRICT);
+	cleanup(child_release) struct child check = { 0 };
+	char shim[PATH_MAX], system[PATH_MAX] = "", name[16];
+
+	if (is_strict)
+		child_start(&check, &(struct child_work){ .run = sources_check_strict,
+							  .argument = step,
+							  .deadline = step_deadline(step),
+							  .place = sources_place(step, true).text });
+	if (rundir_create(&agent->run, step, err) < 0 || calls_listen(agent, err) < 0 ||
+	    install_shim(agent, shim, err) < 0)
+		return -1;
+	for (unsigned task = 0; task < step->tasks; task++) {
+		text_format(name, sizeof name, "%u", task);
+		if (calls_make_task_cache(agent, name, err) < 0)
+			return -1;
+	}
+	const bool is_staged = *step->settings.sysdb && stage_sysdb(agent, system);
+
+	offer_format(&(struct offer){ .run = agent->run.top.path,
+				      .shim = shim,
+				      .system = system,
+				      .system_is_staged = is_staged,
+				      .warms_caches = step_warms_task_caches(step),
+				      .is_strict = is_strict,
+				      .by_default = step->by_default },
+		     text, size);
+	return is_strict ? child_wait(&check, err) : 0;
 }

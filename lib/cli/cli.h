@@ -32,6 +32,7 @@ struct invocation {
 	const char *values[MOST_FLAGS];
 	char **operands; /* ended by NULL */
 	int operand_count;
+	int observer_fd; /* see struct step; set when `doctor` calls `run` */
 };
 
 struct command {

@@ -91,6 +91,7 @@ static int read_step(struct step *step, char **argv, struct error *err)
 	text_copy(step->job, sizeof step->job, argument(argv, "job"));
 	text_copy(step->name, sizeof step->name, argument(argv, "step"));
 	step->node = number(argv, "node");
+	step->nodes = number(argv, "nodes");
 	step->tasks = number(argv, "tasks");
 	step->by_default = number(argv, "by_default");
 	text_copy(context->job, sizeof context->job, step->job);

@@ -8,6 +8,7 @@
 #include "miopen/variables.h"
 #include "protocol/control.h"
 #include "protocol/environment.h"
+#include "protocol/request.h"
 #include "transfer/recover.h"
 #include "util/clock.h"
 #include "util/process.h"
@@ -36,7 +37,7 @@ static int start_agent(struct session *session, struct error *err)
 	session->agent = fork();
 	if (!session->agent) {
 		setsid();
-		process_close_others(&pair[1], 1);
+		process_close_others((int[]){ pair[1], session->step.observer_fd }, 2);
 		process_silence();
 		process_reset_signals();
 		agent_main(&session->step, pair[1]);
@@ -55,7 +56,7 @@ static int prepare(struct session *session, const struct invocation *invocation,
 		*err = invocation->site_error;
 		return -1;
 	}
-	if (step_is(step, MODE_STRICT) && variables_is_on(getenv("MIOPEN_DISABLE_CACHE")))
+	if (step_is(step, MODE_STRICT) && !step->settings.shim && variables_is_on(getenv("MIOPEN_DISABLE_CACHE")))
 		return error_set(err, EINVAL, "MIOPEN_DISABLE_CACHE is set; unset it");
 	if (start_agent(session, err) < 0)
 		return -1;
@@ -99,7 +100,11 @@ static int run_program(struct session *session, char **argv)
 	sigaction(SIGCHLD, &on_child, NULL);
 	sigprocmask(SIG_SETMASK, &before, NULL);
 	control_send(session->control_fd, CONTROL_TASK, 0, NULL);
-	environment_export(&environment_of_process, session->message.text, 0);
+	const struct offer offer = offer_parse(session->message.text);
+
+	environment_export(&environment_of_process, &offer, 0);
+	if (offer.warms_caches && request_cache(offer.run, "0", environ) < 0 && offer.is_strict)
+		environment_need_shim(&environment_of_process, offer.run);
 	cli_exec(argv);
 }
 
@@ -145,9 +150,8 @@ static int pass_on(int status)
 
 static int run_main(const struct invocation *invocation)
 {
-	static struct session session = { .step = { .name = "run", .tasks = 1, .owns_job = true } };
+	static struct session session = { .step = { .name = "run", .nodes = 1, .tasks = 1, .owns_job = true } };
 	struct step *step = &session.step;
-	const char *overridden = environment_users_own(&environment_of_process);
 	struct error err;
 
 	if (!invocation->operand_count)
@@ -156,6 +160,7 @@ static int run_main(const struct invocation *invocation)
 		return cli_usage_error(&command_run, "%s", err.text);
 	step->settings = invocation->settings;
 	step->context = invocation->context;
+	step->observer_fd = invocation->observer_fd;
 	if (step->settings.source[KEY_MODE] == FROM_DEFAULT)
 		step->settings.mode = MODE_PERSIST;
 	text_format(step->job, sizeof step->job, "r%.12s", fs_random_name().text);
@@ -172,9 +177,6 @@ static int run_main(const struct invocation *invocation)
 			waitpid(session.agent, NULL, 0);
 		cli_exec(invocation->operands);
 	}
-	if (overridden && step->settings.report != REPORT_QUIET)
-		environment_say_overridden(overridden);
-
 	const int status = run_program(&session, invocation->operands);
 	finish(&session, status == 0);
 	return pass_on(status);
@@ -184,8 +186,10 @@ static const struct flag flags[] = {
 	{ "mode", "MODE", "off, isolate, readonly, strict or persist (the default)" },
 	{ "seed", "PATH", "read-only stores beneath the store, separated by ':'" },
 	{ "sysdb", "DIR", "a MIOpen system directory to stage; needs --library" },
-	{ "library", "LIB", "the libMIOpen in use, for where it cannot be observed" },
-	{ "checkpoint", "TIME", "how often to save while it runs (default: 5m; 0 for never)" },
+	{ "library", "LIB", "the libMIOpen in use, for programs that run without the shim" },
+	{ "checkpoint", "TIME", "the longest that an entry waits to be saved (default: 5m; 0 for the end)" },
+	{ "share", "WITH", "who gets new entries while they run: all (the default), node or none" },
+	{ "shim", "on|off", "off puts nothing into LD_PRELOAD" },
 	{ "report", "LEVEL", "quiet, summary (the default) or verbose" },
 	{ NULL, NULL, NULL },
 };

@@ -141,10 +141,12 @@ const struct shelf *scope_twin(const struct shelves *shelves, const struct shelf
 static int read_switches(struct scope *scope, struct error *err)
 {
 	cleanup(buffer_free) struct buffer environment = { 0 };
+	struct context context;
 
 	if (variables_own(&environment) < 0)
 		return error_errno(err, ENOMEM, "cannot read the environment");
-	variables_switches(buffer_bytes(&environment), scope->switches);
+	context_of(&context, buffer_bytes(&environment), (struct circumstances){ .has_system_find_db = true });
+	text_copy(scope->switches, sizeof scope->switches, context.switches);
 	return 0;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 #include "cli/cli.h"
 #include "cli/show.h"
+#include "miopen/context.h"
 #include "miopen/variables.h"
 #include "store/layout.h"
 #include "store/upkeep.h"

@@ -5,6 +5,7 @@
 #include <md5.h>
 
 #include "miopen/textdb.h"
+#include "util/cleanup.h"
 #include "util/text.h"
 
 static bool has_nul(struct bytes text)
@@ -66,6 +67,74 @@ int kernel_to_record(const struct kernel *kernel, struct buffer *storage, struct
 	record->key = (struct bytes){ storage->data, key_size };
 	record->value = (struct bytes){ storage->data + key_size, storage->size - key_size };
 	return 0;
+}
+
+#define BLOCK_START " -DMIOPEN_USE_FP16="
+
+/* The length of the word " -DNAME=DIGITS" that starts `text`, if NAME is one of the block's; else 0. */
+static size_t block_word(struct bytes text)
+{
+	static const char *const names[] = {
+		"USE_FP16=",	 "USE_FP16x4=",
+		"USE_FP16x8=",	 "USE_FP32=",
+		"USE_INT8=",	 "USE_INT8x4=",
+		"USE_BFP16=",	 "USE_INT32=",
+		"USE_FP64=",	 "USE_FP8=",
+		"USE_BFP8=",	 "USE_RNE_BFLOAT16=",
+		"FP8_CLIPPING=", "FP8_IEEE_EXPONENT_BIAS=",
+	};
+	static const char prefix[] = " -DMIOPEN_";
+	const size_t name_at = sizeof prefix - 1;
+
+	if (text.size < name_at || memcmp(text.data, prefix, name_at))
+		return 0;
+	for (size_t i = 0; i < COUNT_OF(names); i++) {
+		const size_t value_at = name_at + strlen(names[i]);
+		size_t end = value_at;
+
+		if (text.size < value_at || memcmp(text.data + name_at, names[i], value_at - name_at))
+			continue;
+		while (end < text.size && text.data[end] >= '0' && text.data[end] <= '9')
+			end++;
+		return end > value_at && (end == text.size || text.data[end] == ' ') ? end : 0;
+	}
+	return 0;
+}
+
+static bool starts_with(struct bytes text, size_t offset, struct bytes part)
+{
+	return text.size - offset >= part.size && !memcmp(text.data + offset, part.data, part.size);
+}
+
+enum kernel_form kernel_other_key(struct bytes key, struct buffer *other)
+{
+	const struct bytes first_word = bytes_of(BLOCK_START);
+	const uint8_t *start = key.size ? memmem(key.data, key.size, first_word.data, first_word.size) : NULL;
+
+	/* Inside quotes, the block would be part of another option's value. */
+	for (const char *quote = "\"'\\"; start && *quote; quote++)
+		start = memchr(key.data, *quote, (size_t)(start - key.data)) ? NULL : start;
+	if (!start)
+		return KERNEL_UNIQUE;
+	const size_t at = (size_t)(start - key.data);
+	size_t end = at;
+
+	for (size_t word; (word = block_word((struct bytes){ key.data + end, key.size - end }));) {
+		end += word;
+		if (starts_with(key, end, first_word))
+			break;
+	}
+	const struct bytes block = { start, end - at };
+	const size_t twice = end + block.size;
+	const bool doubled = starts_with(key, end, block) && (twice == key.size || key.data[twice] == ' ');
+	const size_t rest = doubled ? twice : end;
+
+	other->size = 0;
+	if (!block.size || starts_with(key, rest, first_word) || key.size + block.size > RECORD_MAX_KEY ||
+	    buffer_append(other, key.data, end) < 0 || (!doubled && buffer_append(other, block.data, block.size) < 0) ||
+	    buffer_append(other, key.data + rest, key.size - rest) < 0)
+		return KERNEL_UNIQUE;
+	return doubled ? KERNEL_DOUBLED : KERNEL_SINGLE;
 }
 
 /* Stops once the code is longer than it should be, so a small blob cannot keep us busy. */

@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <xxhash.h>
 
+#include "protocol/hello.h"
 #include "util/fs.h"
 #include "util/text.h"
 
@@ -18,36 +19,16 @@ enum {
 
 struct image {
 	int fd;
-	uint64_t start; /* of the ELF header */
-	bool is_mapped; /* segments are where the loader put them, and not at their offsets */
 	Elf64_Phdr segments[MAX_SEGMENTS];
 	size_t count;
 };
-
-bool library_has_name(const char *path)
-{
-	const char *slash = strrchr(path, '/'), *at = slash ? slash + 1 : path;
-
-	if (!text_starts_with(at, "libMIOpen"))
-		return false;
-	at += strlen("libMIOpen");
-	/* auditwheel adds a hash to the names of the libraries that it bundles. */
-	for (size_t digits; *at == '-' && (digits = strspn(at + 1, "0123456789abcdef"));)
-		at += 1 + digits;
-	if (!text_starts_with(at, ".so"))
-		return false;
-	at += strlen(".so");
-	for (size_t digits; *at == '.' && (digits = strspn(at + 1, "0123456789"));)
-		at += 1 + digits;
-	return !*at || !strcmp(at, " (deleted)");
-}
 
 /* Returns 1; 0 if the bytes are not all there; or -1. */
 static int read_part(const struct image *image, uint64_t offset, void *data, size_t size)
 {
 	if (offset > MAX_LIBRARY_SIZE)
 		return 0;
-	const ssize_t got = fs_read_at(image->fd, data, size, image->start + offset);
+	const ssize_t got = fs_read_at(image->fd, data, size, offset);
 	return got < 0 ? -1 : (size_t)got == size;
 }
 
@@ -67,14 +48,6 @@ static int read_segments(struct image *image)
 	found = read_part(image, header.e_phoff, image->segments, header.e_phnum * sizeof(Elf64_Phdr));
 	image->count = found > 0 ? header.e_phnum : 0;
 	return found < 0 ? -1 : 0;
-}
-
-static uint64_t place_of(const struct image *image, const Elf64_Phdr *segment)
-{
-	for (size_t i = 0; image->is_mapped && i < image->count; i++)
-		if (image->segments[i].p_type == PT_LOAD)
-			return segment->p_vaddr - (image->segments[i].p_vaddr - image->segments[i].p_offset);
-	return segment->p_offset;
 }
 
 static bool find_id_note(const uint8_t *notes, size_t size, uint64_t alignment, char id[BUILD_ID_SIZE])
@@ -106,8 +79,7 @@ static int read_build_id(struct image *image, char id[BUILD_ID_SIZE])
 		return -1;
 	for (const Elf64_Phdr *segment = image->segments; segment < image->segments + image->count; segment++) {
 		const size_t size = segment->p_filesz < sizeof notes ? segment->p_filesz : sizeof notes;
-		const int found =
-			segment->p_type == PT_NOTE ? read_part(image, place_of(image, segment), notes, size) : 0;
+		const int found = segment->p_type == PT_NOTE ? read_part(image, segment->p_offset, notes, size) : 0;
 
 		if (found < 0 || (found && find_id_note(notes, size, segment->p_align == 8 ? 8 : 4, id)))
 			return found;
@@ -156,16 +128,6 @@ int library_id_of_file(int fd, const char *path, char id[BUILD_ID_SIZE], struct 
 	if (found < 0 || (!found && hash_content(fd, id) < 0))
 		return error_errno(err, errno, "cannot read %s", path);
 	return 0;
-}
-
-int library_id_in_memory(int mem_fd, uint64_t address, char id[BUILD_ID_SIZE], struct error *err)
-{
-	struct image image = { .fd = mem_fd, .start = address, .is_mapped = true };
-	const int found = read_build_id(&image, id);
-
-	if (found < 0)
-		return error_errno(err, errno, "cannot read the library in the program's memory");
-	return found ? 0 : error_set(err, ENODATA, "the library in the program's memory has no build id");
 }
 
 /* Keeps the longest version that follows `prefix` and ends its string: compilers also inline the starts of strings. */
@@ -228,6 +190,40 @@ bool library_version(int fd, char version[FILE_VERSION_SIZE])
 			    segment->p_offset <= MAX_LIBRARY_SIZE && search_segment(&image, segment, &budget, version))
 				return true;
 	return version[0];
+}
+
+enum system_place library_system_place(int fd)
+{
+	enum {
+		OVERLAP = 64,
+		MOST_PIECES = 64
+	};
+	static const char relative[] = "share/miopen/db";
+	cleanup_free char *piece = malloc(PIECE_SIZE + OVERLAP);
+	struct image image = { .fd = fd };
+	unsigned pieces = 0;
+
+	if (!piece || read_segments(&image) < 0)
+		return SYSTEM_UNKNOWN;
+	/* Backwards, as the first segment is mostly the symbol table. */
+	for (const Elf64_Phdr *segment = image.segments + image.count; segment-- > image.segments;) {
+		for (uint64_t done = 0; segment->p_type == PT_LOAD && segment->p_flags == PF_R &&
+					done < segment->p_filesz && pieces++ < MOST_PIECES;
+		     done += PIECE_SIZE) {
+			const ssize_t got = fs_read_at(fd, piece, PIECE_SIZE + OVERLAP, segment->p_offset + done);
+			const char *found = got > 0 ? memmem(piece, (size_t)got, relative, sizeof relative) : NULL;
+
+			/* The piece before has seen what lies so near this one's start. */
+			if (!found || (done && found < piece + OVERLAP / 2))
+				continue;
+			if (found == piece || !found[-1])
+				return SYSTEM_BESIDE;
+			return memmem(piece, (size_t)got, "\0" FIXED_SYSTEM_PATH, sizeof FIXED_SYSTEM_PATH + 1)
+				       ? SYSTEM_FIXED
+				       : SYSTEM_UNKNOWN;
+		}
+	}
+	return SYSTEM_UNKNOWN;
 }
 
 int library_identify(const char *path, bool with_version, struct build *build, struct error *err)

@@ -4,7 +4,7 @@
 #include <md5.h>
 
 #include "miopen/variables.h"
-#include "util/fs.h"
+#include "util/clock.h"
 #include "util/text.h"
 
 /* A lock's name is the MD5 of its database's directory, "_", the database's name and ".lock". */
@@ -14,7 +14,7 @@ struct prefix {
 
 const char *lockfiles_temporary_dir(struct bytes environment)
 {
-	static const char *const names[] = { LOCKFILES_VARIABLES };
+	static const char *const names[] = { "TMPDIR", "TMP", "TEMP", "TEMPDIR" };
 
 	for (size_t i = 0; i < COUNT_OF(names); i++) {
 		const char *value = variables_get(environment, names[i]);
@@ -33,6 +33,44 @@ static void make_prefix(const char *db_dir, struct prefix *prefix)
 		size--;
 	MD5Data((const uint8_t *)db_dir, size, prefix->text);
 	prefix->text[sizeof prefix->text - 1] = '_';
+}
+
+static int take_one(int *fd, const struct dir *parent, const char *name, struct error *err)
+{
+	enum {
+		TRIES = 50
+	};
+	cleanup_dir struct dir locks = DIR_CLOSED;
+
+	if (dir_make_at(&locks, parent, LOCKFILES_DIR, err) < 0)
+		return -1;
+	if ((*fd = fs_open_regular(locks.fd, name, O_RDWR | O_CREAT)) < 0)
+		return error_at(err, errno, "cannot open", &locks, name);
+	for (int tries = 0; tries < TRIES; tries++) {
+		if (fcntl(*fd, F_SETLK, &(struct flock){ .l_type = F_WRLCK }) == 0)
+			return 0;
+		clock_sleep(1);
+	}
+	return error_at(err, EBUSY, "cannot lock", &locks, name);
+}
+
+int lockfiles_take(struct record_lock *lock, const struct dir *records, const struct dir *temporary, const char *file,
+		   struct error *err)
+{
+	char name[NAME_MAX + 1];
+	struct prefix prefix;
+
+	make_prefix(records->path, &prefix);
+	text_format(name, sizeof name, "%.*s%s.lock", (int)sizeof prefix, prefix.text, file);
+	return take_one(&lock->fds[0], temporary, name, err) < 0
+		       ? -1
+		       : take_one(&lock->fds[1], records, name + sizeof prefix, err);
+}
+
+void lockfiles_release(struct record_lock *lock)
+{
+	close_fd(&lock->fds[0]);
+	close_fd(&lock->fds[1]);
 }
 
 static int compare_prefixes(const void *a, const void *b)

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <sys/statvfs.h>
+#include <xxhash.h>
 
 #include "util/text.h"
 
@@ -88,4 +89,44 @@ uint64_t claim_space(const struct step *step, const struct dir *local, const str
 		write_claim(dir, number, granted);
 	}
 	return granted;
+}
+
+bool claim_space_is_low(const struct rundir *run)
+{
+	enum {
+		ENOUGH = 256 << 20
+	};
+	struct statvfs space;
+
+	return fstatvfs(run->local.fd, &space) == 0 && space.f_bavail < space.f_blocks / 4 &&
+	       (uint64_t)space.f_bavail * space.f_frsize < ENOUGH;
+}
+
+/* Without the top bit, which is for system directories. */
+static uint32_t number_of(const char *owner)
+{
+	return XXH32(owner, strlen(owner), 0) >> 1;
+}
+
+uint64_t claim_more(const struct step *step, const struct rundir *run, const char *owner, uint64_t more)
+{
+	const uint32_t number = number_of(owner);
+	const uint64_t before = read_claim(&run->work, rundir_work_name(CLAIM, number).text);
+
+	if (!more || claim_space_is_low(run))
+		return 0;
+	const uint64_t granted = claim_space(step, &run->local, &run->work, number, before + more, 100);
+
+	return less(granted, before);
+}
+
+void claim_less(const struct rundir *run, const char *owner, uint64_t bytes)
+{
+	const struct work_name name = rundir_work_name(CLAIM, number_of(owner));
+	const uint64_t left = less(read_claim(&run->work, name.text), bytes);
+
+	if (!left)
+		unlinkat(run->work.fd, name.text, 0);
+	else if (bytes)
+		write_claim(&run->work, number_of(owner), left);
 }

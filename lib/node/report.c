@@ -1,5 +1,6 @@
 #include "node/report.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 
 #include "protocol/control.h"
@@ -65,6 +66,15 @@ void report_detail(struct report *report, const char *format, ...)
 		text_append(report->details, sizeof report->details, "%s", line);
 }
 
+void report_add_build(struct report *report, const char *id)
+{
+	for (unsigned i = 0; i < report->build_count; i++)
+		if (!strcmp(report->builds[i], id))
+			return;
+	if (report->build_count < COUNT_OF(report->builds))
+		text_copy(report->builds[report->build_count++], BUILD_ID_SIZE, id);
+}
+
 uint64_t counts_total(const struct counts *counts)
 {
 	uint64_t total = 0;
@@ -119,23 +129,26 @@ __attribute__((format(printf, 2, 3))) static void add_clause(char line[LINE_SIZE
 
 static void describe_start(const struct report *report, const struct step *step, bool counting, char line[LINE_SIZE])
 {
-	const bool warmed = counts_total(&report->warmed) > 0, explained = is_told(&report->cold, step);
+	const struct tally *tally = &report->tally;
+	const bool is_cold = !tally->loaded && !report->warmed_without_shim &&
+			     (tally->compiled || report->cold.kind > NOTE_EXPECTED);
+	const bool explained = is_told(&report->cold, step) && (is_cold || report->cold.kind > NOTE_EXPECTED);
 
 	if (step_is(step, MODE_ISOLATE) && counting)
 		add_clause(line, "ran cold and saves nothing, as the mode is isolate");
-	else if (warmed && counting)
-		add_clause(line, "warmed %s", counts_format(&report->warmed).text);
-
-	if (!explained || step_is(step, MODE_ISOLATE))
-		return;
-	if (!report->used && report->cold.kind > NOTE_REMARK)
-		add_clause(line, "%s", report->cold.text);
-	else if (report->used && report->has_sysdb && !report->warmed.of[FILE_KERNELS])
-		add_clause(line, "had only the kernels of sysdb: %s", report->cold.text);
-	else if (report->used && !warmed)
+	else if (is_cold && explained)
 		add_clause(line, "ran cold: %s", report->cold.text);
-	else if (report->used && (report->cold.kind != NOTE_EXPECTED || !report->warmed.of[FILE_KERNELS]))
-		add_clause(line, "ran partly cold: %s", report->cold.text);
+	if (counting && tally->loaded)
+		add_clause(line, "loaded %s from the cache, compiled %" PRIu64,
+			   text_count(tally->loaded, "kernel").text, tally->compiled);
+	else if (counting && report->warmed_without_shim)
+		add_clause(line, "warmed %s for programs without the shim, compiled %" PRIu64,
+			   text_count(report->warmed_without_shim, "kernel").text, tally->compiled);
+	else if (counting && !report->is_uncounted)
+		add_clause(line, "compiled %s%s", text_count(tally->compiled, "kernel").text,
+			   tally->compiled && !*line ? " that the cache lacked" : "");
+	if (!is_cold && explained)
+		add_clause(line, "%s", report->cold.text);
 }
 
 static void describe_end(const struct report *report, const struct step *step, char line[LINE_SIZE])
@@ -150,7 +163,7 @@ static void describe_end(const struct report *report, const struct step *step, c
 
 static void add_details(const struct report *report, const struct step *step, char *lines, size_t size)
 {
-	static const char *const phases[PHASE_COUNT] = { "prepare", "identify", "fetch", "fill", "collect", "save" };
+	static const char *const phases[PHASE_COUNT] = { "prepare", "greet", "fetch", "exchange", "save" };
 
 	for (const char *line = report->details; *line; line += strcspn(line, "\n") + 1)
 		text_append(lines, size, "%s:   %.*s\n", step->host, (int)strcspn(line, "\n"), line);

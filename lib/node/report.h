@@ -1,9 +1,10 @@
 /* node/report.h: what a step tells its user, in one line. */
 #pragma once
+#include "miopen/library.h"
 #include "node/step.h"
 
 enum note_kind {
-	NOTE_EXPECTED,	   /* a reason to be cold that is not worth telling once kernels were warmed */
+	NOTE_EXPECTED,	   /* a reason to be cold that is not worth telling once kernels were loaded */
 	NOTE_REMARK,	   /* only the first node makes it */
 	NOTE_FAULT,	   /* this node's own */
 	NOTE_COMMON_FAULT, /* all nodes meet it, so only the first few say it */
@@ -24,25 +25,36 @@ struct counts {
 	uint64_t of[FILE_KINDS];
 };
 
+/* What the step's processes did, by the shim's count and by their own databases. */
+struct tally {
+	uint64_t processes;
+	uint64_t loaded, compiled; /* kernels; the first are those that needed no compile */
+};
+
 enum phase {
 	PHASE_PREPARE,
-	PHASE_IDENTIFY,
+	PHASE_GREET,
 	PHASE_FETCH,
-	PHASE_FILL,
-	PHASE_COLLECT,
+	PHASE_EXCHANGE,
 	PHASE_SAVE,
 	PHASE_COUNT
 };
 
 /* Starts as all zeroes. */
 struct report {
-	bool used;	 /* by MIOpen or by a program that wrote there */
-	bool unwatched;	 /* the agent ended early, so nobody knows what was warmed */
+	bool used;	 /* by MIOpen */
+	bool unwatched;	 /* the agent ended early */
 	bool incomplete; /* something that was learned is not in the store, and a note says why */
-	bool has_sysdb;
-	struct counts warmed, saved, recovered;
+	struct tally tally;
+	uint64_t warmed_without_shim; /* kernels in a task's cache that a program then used */
+	bool is_uncounted;	      /* the tally says nothing of what ran */
+	struct counts shared;	      /* entries that running processes got from others */
+	struct counts saved, recovered;
+	/* The builds of the first few libraries that were used, or of their kernels where those have `code`. */
+	char builds[8][BUILD_ID_SIZE];
+	unsigned build_count;
 	char store[PATH_MAX];
-	struct note cold; /* why nothing was warmed, if so */
+	struct note cold; /* why the cache lacked kernels, if that is known */
 	struct notes notes;
 	int64_t phase_us[PHASE_COUNT];
 	char details[24 << 10]; /* lines for report=verbose */
@@ -57,6 +69,8 @@ void report_cold(struct report *report, enum note_kind kind, const char *format,
 	__attribute__((format(printf, 3, 4)));
 
 void report_detail(struct report *report, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+void report_add_build(struct report *report, const char *id);
 
 /* The lines that this node should say, which may be none. */
 void report_format(const struct report *report, const struct step *step, char *lines, size_t size);

@@ -3,7 +3,6 @@
 #include <sys/file.h>
 #include <sys/statvfs.h>
 
-#include "protocol/environment.h"
 #include "util/text.h"
 
 /* MIOpen fails when it cannot write its cache, so a job is better off without ours than on a full disk. */
@@ -36,6 +35,13 @@ int rundir_append(const struct rundir *run, const char *name, const void *data, 
 	cleanup_close int fd = fs_open_regular(run->work.fd, name, O_WRONLY | O_CREAT | O_APPEND);
 
 	return fd >= 0 && write(fd, data, size) == (ssize_t)size ? 0 : -1;
+}
+
+int rundir_lock(const struct rundir *run, const char *name)
+{
+	cleanup_close int fd = fs_open_regular(run->work.fd, name, O_RDONLY | O_CREAT);
+
+	return fd >= 0 && flock(fd, LOCK_EX) == 0 ? take_fd(&fd) : -1;
 }
 
 int rundir_open_own(struct dir *dir, const struct dir *local, const char *name, struct error *err)
@@ -173,7 +179,7 @@ int rundir_read_settings(const struct rundir *run, struct step *step, struct err
 
 static int create_in(struct rundir *run, const struct dir *local, const struct step *step, struct error *err)
 {
-	cleanup_dir struct dir caches = DIR_CLOSED;
+	cleanup_dir struct dir caches = DIR_CLOSED, processes = DIR_CLOSED;
 	char name[NAME_MAX + 1];
 	struct statvfs space;
 
@@ -189,7 +195,8 @@ static int create_in(struct rundir *run, const struct dir *local, const struct s
 		return error_at(err, errno, "cannot create a directory in", local, NULL);
 	if (open_and_lock(run, local, name, err) == 0 && dir_make_at(&run->work, &run->top, "work", err) == 0 &&
 	    dir_make_at(&run->outbox, &run->top, "outbox", err) == 0 &&
-	    dir_make_at(&caches, &run->top, CACHES_DIR, err) == 0 && write_settings(run, step, err) == 0)
+	    dir_make_at(&caches, &run->top, CACHES_DIR, err) == 0 &&
+	    dir_make_at(&processes, &run->top, PROCESSES_DIR, err) == 0 && write_settings(run, step, err) == 0)
 		return 0;
 	fs_remove_tree(local->fd, name);
 	rundir_close(run);

@@ -2,23 +2,18 @@
  * only their own processes open it, and all that is read from it is bounded and checked.
  *
  *   settings     the user's keys, for whoever finishes the step
- *   socket       where `miopen-cache exec` asks for a cache
- *   caches/      a directory for each task and worker: the only paths that are exported
- *   work/        images, baselines, ledgers, claims on space, and what the report counts
+ *   socket       the agent's; protocol/hello.h has the requests, and names more of what is here
+ *   RANDOM/      the shim
+ *   processes/   a directory for each process that uses MIOpen
+ *   caches/      one for each task and worker: the paths that are exported
+ *   work/        the node's stock and its inbox, claims on space, and what the report counts
  *   outbox/      checked segments that are not in the store yet
  */
 #pragma once
 #include "node/step.h"
+#include "protocol/hello.h"
 
 #define RUNDIR_SETTINGS "settings"
-#define RUNDIR_SOCKET "socket"
-/* Exists in `strict`, where a worker that cannot reach the agent must not make itself an unguarded cache. */
-#define RUNDIR_STRICT "strict"
-/* In work/: the name of each cache that the step has had, ended by a NUL. MIOpen names its lock files after them. */
-#define RUNDIR_CACHE_NAMES "cache-names"
-
-/* In work/: a `struct process` for each task. */
-#define RUNDIR_TASKS "tasks"
 
 struct rundir {
 	struct dir local, top, work, outbox;
@@ -58,6 +53,9 @@ struct work_name {
 	char text[40];
 };
 struct work_name rundir_work_name(const char *kind, uint32_t number);
+
+/* Waits for a lock of that name in work/, and returns the descriptor that holds it, or -1. */
+int rundir_lock(const struct rundir *run, const char *name);
 
 /* Adds to a file in work/. */
 int rundir_append(const struct rundir *run, const char *name, const void *data, size_t size);

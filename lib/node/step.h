@@ -10,8 +10,9 @@ struct step {
 	char job[40];  /* Slurm's job id, or a random word for `miopen-cache run` */
 	char name[16]; /* "0", "batch", "run" */
 	char host[65];
-	unsigned node, tasks;
+	unsigned node, nodes, tasks; /* this node's number; the step's nodes; its tasks here */
 	bool by_default; /* the site's `default` chose the mode, so the user expects neither delay nor complaint */
+	int observer_fd; /* above 0: gets a `struct process_record` for each hello */
 	bool owns_job;	 /* no epilog follows, so what a job's steps share ends with this one */
 };
 
@@ -23,6 +24,19 @@ int64_t step_deadline(const struct step *step);
 
 /* The origin of an entry that is learned now. */
 struct origin step_origin(const struct step *step);
+
+/* Whether running processes get what the node's others learn. */
+static inline bool step_shares(const struct step *step)
+{
+	return mode_warms(step->settings.mode) && step->settings.share != SHARE_NONE;
+}
+
+/* Whether the caches that the tasks' variables name are warmed and saved, for programs without the shim. */
+static inline bool step_warms_task_caches(const struct step *step)
+{
+	return mode_warms(step->settings.mode) && *step->settings.library &&
+	       (!*step->settings.sysdb || !step->settings.shim);
+}
 
 static inline bool step_is(const struct step *step, enum mode mode)
 {

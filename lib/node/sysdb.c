@@ -124,14 +124,6 @@ static int describe(const struct dir *staged, struct sysdb_result *result, struc
 	text_copy(result->path, sizeof result->path, staged->path);
 	if (dir_list(staged, &names, err) < 0)
 		return -1;
-	array_for_each(name, &names) {
-		if (!text_ends_with(*name, ".kdb") || result->user_file_count == MOST_SYSTEM_KERNEL_FILES)
-			continue;
-
-		char *file = result->user_files[result->user_file_count];
-		text_format(file, FILE_PATH_SIZE, "%.*s.ukdb", (int)(strlen(*name) - strlen(".kdb")), *name);
-		result->user_file_count += files_kind(file) == FILE_KERNELS;
-	}
 	return measure(staged, &names, &result->bytes, err);
 }
 
@@ -149,7 +141,7 @@ int sysdb_stage(const void *argument, void *result, struct error *err)
 	if (flock(shared.fd, LOCK_EX) < 0)
 		return error_at(err, errno, "cannot lock", &shared, NULL);
 	futimens(shared.fd, NULL);
-	/* Images count their claims from 1, so ours has the top bit. */
+	/* No other claim has the top bit. */
 	if (dir_open_at(&staged, &shared, name, err) < 0 &&
 	    (stage(request, &shared, name, get_le32(digest.bytes) | 1u << 31, err) < 0 ||
 	     dir_open_at(&staged, &shared, name, err) < 0))

@@ -4,10 +4,6 @@
 #include "node/report.h"
 #include "node/rundir.h"
 
-enum {
-	MOST_SYSTEM_KERNEL_FILES = 32
-};
-
 struct sysdb_request {
 	const struct step *step;
 	const struct rundir *run;
@@ -17,9 +13,6 @@ struct sysdb_request {
 struct sysdb_result {
 	char path[PATH_MAX];
 	uint64_t bytes;
-	/* For each BASE.kdb, BASE.ukdb: the files that `strict` must guard even if the store has none. */
-	char user_files[MOST_SYSTEM_KERNEL_FILES][FILE_PATH_SIZE];
-	unsigned user_file_count;
 };
 
 /* A child's work: from a `struct sysdb_request` to a `struct sysdb_result`. */

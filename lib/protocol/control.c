@@ -95,9 +95,7 @@ void control_say_report(struct control_message *report)
 
 void control_say_unused(const char *host)
 {
-	text_say("%s: no task here used its cache; if your script sets MIOPEN_USER_DB_PATH or MIOPEN_CUSTOM_CACHE_DIR, "
-		 "delete those lines",
-		 host);
+	text_say("%s: no program here used MIOpen, or none that the cache could reach", host);
 }
 
 void control_say_silent(const char *host)

@@ -21,7 +21,7 @@ enum control_type {
 	CONTROL_FINISH,	  /* all tasks have ended; answered by CONTROL_REPORT */
 	CONTROL_CLEAN,	  /* answered by CONTROL_DONE */
 	/* From the agent. Its first message is one of the next two. */
-	CONTROL_READY,	/* lines: the run directory; any system directory; "staged" if that is our copy */
+	CONTROL_READY,	/* `text` is an offer, as in environment.h */
 	CONTROL_FAILED, /* `text` says why there are no caches */
 	CONTROL_REPORT, /* `text` holds lines for the user; `number` is 1 if a cache was used */
 	CONTROL_DONE,

@@ -4,12 +4,16 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "miopen/lockfiles.h"
 #include "util/cleanup.h"
 #include "util/text.h"
 
-/* Before the name of a variable that we replaced: the user's own value. */
-#define KEPT_PREFIX "MIOPEN_CACHE_KEPT_"
+#define PRELOAD_VARIABLE "LD_PRELOAD"
+/* MIOpen reads it whenever it opens its kernels, and from ROCm 6.1 it fails with any value that is no boolean. The
+ * shim hides it. */
+#define TRIPWIRE_VARIABLE "MIOPEN_DEBUG_DISABLE_SQL_WAL"
+#define TRIPWIRE_TEXT \
+	"strict mode never runs cold: this program lacks the shim, and no library=PATH names a build that the store " \
+	"has"
 /* Before the name of a mount list that the user had not set: what we copied into it from the other. */
 #define COPIED_PREFIX "MIOPEN_CACHE_COPIED_"
 
@@ -23,8 +27,9 @@ static const char *const mount_lists[] = { "APPTAINER_MOUNT", "SINGULARITY_MOUNT
 /* Inside a container, Apptainer lists here all that it has mounted, for nested containers. */
 static const char *const bind_lists[] = { "APPTAINER_BIND", "SINGULARITY_BIND" };
 static const char *const cache_variables[] = { DB_VARIABLE, KERNELS_VARIABLE };
-static const char *const exported[] = { DB_VARIABLE,	 KERNELS_VARIABLE,    "TMPDIR",
-					SYSTEM_VARIABLE, OUR_SYSTEM_VARIABLE, RUN_VARIABLE };
+static const char *const exported[] = { DB_VARIABLE,	   KERNELS_VARIABLE, COMPILER_CACHE_VARIABLE,
+					TRIPWIRE_VARIABLE, SYSTEM_VARIABLE,  OUR_SYSTEM_VARIABLE,
+					RUN_VARIABLE };
 
 struct name {
 	char text[NAME_SIZE];
@@ -79,6 +84,14 @@ static const char *get_any_form(const struct environment *environment, const cha
 	return value ? value : "";
 }
 
+/* For Apptainer, our path stands inside "${NAME:-PATH}". */
+static bool is_ours(const char *value, const char *run)
+{
+	const char *found = *run ? strstr(value, run) : NULL;
+
+	return found && strchr("/:", found[strlen(run)]);
+}
+
 const char *environment_users_own(const struct environment *environment)
 {
 	const char *run = get_any_form(environment, RUN_VARIABLE);
@@ -87,7 +100,7 @@ const char *environment_users_own(const struct environment *environment)
 		for (size_t form = 0; form < COUNT_OF(forms); form++) {
 			const char *value = get(environment, join(forms[form], cache_variables[i]).text);
 
-			if (value && *value && !text_is_below(value, run))
+			if (value && *value && !is_ours(value, run))
 				return cache_variables[i];
 		}
 	}
@@ -127,6 +140,26 @@ static void remove_mount(const struct environment *environment, const char *name
 		remove_item(environment, name, "\n", ours);
 }
 
+/* Whatever run directory it is of: an entry can outlive the variable that names that. */
+static void remove_shims(const struct environment *environment, const char *name)
+{
+	const char *list = get(environment, name);
+	cleanup_free char *left = list && strstr(list, "/miopen-cache.") ? calloc(1, strlen(list) + 1) : NULL;
+	size_t size = 0;
+
+	if (!left)
+		return;
+	for (size_t length; *list; list += length + (list[length] != '\0')) {
+		length = strcspn(list, ": ");
+		if (!memmem(list, length, "/miopen-cache.", strlen("/miopen-cache.")) ||
+		    !memmem(list, length, "/shim.", strlen("/shim.")))
+			size = (size_t)((char *)mempcpy(left + size, list, length + (list[length] != '\0')) - left);
+		else if (size && !list[length])
+			left[--size] = '\0';
+	}
+	set(environment, name, size ? left : NULL);
+}
+
 static void restore(const struct environment *environment, const char *name, bool ours)
 {
 	const struct name kept = join(KEPT_PREFIX, name);
@@ -143,6 +176,8 @@ void environment_withdraw(const struct environment *environment)
 
 	text_copy(run, sizeof run, get_any_form(environment, RUN_VARIABLE));
 	text_copy(system, sizeof system, get_any_form(environment, OUR_SYSTEM_VARIABLE));
+	for (size_t form = 0; form < COUNT_OF(forms); form++)
+		remove_shims(environment, join(forms[form], PRELOAD_VARIABLE).text);
 	if (!*run)
 		return;
 
@@ -152,7 +187,7 @@ void environment_withdraw(const struct environment *environment)
 			const char *value = get(environment, name.text);
 
 			restore(environment, name.text,
-				value && (text_is_below(value, run) || (*system && !strcmp(value, system))));
+				value && (is_ours(value, run) || (*system && !strcmp(value, system))));
 		}
 	}
 	for (size_t i = 0; i < COUNT_OF(bind_lists); i++) {
@@ -210,55 +245,116 @@ static void add_mount(const struct environment *environment, const char *directo
 	}
 }
 
-/* MIOpen fails every call if another user has made its lock directory and closed it. */
-static bool can_lock(const struct environment *environment)
+static void add_preload(const struct environment *environment, const char *name, const char *users, const char *shim,
+			const char *after)
 {
-	static const char *const names[] = { LOCKFILES_VARIABLES };
-	const char *temporary = NULL;
-	char locks[PATH_MAX];
-	struct stat status;
+	cleanup_free char *list = NULL;
 
-	for (size_t i = 0; i < COUNT_OF(names) && (!temporary || !*temporary); i++)
-		temporary = get(environment, names[i]);
-	text_format(locks, sizeof locks, "%s/" LOCKFILES_DIR, temporary && *temporary ? temporary : LOCKFILES_FALLBACK);
-	return lstat(locks, &status) < 0 ||
-	       (stat(locks, &status) == 0 && S_ISDIR(status.st_mode) && access(locks, W_OK | X_OK) == 0);
+	if (users && strstr(users, shim))
+		set(environment, name, users);
+	else if (asprintf(&list, "%s%s%s%s", users ? users : "", users && *users ? ":" : "", shim, after) < 0)
+		list = NULL;
+	else
+		set(environment, name, list);
 }
 
-void environment_export(const struct environment *environment, char *ready, unsigned task)
+void environment_preload(const struct environment *environment, const char *shim)
 {
-	char *rest, path[PATH_MAX];
-	const char *run = strtok_r(ready, "\n", &rest), *system = strtok_r(NULL, "\n", &rest);
-	const bool staged = strtok_r(NULL, "\n", &rest) != NULL;
+	add_preload(environment, PRELOAD_VARIABLE, get(environment, PRELOAD_VARIABLE), shim, "");
+	/* Apptainer warns if its two forms differ, so a missing one follows the other. */
+	for (size_t form = 1; form < COUNT_OF(forms); form++) {
+		const struct name name = join(forms[form], PRELOAD_VARIABLE);
+		const char *users = get(environment, name.text);
 
-	if (!run)
-		return;
-	text_format(path, sizeof path, "%s/" CACHES_DIR "/%u", run, task);
-	for (size_t i = 0; i < COUNT_OF(cache_variables); i++)
-		replace(environment, cache_variables[i], path, true);
-	replace(environment, RUN_VARIABLE, run, false);
-	add_mount(environment, run);
-	if (system) {
-		replace(environment, SYSTEM_VARIABLE, system, true);
-		replace(environment, OUR_SYSTEM_VARIABLE, system, false);
+		if (!users)
+			users = get(environment, join(forms[COUNT_OF(forms) - form], PRELOAD_VARIABLE).text);
+		add_preload(environment, name.text, users, shim, users ? "" : IMAGE_PRELOAD);
+	}
+}
+
+/* With the shim, an image's own value stays, so that its tunings can be served. */
+static void point_at(const struct environment *environment, const char *cache, bool keep, bool with_shim)
+{
+	char value[PATH_MAX + NAME_SIZE];
+
+	for (size_t i = 0; i < COUNT_OF(cache_variables); i++) {
+		replace(environment, cache_variables[i], cache, keep);
+		text_format(value, sizeof value, "${%s:-%s}", cache_variables[i], cache);
+		for (size_t form = 1; with_shim && form < COUNT_OF(forms); form++)
+			set(environment, join(forms[form], cache_variables[i]).text, value);
+	}
+}
+
+void environment_export(const struct environment *environment, const struct offer *offer, unsigned task)
+{
+	char path[PATH_MAX];
+
+	text_format(path, sizeof path, "%s/" CACHES_DIR "/%u", offer->run, task);
+	/* Under the site's default, the shim and the agent decide about the user's own paths. */
+	if (!offer->by_default || !environment_users_own(environment))
+		point_at(environment, path, true, offer->shim);
+	replace(environment, RUN_VARIABLE, offer->run, false);
+	add_mount(environment, offer->run);
+	if (offer->shim)
+		environment_preload(environment, offer->shim);
+	if (offer->system) {
+		replace(environment, SYSTEM_VARIABLE, offer->system, true);
+		replace(environment, OUR_SYSTEM_VARIABLE, offer->system, false);
 	}
 	/* A mount whose source is missing is fatal to a container, so only our own copy gets one. */
-	if (staged && !text_is_below(system, run))
-		add_mount(environment, system);
-	text_format(path, sizeof path, "%s/tmp", run);
-	if (!can_lock(environment) && (mkdir(path, 0700) == 0 || errno == EEXIST))
-		replace(environment, "TMPDIR", path, true);
+	if (offer->system_is_staged && !text_is_below(offer->system, offer->run))
+		add_mount(environment, offer->system);
+	/* Under the default, other users of that compiler keep their cache, and the shim moves it for MIOpen's. */
+	text_format(path, sizeof path, "%s/" COMPILER_CACHE_DIR, offer->run);
+	if (!offer->by_default && !*get_any_form(environment, COMPILER_CACHE_VARIABLE))
+		replace(environment, COMPILER_CACHE_VARIABLE, path, false);
+	if (offer->is_strict && !offer->warms_caches)
+		environment_need_shim(environment, offer->run);
+}
+
+void environment_need_shim(const struct environment *environment, const char *run)
+{
+	char text[PATH_MAX + sizeof TRIPWIRE_TEXT];
+
+	text_format(text, sizeof text, "%s: " TRIPWIRE_TEXT, run);
+	replace(environment, TRIPWIRE_VARIABLE, text, true);
 }
 
 void environment_redirect(const struct environment *environment, const char *cache)
 {
-	for (size_t i = 0; i < COUNT_OF(cache_variables); i++)
-		replace(environment, cache_variables[i], cache, false);
+	const char *preload = get(environment, PRELOAD_VARIABLE);
+	char run[PATH_MAX];
+
+	text_copy(run, sizeof run, get_any_form(environment, RUN_VARIABLE));
+	const bool with_shim = preload && is_ours(preload, run);
+
+	for (size_t i = 0; i < COUNT_OF(cache_variables); i++) {
+		const char *value = get(environment, cache_variables[i]);
+
+		if (value && *value && !is_ours(value, run))
+			set(environment, join(KEPT_PREFIX, cache_variables[i]).text, value);
+	}
+	point_at(environment, cache, false, with_shim);
 }
 
-void environment_say_overridden(const char *name)
+void offer_format(const struct offer *offer, char *text, size_t size)
 {
-	text_say("overriding your %s: tasks get their own " DB_VARIABLE " and " KERNELS_VARIABLE
-		 ", so delete the lines that set them",
-		 name);
+	text_format(text, size, "%d%d%d%d\n%s\n%s\n%s", offer->system_is_staged, offer->warms_caches, offer->is_strict,
+		    offer->by_default, offer->run, offer->shim ? offer->shim : "", offer->system ? offer->system : "");
+}
+
+struct offer offer_parse(char *text)
+{
+	char flags[5] = "";
+
+	text_copy(flags, sizeof flags, strsep(&text, "\n"));
+	const char *run = strsep(&text, "\n"), *shim = strsep(&text, "\n"), *system = text && *text ? text : NULL;
+
+	return (struct offer){ .run = run ? run : "",
+			       .shim = shim && *shim ? shim : NULL,
+			       .system = system,
+			       .system_is_staged = system && flags[0] == '1',
+			       .warms_caches = flags[1] == '1',
+			       .is_strict = flags[2] == '1',
+			       .by_default = flags[3] == '1' };
 }

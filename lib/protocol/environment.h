@@ -1,14 +1,9 @@
 /* protocol/environment.h: the variables that a task gets, and taking them back. Needs libc alone. */
 #pragma once
-#include <stdbool.h>
+#include "protocol/hello.h"
 
-#define RUN_VARIABLE "MIOPEN_CACHE_RUN"
-#define DB_VARIABLE "MIOPEN_USER_DB_PATH"
-#define KERNELS_VARIABLE "MIOPEN_CUSTOM_CACHE_DIR"
-#define SYSTEM_VARIABLE "MIOPEN_SYSTEM_DB_PATH"
-/* The system directory that we exported, which need not be below the run directory. */
-#define OUR_SYSTEM_VARIABLE "MIOPEN_CACHE_SYSDB"
-#define CACHES_DIR "caches"
+#include <stdbool.h>
+#include <stddef.h>
 
 /* A job's environment under Slurm, or the process's own. */
 struct environment {
@@ -21,6 +16,25 @@ struct environment {
 
 extern const struct environment environment_of_process;
 
+/* In the run directory: a link to the shim's entry in LD_PRELOAD. */
+#define SHIM_LINK "shim"
+/* Apptainer replaces an image's LD_PRELOAD with ours, after a shell has evaluated that, unless it is told not to. So
+ * this follows the entry there: evaluated, it adds the image's libraries, and as it is, it names a link to the shim. */
+#define IMAGE_PRELOAD "${LD_PRELOAD+${IFS%??}}${LD_PRELOAD}"
+
+/* What an agent has made ready for its tasks. */
+struct offer {
+	const char *run;
+	const char *shim, *system; /* each may be NULL */
+	bool system_is_staged;	   /* it is our copy */
+	bool warms_caches;	   /* a task asks for its cache to be warmed */
+	bool is_strict, by_default;
+};
+
+/* As the text of CONTROL_READY. Parsing changes the text, into which the offer then points. */
+void offer_format(const struct offer *offer, char *text, size_t size);
+struct offer offer_parse(char *text);
+
 /* The name of a variable by which the user chose MIOpen's paths, or NULL. Before environment_withdraw(), this finds
  * only those that no enclosing step has overridden already. */
 const char *environment_users_own(const struct environment *environment);
@@ -28,11 +42,13 @@ const char *environment_users_own(const struct environment *environment);
 /* Removes all that an enclosing step added, and restores the user's values. */
 void environment_withdraw(const struct environment *environment);
 
-/* Gives the variables to the task `task`. `ready` is the text of the agent's CONTROL_READY, and is changed. It must run
- * as the task's user. */
-void environment_export(const struct environment *environment, char *ready, unsigned task);
+/* Gives the variables to the task `task`. */
+void environment_export(const struct environment *environment, const struct offer *offer, unsigned task);
+
+/* For `strict`: makes MIOpen fail in a program that lacks the shim. */
+void environment_need_shim(const struct environment *environment, const char *run);
 
 /* Points a task's variables at another cache of the same step. */
 void environment_redirect(const struct environment *environment, const char *cache);
-
-void environment_say_overridden(const char *name);
+/* Adds the shim to LD_PRELOAD, unless it is there. */
+void environment_preload(const struct environment *environment, const char *shim);

@@ -11,7 +11,7 @@ struct origin {
 /* An entry is identified by its key and its switches. */
 struct entry {
 	struct record record;  /* a tombstone has an empty value */
-	struct bytes switches; /* see variables_switches(); empty for all but some find records */
+	struct bytes switches; /* see miopen/context.h; empty for all but some find records */
 	uint64_t generation;   /* from 1 */
 	bool tombstone;
 	struct origin origin;

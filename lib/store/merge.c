@@ -214,6 +214,8 @@ int merge_add(struct merge *merge, struct cursor **cursor, struct error *err)
 	merge->inputs++;
 	merge->bytes += (uint64_t)input.cursor->status.st_size;
 	if (input.cursor->state != SEGMENT_FOREIGN) {
+		if (*header->build.code)
+			text_copy(merge->build.code, sizeof merge->build.code, header->build.code);
 		keep_latest(merge->build.version, sizeof merge->build.version, &merge->version_time,
 			    header->build.version, header->newest.time);
 		keep_latest(merge->build.path, sizeof merge->build.path, &merge->path_time, header->build.path,

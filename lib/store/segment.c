@@ -2,7 +2,7 @@
 
 #include <xxhash.h>
 
-#include "miopen/variables.h"
+#include "miopen/context.h"
 #include "util/fs.h"
 #include "util/text.h"
 
@@ -51,7 +51,8 @@ uint64_t segment_checksum(const void *data, size_t size, uint64_t seed, uint64_t
 uint32_t segment_header_size(const struct segment_header *header)
 {
 	return (uint32_t)(HEADER_FIXED_SIZE + strlen(header->build.id) + strlen(header->file) +
-			  strlen(header->build.version) + strlen(header->build.path) + HEADER_STRINGS + 8);
+			  strlen(header->build.version) + strlen(header->build.path) + HEADER_STRINGS + 8 +
+			  (*header->build.code ? strlen(header->build.code) + 1 : 0));
 }
 
 static uint8_t *put_string(uint8_t *at, const char *text)
@@ -76,6 +77,8 @@ void segment_put_header(uint8_t *at, const struct segment_header *header)
 	end = put_string(end, header->file);
 	end = put_string(end, header->build.version);
 	end = put_string(end, header->build.path);
+	if (*header->build.code)
+		end = put_string(end, header->build.code);
 	put_le64(end, segment_checksum(at, (size_t)(end - at), 0, 0));
 }
 
@@ -126,6 +129,7 @@ enum segment_state segment_get_header(struct bytes start, struct segment_header 
 	    !take_string(&rest, found.build.version, sizeof found.build.version) ||
 	    !take_string(&rest, found.build.path, sizeof found.build.path) || !header_is_consistent(&found))
 		return SEGMENT_DAMAGED;
+	take_string(&rest, found.build.code, sizeof found.build.code);
 	*header = found;
 	return SEGMENT_SOUND;
 }

@@ -13,16 +13,12 @@ struct layer {
 struct view {
 	const struct view_request *request;
 	const struct view_visitor *visitor;
-	struct bytes switches;
 	size_t count;
 	struct layer *layers;
 	struct merge *merges;
 	size_t culprit; /* the layer whose reading failed; `count` if the visitor did */
 	struct newest newest;
-	/* A plain entry waits here, as a copy, until it is known whether one under the switches follows. */
-	struct entry plain;
-	struct buffer plain_bytes;
-	bool waiting;
+	struct choice choice;
 };
 
 static void free_view(struct view *view)
@@ -31,7 +27,7 @@ static void free_view(struct view *view)
 		merge_free(&view->merges[i]);
 	free(view->merges);
 	free(view->layers);
-	buffer_free(&view->plain_bytes);
+	choice_free(&view->choice);
 }
 
 static void tell(const struct view *view, const char *text)
@@ -47,18 +43,10 @@ static void drop_seed(struct view *view, size_t layer, struct error *why)
 	view->layers[layer].dropped = true;
 }
 
-/* Moves a layer on to its next entry that is plain or under the switches. */
 static int advance(struct view *view, size_t layer, struct error *err)
 {
-	const struct cursor **at = &view->layers[layer].at;
-	int found;
+	const int found = merge_next(&view->merges[layer], &view->layers[layer].at, err);
 
-	while ((found = merge_next(&view->merges[layer], at, err)) > 0) {
-		const struct bytes switches = (*at)->head.entry.switches;
-
-		if (!switches.size || bytes_equal(switches, view->switches))
-			break;
-	}
 	if (found < 0)
 		view->culprit = layer;
 	return found;
@@ -90,53 +78,21 @@ static int pass_entry(struct view *view, size_t first, struct error *err)
 	return advance(view, first, err);
 }
 
-static int serve(struct view *view, const struct entry *entry, uint64_t generation, struct error *err)
+static int serve(void *context, const struct view_item *chosen, struct error *err)
 {
-	struct view_item item = { .key = entry->record.key, .generation = generation };
+	struct view *view = context;
+	struct view_item item = *chosen;
 
-	if (!entry->tombstone) {
-		item.served = entry;
-		item.fits = newest_take(&view->newest, entry);
-	}
+	item.fits = item.served && newest_take(&view->newest, item.served);
 	return view->visitor->item(view->visitor->context, &item, err);
-}
-
-static int hold_plain(struct view *view, const struct entry *entry, struct error *err)
-{
-	struct buffer *bytes = &view->plain_bytes;
-	const struct record *record = &entry->record;
-
-	bytes->size = 0;
-	if (buffer_append(bytes, record->key.data, record->key.size) < 0 ||
-	    buffer_append(bytes, record->value.data, record->value.size) < 0)
-		return error_errno(err, ENOMEM, "cannot read %s", view->request->shelf.file);
-	view->plain = *entry;
-	view->plain.record.key.data = bytes->data;
-	view->plain.record.value.data = bytes->data + record->key.size;
-	view->plain.switches.data = NULL;
-	view->waiting = true;
-	return 0;
 }
 
 /* `entry` is NULL at the end. Returns what the visitor does. */
 static int take(struct view *view, const struct entry *entry, bool from_store, struct error *err)
 {
-	const uint64_t generation = entry && from_store ? entry->generation : 0;
-
-	if (view->waiting) {
-		view->waiting = false;
-		if (entry && bytes_equal(entry->record.key, view->plain.record.key))
-			return serve(view, entry->tombstone ? &view->plain : entry, generation, err);
-
-		const int result = serve(view, &view->plain, 0, err);
-		if (result)
-			return result;
-	}
 	if (!entry)
-		return 1;
-	if (view->switches.size && !entry->switches.size)
-		return hold_plain(view, entry, err);
-	return serve(view, entry, generation, err);
+		return choice_end(&view->choice, err) < 0 ? -1 : 1;
+	return choice_add(&view->choice, entry, from_store ? entry->generation : 0, err);
 }
 
 static int open_layers(struct view *view, uint64_t *bytes, struct error *err)
@@ -166,14 +122,15 @@ static int read_once(struct view *view, struct error *err)
 	int result = 0;
 
 	view->culprit = view->count;
-	view->waiting = false;
+	choice_free(&view->choice);
+	view->choice = choice_for(files_kind(view->request->shelf.file), view->request->switches, serve, view);
 	if (open_layers(view, &bytes, err) < 0 ||
 	    (view->visitor->begin && view->visitor->begin(view->visitor->context, bytes, &limit, err) < 0))
 		return -1;
 
 	view->newest = newest_all(limit);
-	if (limit < bytes &&
-	    newest_plan(&view->newest, view->merges, view->count, view->switches.size > 0, &view->culprit, err) < 0)
+	if (limit < bytes && newest_plan(&view->newest, view->merges, view->count,
+					 !view->request->switches || *view->request->switches, &view->culprit, err) < 0)
 		return -1;
 	for (size_t i = 0; i < view->count; i++)
 		if (advance(view, i, err) < 0)
@@ -195,8 +152,6 @@ int view_read(const struct view_request *request, const struct view_visitor *vis
 						.count = request->seed_count + 1 };
 	unsigned attempts = 0;
 
-	if (request->switches && files_kind(request->shelf.file) == FILE_FIND)
-		view.switches = bytes_of(request->switches);
 	view.layers = calloc(view.count, sizeof *view.layers);
 	view.merges = calloc(view.count, sizeof *view.merges);
 	if (!view.layers || !view.merges)

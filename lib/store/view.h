@@ -1,6 +1,6 @@
 /* store/view.h: what one cache file should hold: a store's entries above those of its seeds, under some switches. */
 #pragma once
-#include "store/entry.h"
+#include "store/choice.h"
 #include "store/layout.h"
 
 struct view_request {
@@ -8,18 +8,9 @@ struct view_request {
 	const struct store *seeds; /* the first ranks highest */
 	size_t seed_count;
 	struct shelf shelf;
-	const char *switches; /* only find records heed them */
+	const char *switches; /* the reader's; or NULL for an item for each key and set of switches */
 	const struct dir *scratch;
 	int64_t deadline; /* of clock_ms(): how long to go on listing again while files are being lost */
-};
-
-struct view_item {
-	struct bytes key;
-	/* The entry made under the switches, else the plain one; of each, the store's before a seed's. A tombstone
-	 * hides what seeds have under its own switches. NULL if that leaves none. */
-	const struct entry *served;
-	uint64_t generation; /* of this key and these switches in the store itself, tombstones included; 0 if none */
-	bool fits;	     /* `served` is among the newest entries that fit the limit */
 };
 
 struct view_visitor {

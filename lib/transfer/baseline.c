@@ -25,7 +25,9 @@ void baseline_sort(struct baseline *baseline)
 	for (size_t i = 0; i < baseline->count; i++) {
 		if (!kept || entry_compare_digests(&items[kept - 1], &items[i]) != 0)
 			items[kept++] = items[i];
-		else if (items[i].generation > items[kept - 1].generation)
+		else if (items[i].generation != items[kept - 1].generation
+				 ? items[i].generation > items[kept - 1].generation
+				 : items[i].state > items[kept - 1].state)
 			items[kept - 1] = items[i];
 	}
 	baseline->sorted = baseline->count = kept;

@@ -3,11 +3,17 @@
 #include "store/entry.h"
 #include "util/fs.h"
 
+enum baseline_state {
+	BASELINE_ABSENT, /* the process got no record */
+	BASELINE_GIVEN,
+	BASELINE_MADE
+};
+
 struct baseline_item {
 	struct digest digest; /* of the key alone */
 	uint64_t generation;  /* a change gets one more */
 	struct record_summary summary;
-	uint64_t live; /* 0 for a tombstone */
+	uint64_t state; /* `enum baseline_state` */
 };
 
 /* Starts as all zeroes. */
@@ -19,7 +25,7 @@ struct baseline {
 
 int baseline_add(struct baseline *baseline, const struct baseline_item *item, struct error *err);
 
-/* Makes all items findable. Of those with one digest, the greatest generation stays. */
+/* Makes all items findable. Of those with one digest, the greatest generation stays, and then the greatest state. */
 void baseline_sort(struct baseline *baseline);
 
 const struct baseline_item *baseline_find(const struct baseline *baseline, struct digest digest);

@@ -1,290 +1,329 @@
 #include "transfer/collect.h"
 
-#include "miopen/reader.h"
-#include "protocol/environment.h"
-#include "transfer/baseline.h"
-#include "transfer/image.h"
+#include "miopen/kernel.h"
+#include "miopen/textmerge.h"
+#include "transfer/known.h"
 #include "transfer/outbox.h"
-#include "util/clock.h"
+#include "transfer/stock.h"
 #include "util/text.h"
 
-/* In work/, under a ledger's number: how far its kernels have been collected, and what its other records were then. */
-#define ROW_FILE "row"
-#define SEEN_FILE "seen"
+#include <time.h>
 
 enum {
-	READ_TRIES = 5,
-	RETRY_PAUSE_MS = 7
+	KERNEL_BATCH_BYTES = 2 << 20,
+	RECORD_BATCH_BYTES = 16 << 20,
+	/* A file's time of change moves in ticks, so a later write within one could leave its stamp as it is. */
+	TICK_NS = 20 * 1000 * 1000,
 };
 
 /* The collecting of one file. */
 struct pass {
-	const struct collect_request *request;
-	const struct ledger *ledger;
+	const struct process *process;
+	const char *file;
 	enum file_kind kind;
-	struct baseline filled, seen;
-	bool loaded;
-	/* New records wait here unchecked, so that the file has to keep still only while it is read. */
-	FILE *found;
+	struct progress_mark mark;
+	struct stamp stamp;
+	int64_t row;
+	struct known known;
+	bool is_known_read, is_full;
+	struct additions found;
 	struct notes damage;
 };
 
-struct found_header {
-	uint64_t generation, key_size, value_size;
+struct passes {
+	struct pass *items;
+	size_t count, capacity;
 };
 
-static void pass_free(struct pass *pass)
+static void passes_free(struct passes *passes)
 {
-	baseline_free(&pass->filled);
-	baseline_free(&pass->seen);
-	close_stream(&pass->found);
+	array_for_each(pass, passes) {
+		known_free(&pass->known);
+		additions_free(&pass->found);
+	}
+	free(passes->items);
 }
 
-static int load_baselines(struct pass *pass, struct error *err)
+static int open_beside(const struct process *process, const char *file, const char *suffix)
 {
-	const struct dir *work = &pass->request->run->work;
-	const struct ledger *ledger = pass->ledger;
+	char name[FILE_PATH_SIZE + 16];
 
-	pass->loaded = true;
-	if (ledger->baseline &&
-	    baseline_read(&pass->filled, work, rundir_work_name(BASELINE_FILE, ledger->baseline).text, err) < 0)
-		return -1;
-	if (baseline_read(&pass->seen, work, rundir_work_name(SEEN_FILE, ledger->number).text, err) < 0 &&
-	    err->code != ENOENT)
-		return -1;
-	return 0;
+	text_format(name, sizeof name, "%s%s", file, suffix);
+	return files_are_sqlite(files_kind(file)) ? fs_open_regular(process->cache.fd, name, O_RDONLY) : -1;
+}
+
+int collect_read(const struct rundir *run, const struct process *process, const char *file,
+		 const struct reader_visitor *visitor, int64_t *row, struct error *err)
+{
+	const struct stamp before = process_stamp(process, file);
+	cleanup_close int fd = fs_open_regular(process->cache.fd, file, O_RDONLY);
+	cleanup_close int wal_fd = open_beside(process, file, "-wal"),
+			  journal_fd = open_beside(process, file, "-journal");
+	const struct reader_source source = { .kind = files_kind(file),
+					      .path = file,
+					      .fd = fd,
+					      .wal_fd = wal_fd,
+					      .journal_fd = journal_fd,
+					      .scratch = &run->work,
+					      .known = *row };
+	const int result = fd < 0 ? 0 : reader_visit(&source, visitor, row, err);
+	const struct stamp after = process_stamp(process, file);
+
+	return memcmp(&before, &after, sizeof after) ? error_set(err, EAGAIN, "%s was being written", file) : result;
+}
+
+/* A task's cache may be wiped and made anew, so its kernels too are told by their keys, and not by their rows. */
+static bool goes_by_keys(const struct pass *pass)
+{
+	return pass->kind != FILE_KERNELS || process_is_task_cache(pass->process);
 }
 
 static int keep_if_new(void *context, const struct record *record, struct error *err)
 {
 	struct pass *pass = context;
-	const struct digest digest = entry_digest(record->key, (struct bytes){ 0 });
 
-	if (!pass->loaded && load_baselines(pass, err) < 0)
+	if (goes_by_keys(pass) && !pass->is_known_read && known_read(&pass->known, pass->process, pass->file, err) < 0)
 		return -1;
+	pass->is_known_read = true;
+	const struct baseline_item *known = known_find(&pass->known, record->key);
 
-	const struct baseline_item *known = baseline_find(&pass->seen, digest);
-	if (!known)
-		known = baseline_find(&pass->filled, digest);
-	if (known && known->live && !record_changed(pass->kind, record, known->summary))
+	if (!known_is_news(known, pass->kind, record))
 		return 0;
+	struct addition *found = additions_add(&pass->found, record);
 
-	const struct found_header header = { known ? known->generation + 1 : 1, record->key.size, record->value.size };
-	if (fwrite(&header, sizeof header, 1, pass->found) != 1 ||
-	    fwrite(record->key.data, 1, record->key.size, pass->found) != record->key.size ||
-	    fwrite(record->value.data, 1, record->value.size, pass->found) != record->value.size)
-		return error_at(err, errno, "cannot write in", &pass->request->run->work, NULL);
-	return 0;
+	if (!found)
+		return error_errno(err, ENOMEM, "cannot read %s", pass->file);
+	found->generation = known ? known->generation + 1 : 1;
+	pass->is_full = pass->found.bytes > (pass->kind == FILE_KERNELS ? KERNEL_BATCH_BYTES : RECORD_BATCH_BYTES);
+	return pass->is_full ? error_set(err, E2BIG, "the batch is full") : 0;
 }
 
 static void note_damage(void *context, const char *text)
 {
-	struct pass *pass = context;
-
-	notes_add(&pass->damage, NOTE_FAULT, "%s", text);
+	notes_add(&((struct pass *)context)->damage, NOTE_FAULT, "%s", text);
 }
 
-/* 0 if the file kept still while it was read, 1 if not, or -1. */
-static int read_once(struct pass *pass, const struct collect_source *source, int64_t *row, struct error *err)
+static bool is_wanted(const struct collection *collection, enum file_kind kind)
 {
-	const char *file = pass->ledger->file;
-	const struct dir *work = &pass->request->run->work;
-	const struct stamp before = stamp_take(source->fd, source->cache_fd, file);
-	cleanup_close int wal_fd = ledger_open_sidecar(source->fd, source->cache_fd, file, "-wal");
-	cleanup_close int journal_fd = ledger_open_sidecar(source->fd, source->cache_fd, file, "-journal");
-	const struct reader_source input = { pass->kind, file, source->fd, wal_fd, journal_fd, work, *row, false };
-	const struct reader_visitor visitor = { keep_if_new, note_damage, pass };
-	cleanup_close int found_fd = fs_open_scratch(work, err);
-	int64_t last_row = *row;
+	return collection->shares || step_is(collection->step, MODE_PERSIST) || kind == FILE_KERNELS;
+}
 
-	close_stream(&pass->found);
-	pass->found = NULL;
-	pass->damage = (struct notes){ 0 };
-	if (found_fd < 0)
+static enum collected read_file(struct collection *collection, const struct process *process, const char *file,
+				struct passes *passes, struct error *err)
+{
+	const struct progress_mark mark = process_read_mark(process, file);
+	const struct stamp stamp = process_stamp(process, file);
+	const enum file_kind kind = files_kind(file);
+	struct timespec now;
+
+	if (!is_wanted(collection, kind) || !memcmp(&stamp, &mark.collected, sizeof stamp) ||
+	    (kind != FILE_KERNELS && !stamp.wal_size && stamp.changed_ns % 1000000000 == UNTOUCHED_NS &&
+	     stamp.size == mark.collected.size))
+		return COLLECTED_ALL;
+	struct pass *pass = array_add(passes);
+
+	if (!pass)
+		return error_errno(err, ENOMEM, "cannot read %s", file), COLLECTED_FAILED;
+	*pass = (struct pass){ .process = process, .file = file, .kind = kind, .mark = mark, .stamp = stamp };
+	pass->row = goes_by_keys(pass) ? 0 : mark.row;
+	clock_gettime(CLOCK_REALTIME, &now);
+	const int64_t settled = (int64_t)now.tv_sec * 1000000000 + now.tv_nsec - TICK_NS;
+	const int result = collect_read(collection->run, process, file,
+					&(struct reader_visitor){ keep_if_new, note_damage, pass }, &pass->row, err);
+
+	if (pass->is_full || stamp.changed_ns > settled || stamp.wal_changed_ns > settled)
+		pass->stamp = (struct stamp){ 0 };
+	if (result == 0 || err->code == E2BIG)
+		return pass->is_full && kind == FILE_KERNELS ? COLLECTED_SOME : COLLECTED_ALL;
+	known_free(&pass->known);
+	additions_free(&pass->found);
+	passes->count--;
+	return err->code == EAGAIN ? COLLECTED_SOME : COLLECTED_FAILED;
+}
+
+/* Where the entries of one file go. */
+struct batch {
+	struct build build;
+	struct spool *outbox, *inbox;
+	struct baseline generations; /* kernels: the store's */
+	struct buffer other_key;
+};
+
+static void batch_free(struct batch *batch)
+{
+	spool_free(&batch->outbox);
+	spool_free(&batch->inbox);
+	baseline_free(&batch->generations);
+	buffer_free(&batch->other_key);
+}
+
+static int send_to(struct spool **spool, int (*add)(struct spool *, const struct entry *, struct error *),
+		   const struct collection *collection, const struct pass *pass, const struct batch *batch,
+		   const struct entry *entry, struct error *err)
+{
+	if (!*spool && !(*spool = spool_open(&collection->run->work, &batch->build, pass->file, err)))
 		return -1;
-	if (!(pass->found = fdopen(found_fd, "w+")))
-		return error_at(err, errno, "cannot write in", work, NULL);
-	take_fd(&found_fd);
-
-	const int result = reader_visit(&input, &visitor, &last_row, err);
-	if (!stamp_equal(before, stamp_take(source->fd, source->cache_fd, file)))
-		return 1;
-	*row = last_row;
-	if (result == 0 && fflush(pass->found) != 0)
-		return error_at(err, errno, "cannot write in", work, NULL);
-	return result;
+	return add(*spool, entry, err);
 }
 
-/* Tasks mostly compile the same kernels, and checking one is slow. `taken` has those that are in the outbox. */
-static int take_record(struct pass *pass, struct entry *entry, struct spool *spool, struct baseline *taken,
-		       struct error *err)
+/* A kernel is kept under its single key, and one generation above the store's if it was compiled again. */
+static struct digest describe_kernel(struct batch *batch, const struct pass *pass, struct entry *entry)
 {
-	const struct collect_request *request = pass->request;
-	const struct record *record = &entry->record;
-	char shelf[BUILD_ID_SIZE + FILE_PATH_SIZE], name[400];
+	char shelf[BUILD_ID_SIZE + FILE_PATH_SIZE];
 
-	text_format(shelf, sizeof shelf, "%s/%s", pass->ledger->build.id, pass->ledger->file);
-	struct baseline_item item = { entry_digest(record->key, bytes_of(shelf)), entry->generation, { 0, 0 }, true };
-	const struct baseline_item *twin = baseline_find(taken, item.digest);
-	if (twin && twin->generation >= entry->generation)
-		return 0;
+	if (kernel_other_key(entry->record.key, &batch->other_key) == KERNEL_DOUBLED)
+		entry->record.key = buffer_bytes(&batch->other_key);
+	const struct baseline_item *stored =
+		baseline_find(&batch->generations, entry_digest(entry->record.key, (struct bytes){ 0 }));
 
-	record_describe(pass->kind, record->key, name, sizeof name - 1);
-	if (record_check(pass->kind, record, err) < 0) {
-		notes_add(&pass->damage, NOTE_FAULT, "%s: dropped the %s %.60s: %s", pass->ledger->file,
-			  files_noun(pass->kind), name, err->text);
-		return 0;
-	}
-	if (pass->kind == FILE_KERNELS && pass->ledger->filled && request->step->settings.report == REPORT_VERBOSE) {
-		text_append(name, sizeof name, "\n");
-		rundir_append(request->run, COMPILED_FILE, name, strlen(name));
-	}
-	if (pass->kind != FILE_KERNELS) {
-		item.digest = entry_digest(record->key, (struct bytes){ 0 });
-		item.summary = record_summarize(pass->kind, record);
-	}
-	if (baseline_add(pass->kind == FILE_KERNELS ? taken : &pass->seen, &item, err) < 0)
+	entry->generation = stored ? stored->generation + 1 : 1;
+	text_format(shelf, sizeof shelf, "%s/%s", batch->build.id, pass->file);
+	return entry_digest(entry->record.key, bytes_of(shelf));
+}
+
+static int take_record(struct collection *collection, struct pass *pass, struct batch *batch,
+		       const struct addition *found, struct error *err)
+{
+	const struct step *step = collection->step;
+	struct entry entry = { .record = found->record, .generation = found->generation, .origin = step_origin(step) };
+	struct baseline_item taken = { .generation = 1 };
+	char name[400];
+
+	if (goes_by_keys(pass) &&
+	    known_add(&pass->known, pass->kind, &found->record, found->generation, BASELINE_MADE, err) < 0)
 		return -1;
-	return spool_add(spool, entry, err) < 0 ? -1 : 1;
-}
-
-static int take_found(struct pass *pass, struct baseline *taken, struct error *err)
-{
-	const struct ledger *ledger = pass->ledger;
-	const struct rundir *run = pass->request->run;
-	struct build build = ledger->build;
-	struct entry entry = { .switches = bytes_of(ledger->switches), .origin = step_origin(pass->request->step) };
-	cleanup(buffer_free) struct buffer bytes = { 0 };
-	struct found_header header;
-	bool any = false;
-
-	if (!*build.version)
-		files_version(ledger->file, build.version);
-	cleanup(spool_free) struct spool *spool = spool_open(&run->work, &build, ledger->file, err);
-	if (!spool)
-		return -1;
-	rewind(pass->found);
-	while (fread(&header, sizeof header, 1, pass->found) == 1) {
-		const size_t size = header.key_size + header.value_size;
-
-		if (buffer_reserve(&bytes, size) < 0 || fread(bytes.data, 1, size, pass->found) != size)
-			return error_at(err, errno, "cannot read in", &run->work, NULL);
-		entry.generation = header.generation;
-		entry.record = (struct record){ { bytes.data, header.key_size },
-						{ bytes.data + header.key_size, header.value_size } };
-
-		const int added = take_record(pass, &entry, spool, taken, err);
-		if (added < 0)
-			return -1;
-		any |= added;
-	}
-	return any && step_is(pass->request->step, MODE_PERSIST) ? outbox_add(run, &build, ledger->file, spool, err)
-								 : 0;
-}
-
-static int64_t collected_row(const struct ledger *ledger, const struct dir *work)
-{
-	cleanup_close int fd = fs_open_regular(work->fd, rundir_work_name(ROW_FILE, ledger->number).text, O_RDONLY);
-	int64_t row;
-
-	return fd >= 0 && fs_read_at(fd, &row, sizeof row, 0) == sizeof row ? row : ledger->filled;
-}
-
-static int collect_file(struct pass *pass, const struct collect_source *source, struct baseline *taken,
-			struct error *err)
-{
-	const struct ledger *ledger = pass->ledger;
-	const struct dir *work = &pass->request->run->work;
-	int64_t row = collected_row(ledger, work);
-	int result = read_once(pass, source, &row, err);
-
-	/* Only a reading from the start can number a damaged line. */
-	if (result == 0 && pass->damage.count && row && !files_are_sqlite(pass->kind)) {
-		row = 0;
-		result = read_once(pass, source, &row, err);
-	}
-	for (int tries = 1; result > 0 && tries < READ_TRIES; tries++) {
-		clock_sleep(RETRY_PAUSE_MS);
-		result = read_once(pass, source, &row, err);
-	}
-	if (result != 0 || ftell(pass->found) == 0)
-		return result;
-	/* The agent removes the ledger as soon as it sees another build, which may have been since this began. */
-	if (faccessat(work->fd, rundir_work_name(LEDGER_FILE, ledger->number).text, F_OK, 0) < 0)
-		return 0;
-	if (take_found(pass, taken, err) < 0) {
-		taken->count = taken->sorted;
-		return -1;
-	}
-	baseline_sort(taken);
+	if (pass->kind == FILE_FIND)
+		entry.switches = bytes_of(pass->process->profile.context.switches);
 	if (pass->kind == FILE_KERNELS)
-		return fs_replace(work, rundir_work_name(ROW_FILE, ledger->number).text, &row, sizeof row, err);
-	return baseline_write(&pass->seen, work, rundir_work_name(SEEN_FILE, ledger->number).text, err);
-}
-
-/* One file's trouble costs only that file. */
-static void collect_source(const struct collect_request *request, const struct collect_source *source,
-			   struct baseline *taken, struct collect_result *result)
-{
-	cleanup(pass_free) struct pass pass = { .request = request,
-						.ledger = source->ledger,
-						.kind = files_kind(source->ledger->file) };
-	struct error err;
-	const int outcome = collect_file(&pass, source, taken, &err);
-
-	if (outcome < 0)
-		notes_add(&result->failures, NOTE_FAULT, "could not save from %s: %s", source->ledger->file, err.text);
-	if (outcome == 0)
-		notes_merge(&result->notes, &pass.damage);
-	result->busy |= outcome > 0;
-	result->dropped |= outcome == 0 && pass.damage.count;
-}
-
-int collect_files(const void *argument, void *result, struct error *err)
-{
-	const struct collect_request *request = argument;
-	cleanup(baseline_free) struct baseline taken = { 0 };
-
-	(void)err;
-	for (size_t i = 0; i < request->count; i++)
-		collect_source(request, &request->sources[i], &taken, result);
-	return 0;
-}
-
-static void collect_ledger(const struct collect_request *request, const struct dir *caches, const struct ledger *ledger,
-			   struct baseline *taken, struct collect_result *result)
-{
-	cleanup_dir struct dir cache = DIR_CLOSED;
-	struct error err;
-	cleanup_close int fd = dir_open_at(&cache, caches, ledger->cache, &err) < 0
-				       ? -1
-				       : fs_open_regular(cache.fd, ledger->file, O_RDONLY);
-
-	if (fd >= 0 && stamp_equal(ledger->vouched, stamp_take(fd, cache.fd, ledger->file))) {
-		collect_source(request, &(struct collect_source){ ledger, fd, cache.fd }, taken, result);
-	} else if (fd >= 0) {
-		notes_add(&result->notes, NOTE_FAULT,
-			  "what was written after that is not published, as nobody saw which MIOpen build wrote it");
-		result->dropped = true;
-	}
-}
-
-int collect_orphaned(const void *argument, void *result, struct error *err)
-{
-	const struct collect_request *request = argument;
-	const struct rundir *run = request->run;
-	cleanup(baseline_free) struct baseline taken = { 0 };
-	cleanup(names_free) struct names names = { 0 };
-	cleanup_dir struct dir caches = DIR_CLOSED;
-	struct ledger ledger;
-
-	if (dir_open_at(&caches, &run->top, CACHES_DIR, err) < 0 || dir_list(&run->work, &names, err) < 0)
+		taken.digest = describe_kernel(batch, pass, &entry);
+	if (pass->kind == FILE_KERNELS && baseline_find(&collection->taken, taken.digest))
 		return 0;
-	array_for_each(name, &names) {
-		if (!text_starts_with(*name, LEDGER_FILE ".") || ledger_read(&ledger, &run->work, *name) < 0)
-			continue;
-		collect_ledger(request, &caches, &ledger, &taken, result);
-		unlinkat(run->work.fd, *name, 0);
+	record_describe(pass->kind, entry.record.key, name, sizeof name - 1);
+	if (pass->kind == FILE_KERNELS && step->settings.report == REPORT_VERBOSE) {
+		text_append(name, sizeof name, "\n");
+		rundir_append(collection->run, COMPILED_NAMES_FILE, name, strlen(name));
 	}
+	if (!collection->shares && !step_is(step, MODE_PERSIST))
+		return 0;
+	if (record_check(pass->kind, &entry.record, err) < 0) {
+		notes_add(&pass->damage, NOTE_FAULT, "%s: dropped the %s %.*s: %s", pass->file, files_noun(pass->kind),
+			  (int)(strcspn(name, "\n") < 60 ? strcspn(name, "\n") : 60), name, err->text);
+		return err->code == EBADMSG ? 0 : -1;
+	}
+	if ((step_is(step, MODE_PERSIST) &&
+	     send_to(&batch->outbox, spool_add, collection, pass, batch, &entry, err) < 0) ||
+	    (collection->shares && send_to(&batch->inbox, stock_spool_add, collection, pass, batch, &entry, err) < 0))
+		return -1;
+	return pass->kind == FILE_KERNELS ? baseline_add(&collection->taken, &taken, err) : 0;
+}
+
+static void read_generations(const struct collection *collection, const struct pass *pass, struct batch *batch)
+{
+	cleanup_dir struct dir stock = DIR_CLOSED, dir = DIR_CLOSED;
+	struct error err;
+
+	if (stock_open(&stock, collection->run, batch->build.id, &err) == 0 &&
+	    stock_open_file(&dir, &stock, pass->file, &err) == 0)
+		baseline_read(&batch->generations, &dir, GENERATIONS_FILE, &err);
+}
+
+static int take_found(struct collection *collection, struct pass *pass, struct error *err)
+{
+	const struct profile *profile = &pass->process->profile;
+	cleanup(batch_free) struct batch batch = { .build = profile->build };
+
+	if (pass->kind == FILE_KERNELS) {
+		batch.build = context_kernel_build(&profile->build, &profile->context);
+		read_generations(collection, pass, &batch);
+	}
+	files_version(pass->file, batch.build.version);
+	array_for_each(found, &pass->found)
+		if (take_record(collection, pass, &batch, found, err) < 0)
+			return -1;
+	if ((batch.outbox && outbox_add(collection->run, &batch.build, pass->file, batch.outbox, err) < 0) ||
+	    (batch.inbox && stock_send(collection->run, pass->kind, batch.inbox, err) < 0))
+		return -1;
+	baseline_sort(&collection->taken);
+	return goes_by_keys(pass) ? known_write(&pass->known, pass->process, pass->file, err) : 0;
+}
+
+static bool is_trusted(struct collection *collection, const struct pass *pass, const struct hello *hello)
+{
+	const struct trust trust = process_trust(&pass->process->profile, hello);
+	const char *why = "it changed MIOpen's settings after its first use of the cache; set them before";
+
+	if (pass->kind == FILE_KERNELS ? trust.kernels
+	    : pass->kind == FILE_FIND  ? trust.find_records
+				       : trust.perf_records)
+		return true;
+	if (!pass->process->profile.is_known)
+		why = "its MIOpen build or its settings are unknown";
+	else if (hello->flags & HELLO_SECOND_LIBRARY)
+		why = "it loaded two builds of MIOpen";
+	else if (hello->flags & HELLO_COPIED_RECORDS)
+		why = "they are mixed with your own";
+	else if (hello->flags & (HELLO_UNSEEN_CALLS | HELLO_OVERFLOW))
+		why = "the shim could not follow its settings";
+	collection->dropped |= step_is(collection->step, MODE_PERSIST);
+	if (step_is(collection->step, MODE_PERSIST))
+		notes_add(&collection->notes, NOTE_REMARK, "did not save a program's %ss, as %s",
+			  files_noun(pass->kind), why);
+	return false;
+}
+
+static int finish_pass(struct collection *collection, struct pass *pass, const struct hello *hello, struct error *err)
+{
+	const size_t taken = collection->taken.count;
+
+	if (pass->found.count && !is_trusted(collection, pass, hello)) {
+		/* Another batch would be the same. */
+		pass->is_full = pass->is_full && !goes_by_keys(pass);
+	} else if (pass->found.count && take_found(collection, pass, err) < 0) {
+		collection->taken.count = taken;
+		return -1;
+	}
+	notes_merge(&collection->notes, &pass->damage);
+	collection->dropped |= pass->damage.count > 0;
+	pass->mark.collected = pass->stamp;
+	pass->mark.row = pass->row;
+	if (process_write_mark(pass->process, pass->file, &pass->mark, err) < 0)
+		return -1;
+	if (pass->kind == FILE_KERNELS && pass->found.count)
+		process_count_compiled(pass->process, pass->found.count);
 	return 0;
+}
+
+enum collected collect_process(struct collection *collection, const struct process *process, const struct names *files,
+			       struct error *err)
+{
+	static struct hello hello;
+	cleanup(passes_free) struct passes passes = { 0 };
+	enum collected outcome = COLLECTED_ALL;
+	bool kernels_remain = false;
+
+	/* Records are read before the kernels, and the hello after both: each is written before the one that needs it.
+	 */
+	for (int kernels = 0; kernels <= 1; kernels++) {
+		array_for_each(file, files) {
+			if ((files_kind(*file) == FILE_KERNELS) != kernels)
+				continue;
+			const enum collected read = read_file(collection, process, *file, &passes, err);
+
+			kernels_remain |= kernels && read != COLLECTED_ALL;
+			outcome = read > outcome ? read : outcome;
+		}
+	}
+	if (passes.count && process_read_hello(process, &hello, err) < 0)
+		return COLLECTED_FAILED;
+	for (size_t i = passes.count; i--;) {
+		struct pass *pass = &passes.items[i];
+
+		if (pass->kind != FILE_KERNELS && kernels_remain)
+			continue;
+		if (finish_pass(collection, pass, &hello, err) < 0)
+			return COLLECTED_FAILED;
+		if (pass->is_full && outcome == COLLECTED_ALL)
+			outcome = COLLECTED_SOME;
+	}
+	return outcome;
 }

@@ -1,36 +1,36 @@
-/* transfer/collect.h: takes what is new in the tasks' cache files, checks it, and puts it in the outbox. It works on
- * the node alone, takes no lock and leaves nothing beside a file, so MIOpen may be using it. */
+/* transfer/collect.h: takes what is new in a process's cache files, checks it, and sends it to the outbox and to the
+ * node's stock. MIOpen may be using the files. */
 #pragma once
-#include "node/report.h"
-#include "node/rundir.h"
-#include "transfer/ledger.h"
 
-/* In work/: a line for each kernel that a warmed cache still had to compile, for report=verbose. */
-#define COMPILED_FILE "compiled"
+#include "miopen/reader.h"
+#include "transfer/baseline.h"
+#include "transfer/process.h"
 
-struct collect_source {
-	const struct ledger *ledger;
-	int fd;
-	int cache_fd; /* -1 if the file has lost its name */
-};
+/* In work/: a line for each kernel that was compiled, for report=verbose. */
+#define COMPILED_NAMES_FILE "compiled"
 
-struct collect_request {
+/* What the processes of one round have in common. Starts as all zeroes but for its first three fields. */
+struct collection {
 	const struct step *step;
 	const struct rundir *run;
-	const struct collect_source *sources;
-	size_t count;
-};
+	bool shares; /* with the node's other processes */
 
-struct collect_result {
-	bool busy;    /* a file was written too often to be read; the next call gets it */
-	bool dropped; /* something was damaged, and a note says what */
+	struct baseline taken; /* kernels, as processes mostly compile the same and checking one is slow */
 	struct notes notes;
-	struct notes failures; /* of files that the next call may yet get */
+	bool dropped; /* something was damaged or withheld, and a note says what */
 };
 
-/* A child's work: from a `struct collect_request` to a `struct collect_result`. */
-int collect_files(const void *request, void *result, struct error *err);
+enum collected {
+	COLLECTED_ALL,
+	COLLECTED_SOME, /* there is more, or a file would not keep still */
+	COLLECTED_FAILED
+};
 
-/* The same for a step without its agent: the request has no sources, as they are found from the ledgers in work/. A
- * file that changed after the agent last vouched for it is left out. */
-int collect_orphaned(const void *request, void *result, struct error *err);
+/* Takes a bounded batch. A record is taken only after the kernels that were compiled before it. */
+enum collected collect_process(struct collection *collection, const struct process *process, const struct names *files,
+			       struct error *err);
+
+/* Reads one of a process's cache files from the row after `*row` on, which it moves. Fails with EAGAIN if the file
+ * changed meanwhile. */
+int collect_read(const struct rundir *run, const struct process *process, const char *file,
+		 const struct reader_visitor *visitor, int64_t *row, struct error *err);

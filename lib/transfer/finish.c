@@ -3,44 +3,74 @@
 #include <time.h>
 
 #include "miopen/lockfiles.h"
-#include "protocol/environment.h"
-#include "transfer/collect.h"
+#include "transfer/exchange.h"
 #include "transfer/outbox.h"
 #include "transfer/sources.h"
 #include "util/clock.h"
 #include "util/text.h"
 
-/* In work/: paths, each ended by a NUL. */
-#define TMPDIRS_FILE "tmpdirs"
 /* In the run directory: marks one that waits for recovery, and since when. */
 #define KEPT_FILE "kept"
 
 enum {
 	KEPT_BYTES = 256 << 20,
-	KEPT_SECONDS = 7 * 86400,
-	LOCKS_MS = 500
+	KEPT_SECONDS = 7 * 86400
 };
 
-bool finish_collect(const struct step *step, const struct rundir *run, struct report *report, int64_t deadline)
+static bool save_some(const struct step *step, const struct rundir *run, struct report *report, int64_t deadline)
 {
-	const struct collect_request request = { step, run, NULL, 0 };
-	const int keep[] = { RUNDIR_FDS(run) };
 	cleanup(child_release) struct child child;
 	struct error err;
 
-	child_start(&child, &(struct child_work){ collect_orphaned, &request, sizeof(struct collect_result), keep,
-						  COUNT_OF(keep), deadline, NULL, true });
-	if (child_wait(&child, &err) < 0) {
-		notes_add(&report->notes, NOTE_FAULT, "could not save: %s", err.text);
-		report->incomplete = true;
-		return err.code == ECHILD;
-	}
-
-	const struct collect_result *result = child_result(&child);
-	notes_merge(&report->notes, &result->notes);
-	notes_merge(&report->notes, &result->failures);
-	report->incomplete |= result->dropped || result->busy || result->failures.count;
+	outbox_start_save(&child, step, run, deadline);
+	if (child_wait(&child, &err) < 0)
+		return false;
+	outbox_add_to_report(child_result(&child), report);
 	return true;
+}
+
+static enum finish_outcome collect_rest(const struct step *step, const struct rundir *run, struct report *report,
+					int64_t deadline)
+{
+	struct exchange_request request = { .step = step, .run = run, .watch_fd = -1, .waits_for_space = true };
+	const int keep[] = { RUNDIR_FDS(run) };
+	struct error err;
+
+	for (;;) {
+		cleanup(child_release) struct child child;
+
+		child_start(&child, &(struct child_work){ .run = exchange_last,
+							  .argument = &request,
+							  .result_size = sizeof(struct exchange_result),
+							  .keep = keep,
+							  .keep_count = COUNT_OF(keep),
+							  .deadline = deadline,
+							  .ends_with_parent = true });
+		if (child_wait(&child, &err) < 0) {
+			if (err.code == ETIMEDOUT)
+				return FINISH_LATE;
+			notes_add(&report->notes, NOTE_FAULT, "could not save: %s", err.text);
+			report->incomplete = true;
+			return FINISH_DONE;
+		}
+		const struct exchange_result *result = child_result(&child);
+
+		report->phase_us[PHASE_EXCHANGE] += clock_us() - child.started;
+		exchange_add_to_report(result, report);
+		if (!result->needs_space)
+			return FINISH_DONE;
+		request.waits_for_space = save_some(step, run, report, deadline);
+	}
+}
+
+enum finish_outcome finish_collect(const struct step *step, const struct rundir *run, struct report *report,
+				   int64_t deadline)
+{
+	const enum finish_outcome outcome =
+		exchange_has_processes(run) ? collect_rest(step, run, report, deadline) : FINISH_DONE;
+
+	report->tally = process_tally(run);
+	return outcome;
 }
 
 bool finish_is_kept(const struct rundir *run)
@@ -111,75 +141,21 @@ void finish_save(const struct step *step, const struct rundir *run, struct repor
 		text_copy(report->store, sizeof report->store, sources_place(step, false).text);
 }
 
-void finish_remember_tmpdir(const struct rundir *run, const char *path)
+/* Only a program without the shim has left any outside the run directory. */
+static void clean_locks(const struct rundir *run)
 {
-	rundir_append(run, TMPDIRS_FILE, path, strlen(path) + 1);
-}
-
-struct lock_request {
-	const struct names *tmpdirs, *db_dirs;
-};
-
-static int remove_locks(const void *argument, void *result, struct error *err)
-{
-	const struct lock_request *request = argument;
-
-	(void)result, (void)err;
-	/* A program that was never seen has most likely used this one. */
-	lockfiles_remove(LOCKFILES_FALLBACK, request->db_dirs);
-	array_for_each(tmpdir, request->tmpdirs)
-		if (strcmp(*tmpdir, LOCKFILES_FALLBACK) != 0)
-			lockfiles_remove(*tmpdir, request->db_dirs);
-	return 0;
-}
-
-void finish_remove_locks(const struct names *tmpdirs, const struct names *db_dirs)
-{
-	const struct lock_request request = { tmpdirs, db_dirs };
-	cleanup(child_release) struct child child;
-	struct error err;
-
-	/* Any other may be on shared storage. */
-	const char *place = NULL;
-	array_for_each(tmpdir, tmpdirs)
-		place = strcmp(*tmpdir, LOCKFILES_FALLBACK) != 0 ? *tmpdir : place;
-	child_start(&child,
-		    &(struct child_work){ remove_locks, &request, 0, NULL, 0, clock_ms() + LOCKS_MS, place, false });
-	child_wait(&child, &err);
-}
-
-/* Workers that could not reach the agent made their own caches. */
-static void add_lone_caches(const struct rundir *run, struct names *db_dirs)
-{
+	cleanup(names_free) struct names names = { 0 }, db_dirs = { 0 };
 	cleanup_dir struct dir caches = DIR_CLOSED;
-	cleanup(names_free) struct names names = { 0 };
 	char path[PATH_MAX];
 	struct error err;
 
-	if (dir_open_at(&caches, &run->top, CACHES_DIR, &err) < 0)
+	if (dir_open_at(&caches, &run->top, CACHES_DIR, &err) < 0 || dir_list(&caches, &names, &err) < 0)
 		return;
-	dir_list(&caches, &names, &err);
 	array_for_each(name, &names)
-		if (text_starts_with(*name, "lone-") && text_format(path, sizeof path, "%s/%s", caches.path, *name))
-			names_add(db_dirs, path);
-}
-
-static void clean_locks(const struct rundir *run, bool maybe_used)
-{
-	cleanup(buffer_free) struct buffer paths = { 0 }, caches = { 0 };
-	cleanup(names_free) struct names tmpdirs = { 0 }, db_dirs = { 0 };
-	char path[PATH_MAX];
-
-	if ((fs_read_file(run->work.fd, TMPDIRS_FILE, 1 << 20, &paths) < 0 && !maybe_used) ||
-	    fs_read_file(run->work.fd, RUNDIR_CACHE_NAMES, 1 << 20, &caches) < 0)
-		return;
-	for (size_t at = 0; at < paths.size; at += strlen((char *)paths.data + at) + 1)
-		names_add(&tmpdirs, (char *)paths.data + at);
-	for (size_t at = 0; at < caches.size; at += strlen((char *)caches.data + at) + 1)
-		if (text_format(path, sizeof path, "%s/" CACHES_DIR "/%s", run->top.path, caches.data + at))
+		if (unlinkat(caches.fd, *name, AT_REMOVEDIR) < 0 &&
+		    text_format(path, sizeof path, "%s/%s", caches.path, *name))
 			names_add(&db_dirs, path);
-	add_lone_caches(run, &db_dirs);
-	finish_remove_locks(&tmpdirs, &db_dirs);
+	lockfiles_remove(LOCKFILES_FALLBACK, &db_dirs);
 }
 
 static void keep_outbox(const struct rundir *run)
@@ -196,9 +172,9 @@ static void keep_outbox(const struct rundir *run)
 		fs_replace(&run->top, KEPT_FILE, "", 0, &err);
 }
 
-void finish_clean(const struct step *step, const struct rundir *run, bool maybe_used)
+void finish_clean(const struct step *step, const struct rundir *run)
 {
-	clean_locks(run, maybe_used);
+	clean_locks(run);
 	if (step_is(step, MODE_PERSIST) && is_worth_keeping(run)) {
 		keep_outbox(run);
 		return;

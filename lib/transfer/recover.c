@@ -1,8 +1,8 @@
 #include "transfer/recover.h"
 
 #include "node/sysdb.h"
+#include "node/tasks.h"
 #include "transfer/finish.h"
-#include "transfer/proc.h"
 #include "util/clock.h"
 #include "util/text.h"
 
@@ -19,19 +19,6 @@ struct search {
 	struct report *report;
 };
 
-/* The lock shows only that the agent lives. */
-static bool has_living_task(const struct rundir *run)
-{
-	cleanup(buffer_free) struct buffer tasks = { 0 };
-
-	if (fs_read_file(run->work.fd, RUNDIR_TASKS, 1 << 20, &tasks) < 0)
-		return false;
-	for (size_t i = 0; i < tasks.size / sizeof(struct process); i++)
-		if (proc_is_alive((const struct process *)tasks.data + i))
-			return true;
-	return false;
-}
-
 static void recover_run(const struct search *search, const struct rundir *run)
 {
 	/* Identity and site keys are the caller's; only the user's keys come from the directory. */
@@ -44,15 +31,17 @@ static void recover_run(const struct search *search, const struct rundir *run)
 	if (rundir_read_settings(run, &step, &err) < 0)
 		step.settings.mode = MODE_OFF;
 	/* What there was no time to collect stays as it is, for the next recovery. */
-	if (step_is(&step, MODE_PERSIST) && !kept && !finish_collect(&step, run, search->report, search->deadline))
+	if (!kept && !step_is(&step, MODE_OFF) &&
+	    finish_collect(&step, run, search->report, search->deadline) == FINISH_LATE)
 		return;
 	finish_save(&step, run, search->report,
 		    search->deadline == CLOCK_NEVER ? step_deadline(&step) : search->deadline);
 	for (size_t kind = 0; kind < FILE_KINDS; kind++)
 		search->report->recovered.of[kind] += search->report->saved.of[kind];
-	if (!search->job_is_over && has_living_task(run))
+	/* The lock shows only that the agent lives. */
+	if (!search->job_is_over && tasks_live_on(run))
 		return;
-	finish_clean(&step, run, true);
+	finish_clean(&step, run);
 }
 
 static void recover_named(const struct search *search, const struct dir *local, const char *name)

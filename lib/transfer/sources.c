@@ -23,7 +23,7 @@ void sources_open(struct sources *sources, const struct step *step, struct notes
 	struct error err;
 
 	sources->store = STORE_CLOSED;
-	sources->store_error.code = 0;
+	sources->store_error = (struct error){ .code = 0 };
 	sources->seed_count = 0;
 	if (store_locate(&sources->store, step->settings.store, &step->context, &err) < 0) {
 		sources->store_error = err;
@@ -64,27 +64,38 @@ struct place sources_place(const struct step *step, bool with_seeds)
 	return place;
 }
 
-int sources_list(const void *argument, void *result, struct error *err)
+void sources_list_files(struct sources *sources, const struct step *step, struct names *files, struct notes *notes)
+{
+	struct error err;
+
+	if (sources->store.root.fd >= 0 && layout_list_files(&sources->store, step->settings.name, files, &err) < 0) {
+		sources->store_error = err;
+		store_close(&sources->store);
+	}
+	for (size_t i = 0; i < sources->seed_count; i++)
+		if (layout_list_files(&sources->seeds[i], step->settings.name, files, &err) < 0)
+			notes_add(notes, NOTE_COMMON_FAULT, "left out a seed: %s", err.text);
+}
+
+int sources_check_strict(const void *argument, void *result, struct error *err)
 {
 	const struct step *step = argument;
-	struct listing *listing = result;
 	cleanup(names_free) struct names files = { 0 };
 	cleanup(sources_close) struct sources sources;
+	struct notes notes = { .count = 0 };
 
-	sources_open(&sources, step, &listing->notes);
-	listing->store_error = sources.store_error;
-	if (sources.store.root.fd >= 0 && layout_list_files(&sources.store, step->settings.name, &files, err) < 0)
-		listing->store_error = *err;
-	for (size_t i = 0; i < sources.seed_count; i++)
-		if (layout_list_files(&sources.seeds[i], step->settings.name, &files, err) < 0)
-			notes_add(&listing->notes, NOTE_COMMON_FAULT, "left out a seed: %s", err->text);
-
-	if (files.count > MOST_FILES)
-		notes_add(
-			&listing->notes, NOTE_COMMON_FAULT,
-			"only %d of the store's %zu cache files can be warmed; remove old builds with miopen-cache gc",
-			MOST_FILES, files.count);
-	for (; listing->count < files.count && listing->count < MOST_FILES; listing->count++)
-		text_copy(listing->files[listing->count], FILE_PATH_SIZE, files.items[listing->count]);
-	return 0;
+	(void)result;
+	sources_open(&sources, step, &notes);
+	sources_list_files(&sources, step, &files, &notes);
+	*err = sources.store_error;
+	if (err->code)
+		return -1;
+	array_for_each(file, &files)
+		if (files_kind(*file) == FILE_KERNELS)
+			return 0;
+	if (*step->settings.sysdb)
+		return 0;
+	return error_set(err, ENOENT,
+			 "the store %s has no kernels under the name %s; run the program with persist first",
+			 sources_place(step, false).text, step->settings.name);
 }

@@ -24,16 +24,8 @@ struct place {
 };
 struct place sources_place(const struct step *step, bool with_seeds);
 
-enum {
-	MOST_FILES = 256
-};
+/* Adds the cache files that they have under the step's name, of any build. The store's failure is its `store_error`. */
+void sources_list_files(struct sources *sources, const struct step *step, struct names *files, struct notes *notes);
 
-struct listing {
-	char files[MOST_FILES][FILE_PATH_SIZE];
-	unsigned count;
-	struct error store_error;
-	struct notes notes;
-};
-
-/* A child's work: lists the cache files that the store and the seeds of `step` know, into a `struct listing`. */
-int sources_list(const void *step, void *listing, struct error *err);
+/* A child's work, from a `struct step` to no result: fails unless there is a kernel that `strict` could serve. */
+int sources_check_strict(const void *step, void *result, struct error *err);

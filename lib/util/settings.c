@@ -38,6 +38,9 @@ static const char *const modes[] = { "off", "isolate", "readonly", "strict", "pe
 static const char *const default_modes[] = { "off", "isolate", "readonly", "", "persist", NULL };
 static const char *const reports[] = { "quiet", "summary", "verbose", NULL };
 
+static const char *const shares[] = { "none", "node", "all", NULL };
+static const char *const on_or_off[] = { "off", "on", NULL };
+
 static const struct unit durations[] = {
 	{ "  s sec secs second seconds ", 1 }, { " m min mins minute minutes ", 60 },
 	{ " h hr hour hours ", 3600 },	       { " d day days ", 86400 },
@@ -63,6 +66,8 @@ static const struct key_info keys[KEY_COUNT] = {
 	[KEY_LIBRARY] = { "library", TYPE_TEMPLATE, FIELD(library), .fallback = "" },
 	[KEY_CHECKPOINT] = { "checkpoint", TYPE_DURATION, FIELD(checkpoint), .fallback = "300", .most = 31536000 },
 	[KEY_REPORT] = { "report", TYPE_CHOICE, FIELD(report), .fallback = "summary", .choices = reports },
+	[KEY_SHARE] = { "share", TYPE_CHOICE, FIELD(share), .fallback = "all", .choices = shares },
+	[KEY_SHIM] = { "shim", TYPE_CHOICE, FIELD(shim), .fallback = "on", .choices = on_or_off },
 	[KEY_DEFAULT] = { "default", TYPE_CHOICE, FIELD(default_mode), .fallback = "off", .choices = default_modes },
 	[KEY_DEVICE] = { "device", TYPE_PATH, FIELD(device), .fallback = "/dev/kfd" },
 	[KEY_ACCOUNT_SUFFIX] = { "account_suffix", TYPE_TEXT, FIELD(account_suffix), .fallback = "" },

@@ -20,6 +20,12 @@ enum verbosity {
 	REPORT_VERBOSE
 };
 
+enum share {
+	SHARE_NONE,
+	SHARE_NODE,
+	SHARE_ALL
+};
+
 /* Users may set the keys before KEY_FIRST_SITE. */
 enum key {
 	KEY_MODE,
@@ -30,6 +36,8 @@ enum key {
 	KEY_LIBRARY,
 	KEY_CHECKPOINT,
 	KEY_REPORT,
+	KEY_SHARE,
+	KEY_SHIM,
 	KEY_DEFAULT,
 	KEY_DEVICE,
 	KEY_ACCOUNT_SUFFIX,
@@ -55,6 +63,7 @@ enum source {
 struct settings {
 	uint64_t mode, default_mode;   /* enum mode; `mode` counts only if its source is not FROM_DEFAULT */
 	uint64_t report;	       /* enum verbosity */
+	uint64_t share, shim;	       /* enum share; 0 or 1 */
 	uint64_t checkpoint, deadline; /* seconds */
 	uint64_t max_stage, max_store; /* bytes */
 	char name[65], account_suffix[65];

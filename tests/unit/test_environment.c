@@ -5,11 +5,16 @@
 
 static const struct environment *const own = &environment_of_process;
 
-static void export_for(const char *ready)
-{
-	cleanup_free char *copy = strdup(ready);
+#define SHIM "/l/run/miopen-cache.1/shim.so"
 
-	environment_export(own, copy, 3);
+static void export_for(struct offer offer)
+{
+	char text[256];
+
+	offer.run = "/l/run";
+	offer_format(&offer, text, sizeof text);
+	offer = offer_parse(text);
+	environment_export(own, &offer, 3);
 }
 
 /* All variables, sorted, one to a line. */
@@ -30,7 +35,7 @@ static void all_forms_change_together(void **state)
 	(void)state;
 	clearenv();
 	setenv("SINGULARITY_MOUNT", "type=bind,src=/data,dst=/data", 1);
-	export_for("/l/run");
+	export_for((struct offer){ .shim = NULL });
 	assert_string_equal(getenv("MIOPEN_USER_DB_PATH"), "/l/run/caches/3");
 	assert_string_equal(getenv("APPTAINERENV_MIOPEN_CUSTOM_CACHE_DIR"), "/l/run/caches/3");
 	assert_string_equal(getenv("SINGULARITYENV_MIOPEN_CACHE_RUN"), "/l/run");
@@ -42,20 +47,27 @@ static void all_forms_change_together(void **state)
 
 static void withdrawing_restores_exactly_what_the_user_had(void **state)
 {
-	static const char *const readies[] = { "/l/run", "/l/run\n/l/staged\nstaged", "/l/run\n/opt/db" };
-	static const char *const variables[] = { "MIOPEN_USER_DB_PATH", "APPTAINERENV_MIOPEN_CUSTOM_CACHE_DIR",
-						 "MIOPEN_SYSTEM_DB_PATH", "APPTAINER_MOUNT", "SINGULARITY_MOUNT" };
-	char before[4096], after[4096];
+	static const struct offer offers[] = {
+		{ .shim = NULL },
+		{ .shim = SHIM, .is_strict = true },
+		{ .shim = SHIM, .system = "/l/staged", .system_is_staged = true },
+		{ .system = "/opt/db" },
+	};
+	static const char *const variables[] = { "MIOPEN_USER_DB_PATH",	  "APPTAINERENV_MIOPEN_CUSTOM_CACHE_DIR",
+						 "MIOPEN_SYSTEM_DB_PATH", "APPTAINER_MOUNT",
+						 "SINGULARITY_MOUNT",	  "LD_PRELOAD",
+						 "AMD_COMGR_CACHE_DIR",	  "MIOPEN_DEBUG_DISABLE_SQL_WAL" };
+	char before[8192], after[8192];
 
 	(void)state;
-	for (size_t ready = 0; ready < COUNT_OF(readies); ready++) {
+	for (size_t ready = 0; ready < COUNT_OF(offers); ready++) {
 		for (unsigned chosen = 0; chosen < 1u << COUNT_OF(variables); chosen++) {
 			clearenv();
 			for (size_t i = 0; i < COUNT_OF(variables); i++)
 				if (chosen >> i & 1)
 					setenv(variables[i], variables[i], 1);
 			snapshot(before, sizeof before);
-			export_for(readies[ready]);
+			export_for(offers[ready]);
 			environment_redirect(own, "/l/run/caches/3.rank0");
 			assert_null(environment_users_own(own));
 			environment_withdraw(own);
@@ -70,7 +82,7 @@ static void what_a_script_set_later_stays(void **state)
 	(void)state;
 	clearenv();
 	setenv("MIOPEN_USER_DB_PATH", "/earlier", 1);
-	export_for("/l/run");
+	export_for((struct offer){ .shim = NULL });
 	setenv("MIOPEN_USER_DB_PATH", "/l/running", 1);
 	unsetenv("MIOPEN_CACHE_RUN");
 	assert_string_equal(environment_users_own(own), "MIOPEN_USER_DB_PATH");
@@ -79,11 +91,38 @@ static void what_a_script_set_later_stays(void **state)
 	assert_null(environ[1]);
 }
 
+static void the_shim_comes_after_the_users_libraries(void **state)
+{
+	(void)state;
+	clearenv();
+	setenv("LD_PRELOAD", "a.so b.so", 1);
+	setenv("SINGULARITYENV_LD_PRELOAD", "c.so", 1);
+	export_for((struct offer){ .shim = SHIM });
+	environment_preload(own, SHIM);
+	assert_string_equal(getenv("LD_PRELOAD"), "a.so b.so:" SHIM);
+	assert_string_equal(getenv("APPTAINERENV_LD_PRELOAD"), "c.so:" SHIM);
+	assert_string_equal(getenv("SINGULARITYENV_LD_PRELOAD"), "c.so:" SHIM);
+}
+
+static void the_default_leaves_the_users_paths_to_the_shim(void **state)
+{
+	(void)state;
+	clearenv();
+	setenv("MIOPEN_USER_DB_PATH", "/mine", 1);
+	export_for((struct offer){ .shim = SHIM, .by_default = true });
+	assert_string_equal(getenv("MIOPEN_USER_DB_PATH"), "/mine");
+	assert_null(getenv("MIOPEN_CUSTOM_CACHE_DIR"));
+	assert_null(getenv("AMD_COMGR_CACHE_DIR"));
+	assert_string_equal(getenv("LD_PRELOAD"), SHIM);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(all_forms_change_together),
 		cmocka_unit_test(withdrawing_restores_exactly_what_the_user_had),
+		cmocka_unit_test(the_shim_comes_after_the_users_libraries),
+		cmocka_unit_test(the_default_leaves_the_users_paths_to_the_shim),
 		cmocka_unit_test(what_a_script_set_later_stays),
 	};
 

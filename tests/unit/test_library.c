@@ -59,18 +59,6 @@ static struct build identify(const struct dir *dir, const struct object *object)
 	return build;
 }
 
-static void the_library_has_many_names(void **state)
-{
-	(void)state;
-	assert_true(library_has_name("libMIOpen.so"));
-	assert_true(library_has_name("/opt/rocm/lib/libMIOpen.so.1.0.60201"));
-	assert_true(library_has_name("/venv/torch.libs/libMIOpen-1a2b3c4d.so.1"));
-	assert_true(library_has_name("/lib/libMIOpen.so.1 (deleted)"));
-	assert_false(library_has_name("/lib/libMIOpenCKGroupedConv_gfx942.so"));
-	assert_false(library_has_name("/lib/libMIOpen.so.1.debug"));
-	assert_false(library_has_name("/libMIOpen.so/libc.so.6"));
-}
-
 static void the_version_is_a_whole_string(void **state)
 {
 	struct object object = make_object(LITERAL("HIP.3_4_\0HIP.3_4_H\x89\0HIP.3_4_0_\0"));
@@ -121,30 +109,12 @@ static void a_file_that_is_no_object_is_refused(void **state)
 	assert_int_equal(err.code, ENOEXEC);
 }
 
-static void memory_gives_the_id_of_the_file(void **state)
-{
-	cleanup_close int memory = open("/proc/self/mem", O_RDONLY | O_CLOEXEC);
-	char id[BUILD_ID_SIZE];
-	struct build build;
-	struct error err;
-	Dl_info loaded;
-
-	(void)state;
-	assert_true(dladdr(gnu_get_libc_version(), &loaded));
-	assert_int_equal(library_identify(loaded.dli_fname, false, &build, &err), 0);
-	assert_int_equal(library_id_in_memory(memory, (uintptr_t)loaded.dli_fbase, id, &err), 0);
-	assert_string_equal(id, build.id);
-	assert_int_equal(library_id_in_memory(memory, 0, id, &err), -1);
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(the_library_has_many_names),
 		test_in_dir(the_version_is_a_whole_string),
 		test_in_dir(without_a_sound_note_the_content_is_the_id),
 		test_in_dir(a_file_that_is_no_object_is_refused),
-		cmocka_unit_test(memory_gives_the_id_of_the_file),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -6,7 +6,7 @@ enum {
 	KEYS = 24
 };
 
-static const char *const switches[] = { "", "A=0", "B=0" };
+static const char *const switches[] = { "", "MIOPEN_DEBUG_A=0", "MIOPEN_DEBUG_B=0" };
 
 struct model {
 	struct fact facts[KEYS][COUNT_OF(switches)]; /* generation 0 where there is none */
@@ -28,7 +28,7 @@ static struct fact random_fact(uint64_t *seed)
 
 static struct fact *slot_of(struct model *model, const struct fact *fact)
 {
-	return &model->facts[fact->key][*fact->switches ? *fact->switches - 'A' + 1 : 0];
+	return &model->facts[fact->key][*fact->switches ? fact->switches[strlen("MIOPEN_DEBUG_")] - 'A' + 1 : 0];
 }
 
 static bool beats(const struct fact *a, const struct fact *b)

@@ -66,18 +66,19 @@ static void the_store_lies_above_its_seeds(void **state)
 static void switches_keep_their_records_to_themselves(void **state)
 {
 	struct kit *kit = *state;
-	cleanup_store struct store seed = make_seed(kit, "seed", FACTS({ 3, 1, 6, "A=0", 0 }));
+	cleanup_store struct store seed = make_seed(kit, "seed", FACTS({ 3, 1, 6, "MIOPEN_DEBUG_A=0", 0 }));
 	cleanup_reading struct reading reading = { .seeds = &seed, .seed_count = 1 };
 
-	kit_save(kit, FACTS({ 0, 1, 1, "", 0 }, { 0, 2, 2, "A=0", 0 }, { 1, 4, 3, "", 0 }, { 1, 5, 9, "B=0", 0 },
-			    { 2, 1, 4, "A=0", 0 }, { 3, 1, 5, "", 0 }));
+	kit_save(kit,
+		 FACTS({ 0, 1, 1, "", 0 }, { 0, 2, 2, "MIOPEN_DEBUG_A=0", 0 }, { 1, 4, 3, "", 0 },
+		       { 1, 5, 9, "MIOPEN_DEBUG_B=0", 0 }, { 2, 1, 4, "MIOPEN_DEBUG_A=0", 0 }, { 3, 1, 5, "", 0 }));
 	kit_read(kit, &reading);
 	assert_served(&reading, 0, 1, 1);
 	assert_served(&reading, 1, 3, 4);
 	assert_served(&reading, 2, 0, 0);
 	assert_served(&reading, 3, 5, 1);
 
-	reading.switches = "A=0";
+	reading.switches = "MIOPEN_DEBUG_A=0";
 	kit_read(kit, &reading);
 	assert_served(&reading, 0, 2, 2);
 	assert_served(&reading, 1, 3, 0);
@@ -104,7 +105,7 @@ static void a_limit_keeps_the_newest_and_ties_still_fill_it(void **state)
 	const struct fact newest[] = { { 5, 1, 7, "", 30 }, { 6, 1, 7, "", 30 }, { 7, 1, 7, "", 30 } };
 
 	kit_save(kit, FACTS({ 0, 1, 7, "", 10 }, { 1, 1, 7, "", 10 }, { 2, 1, 7, "", 10 }, { 3, 1, 7, "", 20 },
-			    { 4, 1, 7, "", 5 }, { 8, 1, 7, "A=0", 99 }));
+			    { 4, 1, 7, "", 5 }, { 8, 1, 7, "MIOPEN_DEBUG_A=0", 99 }));
 	kit_save(kit, newest, COUNT_OF(newest));
 	/* Duplicates and what is forgotten take no room. */
 	kit_plant(kit, kit_segment(kit, newest, COUNT_OF(newest)), "twin.seg");

@@ -3,14 +3,6 @@
 #include "support/cachefile.h"
 #include "util/text.h"
 
-static const char *switches_of(struct bytes environment)
-{
-	static char switches[SWITCHES_SIZE];
-
-	variables_switches(environment, switches);
-	return switches;
-}
-
 static void the_first_whole_variable_of_a_name_counts(void **state)
 {
 	const struct bytes environment = LITERAL("AB=1\0A=2\0A=3\0C=torn");
@@ -30,42 +22,6 @@ static void on_and_off_have_many_spellings(void **state)
 	(void)state;
 	assert_true(variables_is_on("1") && variables_is_on("Yes") && variables_is_on("enabled"));
 	assert_false(variables_is_on(NULL) || variables_is_on("") || variables_is_on("0") || variables_is_on("OFF"));
-}
-
-static void switches_have_one_spelling(void **state)
-{
-	(void)state;
-	assert_string_equal(
-		switches_of(LITERAL("MIOPEN_DEBUG_CONV_GEMM=Yes\0MIOPEN_DEBUG_CONV_DIRECT=disabled\0"
-				    "MIOPEN_DEBUG_CONV_GEMM=0\0MIOPEN_DEBUG_CONV_FFT=\0MIOPEN_DEBUG_NEW=a b\n\0")),
-		"MIOPEN_DEBUG_CONV_DIRECT=0 MIOPEN_DEBUG_CONV_GEMM=1 MIOPEN_DEBUG_NEW=a%20b%0a");
-}
-
-static void logging_is_no_switch(void **state)
-{
-	(void)state;
-	assert_string_equal(switches_of(LITERAL("MIOPEN_LOG_LEVEL=6\0MIOPEN_DEBUG_COMGR_LOG_CALLS=1\0"
-						"MIOPEN_DEBUG_LOGGING_QUIETING_DISABLE=1\0MIOPEN_DEBUG_SAVE_TEMP_DIR="
-						"1\0MIOPEN_DEBUG_DISABLE_SQL_WAL=1\0"
-						"MIOPEN_DEBUG_CONV_GEMM\0")),
-			    "");
-}
-
-static void switches_that_do_not_fit_still_tell_processes_apart(void **state)
-{
-	cleanup(buffer_free) struct buffer environment = { 0 };
-	char word[64], first[SWITCHES_SIZE];
-
-	(void)state;
-	for (int i = 0; i < 100; i++) {
-		text_format(word, sizeof word, "MIOPEN_DEBUG_SOLVER_%03d=0", i);
-		assert_int_equal(buffer_append(&environment, word, strlen(word) + 1), 0);
-	}
-	variables_switches(buffer_bytes(&environment), first);
-	assert_true(text_starts_with(first, "MIOPEN_DEBUG_SOLVER_000=0 "));
-	assert_int_equal(strlen(strrchr(first, ' ')), strlen(" #") + 16);
-	environment.data[environment.size - 2] = '1';
-	assert_string_not_equal(switches_of(buffer_bytes(&environment)), first);
 }
 
 static void only_the_locks_of_our_directories_are_removed(void **state)
@@ -97,9 +53,6 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_first_whole_variable_of_a_name_counts),
 		cmocka_unit_test(on_and_off_have_many_spellings),
-		cmocka_unit_test(switches_have_one_spelling),
-		cmocka_unit_test(logging_is_no_switch),
-		cmocka_unit_test(switches_that_do_not_fit_still_tell_processes_apart),
 		test_in_dir(only_the_locks_of_our_directories_are_removed),
 	};
 

@@ -1,4 +1,4 @@
-/* Checks this node: the local directory, its leases, and where MIOpen puts its lock files. */
+/* Checks this node: the local directory, and where MIOpen puts its lock files. */
 #include <inttypes.h>
 #include <sys/vfs.h>
 
@@ -47,33 +47,6 @@ static void check_space(struct findings *findings, const struct dir *local, uint
 					"set the key local to a directory on the node, such as /dev/shm");
 }
 
-static uint64_t read_break_time(void)
-{
-	cleanup_fclose FILE *stream = fopen("/proc/sys/fs/lease-break-time", "re");
-	char text[32];
-
-	return stream && fgets(text, sizeof text, stream) ? strtoull(text, NULL, 10) : 0;
-}
-
-static void check_leases(struct findings *findings, const struct settings *settings, const struct dir *local, int fd)
-{
-	const uint64_t break_time = read_break_time();
-
-	if (fcntl(fd, F_SETLEASE, F_WRLCK) < 0)
-		findings_remedy(findings_add(findings, *settings->library ? LEVEL_NOTE : LEVEL_FAULT, "leases",
-					     "%s has no file leases (%s), so jobs %s", local->path, strerror(errno),
-					     *settings->library ? "are warmed for the key library alone" : "run cold"),
-				"set the key library to the libMIOpen in use, or have an administrator set "
-				"fs.leases-enable=1 and a local file system");
-	else if (break_time && break_time <= settings->deadline)
-		findings_remedy(findings_add(findings, LEVEL_WARNING, "leases",
-					     "the kernel breaks a lease after %" PRIu64 " s, before a slow fill ends",
-					     break_time),
-				"an administrator can raise fs.lease-break-time above the key deadline");
-	else
-		findings_add(findings, LEVEL_OK, "leases", "file leases work in %s", local->path);
-}
-
 void check_local(struct findings *findings, const struct invocation *invocation)
 {
 	char template[PATH_MAX], path[PATH_MAX];
@@ -88,7 +61,6 @@ void check_local(struct findings *findings, const struct invocation *invocation)
 		cleanup_close int fd = fs_open_scratch(&local, &err);
 		if (fd >= 0) {
 			check_space(findings, &local, invocation->settings.max_stage);
-			check_leases(findings, &invocation->settings, &local, fd);
 			return;
 		}
 	}

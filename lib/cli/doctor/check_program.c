@@ -2,17 +2,18 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "cli/commands.h"
 #include "cli/doctor/checks.h"
 #include "cli/doctor/messages.h"
-#include "cli/doctor/watch.h"
-#include "util/clock.h"
+#include "cli/show.h"
+#include "transfer/process.h"
 
 enum {
 	STREAMS = 2,
-	MOST_PAUSE_MS = 200,
+	PAUSE_MS = 20,
 	/* A process that the program left behind may write for ever. */
 	MOST_LAST_READS = 64
 };
@@ -21,16 +22,19 @@ struct trial {
 	struct pollfd from[STREAMS];
 	int to[STREAMS];
 	struct messages messages[STREAMS];
-	struct watch watch;
+	pid_t pid;
+	int hellos_fd;
 };
 
-__attribute__((noreturn)) static void be_program(const struct invocation *invocation, int pipes[STREAMS][2])
+__attribute__((noreturn)) static void be_program(const struct invocation *invocation, int pipes[STREAMS][2],
+						 int hellos_fd)
 {
 	static struct invocation run;
 	struct error err;
 
 	run = *invocation;
 	run.command = &command_run;
+	run.observer_fd = hellos_fd;
 	settings_set(&run.settings, KEY_MODE, "readonly", FROM_OPTION, NULL, &err);
 	prctl(PR_SET_PDEATHSIG, SIGTERM);
 	dup2(pipes[0][1], STDOUT_FILENO);
@@ -45,7 +49,7 @@ static pid_t start(struct trial *trial, const struct invocation *invocation)
 
 	signal(SIGCHLD, SIG_DFL);
 	if (pipe2(pipes[0], O_CLOEXEC) == 0 && pipe2(pipes[1], O_CLOEXEC) == 0 && !(pid = fork()))
-		be_program(invocation, pipes);
+		be_program(invocation, pipes, trial->hellos_fd);
 	for (size_t i = 0; i < STREAMS; i++) {
 		close_fd(&pipes[i][1]);
 		trial->from[i] = (struct pollfd){ pipes[i][0], POLLIN, 0 };
@@ -80,24 +84,31 @@ static bool relay(struct trial *trial, int timeout)
 	return true;
 }
 
-/* Looks often at first, for short programs, but never for more than a fifth of the time. */
-static int follow(struct trial *trial, struct findings *findings)
+static int follow(struct trial *trial)
 {
-	const int64_t started = clock_ms();
 	int status = 0;
 
-	for (int64_t next_look = 0; !waitpid(trial->watch.root, &status, WNOHANG);
-	     relay(trial, clock_timeout(next_look))) {
-		const int64_t now = clock_ms(), pause = 1 + (now - started) / 100;
-
-		if (now < next_look)
-			continue;
-		watch_look(&trial->watch, findings);
-		next_look = now + 5 * (clock_ms() - now) + (pause < MOST_PAUSE_MS ? pause : MOST_PAUSE_MS);
-	}
+	while (!waitpid(trial->pid, &status, WNOHANG))
+		relay(trial, PAUSE_MS);
 	for (int reads = 0; reads < MOST_LAST_READS && relay(trial, 0);)
 		reads++;
 	return status;
+}
+
+static void tell_hellos(struct findings *findings, int fd)
+{
+	static struct process_record record;
+	uint64_t offset = 0;
+
+	for (; fs_read_at(fd, &record, sizeof record, offset) == sizeof record; offset += sizeof record) {
+		findings_add(findings, LEVEL_OK, "program", "it loads %s, which is %s", record.hello.library,
+			     show_build(&record.profile.build, BUILD_ID_SIZE).text);
+		check_variables(findings, process_words(&record.hello));
+	}
+	if (!offset)
+		findings_remedy(
+			findings_add(findings, LEVEL_WARNING, "program", "no process used MIOpen through the shim"),
+			"give a program that runs a convolution; on a cluster, put srun before miopen-cache doctor");
 }
 
 static void tell_end(struct findings *findings, const char *program, int status)
@@ -123,19 +134,20 @@ void check_program(struct findings *findings, const struct invocation *invocatio
 {
 	static struct trial trial;
 
-	trial = (struct trial){ .to = { aside ? STDERR_FILENO : STDOUT_FILENO, STDERR_FILENO } };
-	trial.watch.root = start(&trial, invocation);
-	if (trial.watch.root < 0) {
+	trial = (struct trial){ .to = { aside ? STDERR_FILENO : STDOUT_FILENO, STDERR_FILENO },
+				.hellos_fd = (int)syscall(SYS_memfd_create, "hellos", 1) };
+	trial.pid = start(&trial, invocation);
+	if (trial.pid < 0) {
 		findings_remedy(findings_add(findings, LEVEL_FAULT, "program", "cannot start %s: %s",
 					     *invocation->operands, strerror(errno)),
 				"check your limits on processes and open files");
 	} else {
 		/* Ctrl-C ends a long program, and the findings still come. */
 		const sighandler_t on_interrupt = signal(SIGINT, SIG_IGN);
-		const int status = follow(&trial, findings);
+		const int status = follow(&trial);
 
 		signal(SIGINT, on_interrupt);
-		watch_finish(&trial.watch, findings, (int64_t)invocation->settings.deadline * 1000);
+		tell_hellos(findings, trial.hellos_fd);
 		tell_end(findings, *invocation->operands, status);
 	}
 	for (size_t i = 0; i < STREAMS; i++) {

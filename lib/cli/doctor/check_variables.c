@@ -1,5 +1,6 @@
 /* Checks MIOpen's variables: those that defeat the cache, and those that are misspelt. */
 #include "cli/doctor/checks.h"
+#include "miopen/context.h"
 #include "miopen/variables.h"
 #include "protocol/environment.h"
 #include "util/settings_text.h"
@@ -177,7 +178,8 @@ static void check_search(struct findings *findings, struct bytes environment)
 	};
 	static const char *const enforced[] = { "NONE", "DB_UPDATE", "SEARCH", "SEARCH_DB_UPDATE", "DB_CLEAN", NULL };
 	const unsigned enforce = check_choice(findings, environment, "MIOPEN_FIND_ENFORCE", enforced);
-	char switches[SWITCHES_SIZE];
+	struct context context;
+	const char *switches = context.switches;
 
 	if (check_choice(findings, environment, "MIOPEN_FIND_MODE", modes) == MODE_FAST)
 		findings_remedy(findings_add(findings, LEVEL_NOTE, CHECK,
@@ -190,8 +192,8 @@ static void check_search(struct findings *findings, struct bytes environment)
 								      : "makes every run search again, warm or not"),
 				enforce == ENFORCE_CLEAN ? "use miopen-cache forget --kind perf"
 							 : "unset it once the tuning is saved");
-	variables_switches(environment, switches);
-	if (*switches)
+	context_of(&context, environment, (struct circumstances){ .has_system_find_db = true });
+	if (*switches && strcmp(switches, "MIOPEN_FIND_MODE=NORMAL") != 0)
 		findings_remedy(findings_add(findings, LEVEL_NOTE, CHECK,
 					     "new find records will serve only programs that also start with %s",
 					     switches),

@@ -12,7 +12,7 @@ void check_store(struct findings *findings, const struct invocation *invocation)
 /* The keys `seed`, `library` and `sysdb`. */
 void check_sources(struct findings *findings, const struct invocation *invocation);
 
-/* The key `local`: its space and its leases. */
+/* The key `local`: its space. */
 void check_local(struct findings *findings, const struct invocation *invocation);
 void check_locks(struct findings *findings, const struct invocation *invocation);
 

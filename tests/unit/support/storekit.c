@@ -215,7 +215,7 @@ int kit_try_read(const struct kit *kit, struct reading *reading, struct error *e
 					      .seeds = reading->seeds,
 					      .seed_count = reading->seed_count,
 					      .shelf = kit->shelf,
-					      .switches = reading->switches,
+					      .switches = reading->switches ? reading->switches : "",
 					      .scratch = &kit->dir,
 					      .deadline = reading->late ? 0 : clock_ms() + 60000 };
 	const struct view_visitor visitor = { begin_reading, take_item, note_damage, reading };

@@ -1,0 +1,225 @@
+#include "agent/rounds.h"
+
+#include "agent/calls.h"
+#include "agent/clients.h"
+#include "agent/sharing.h"
+#include "transfer/exchange.h"
+#include "transfer/give_records.h"
+#include "util/clock.h"
+#include "util/text.h"
+
+#include <sys/stat.h>
+
+enum {
+	UNWATCHED_MS = 300
+};
+
+static bool any_is(const struct agent *agent, enum stage stage)
+{
+	list_for_each(client, agent->clients)
+		if (client->stage == stage)
+			return true;
+	return false;
+}
+
+int64_t rounds_due(const struct agent *agent)
+{
+	struct workload workload = agent->workload;
+
+	if (child_is_busy(&agent->round))
+		return CLOCK_NEVER;
+	workload.has_waiting = any_is(agent, STAGE_FILLING) || (agent->phase != AGENT_SERVING && workload.has_news);
+	if (!workload.has_waiting && !workload.has_news && agent->is_unwatched && any_is(agent, STAGE_RUNNING))
+		return workload.last_end + UNWATCHED_MS;
+	return plan_round(&workload);
+}
+
+static bool is_same_kind(const struct profile *a, const struct profile *b)
+{
+	return !strcmp(a->build.id, b->build.id) && !strcmp(a->context.switches, b->context.switches) &&
+	       !strcmp(a->context.code, b->context.code) && !strcmp(a->task, b->task) &&
+	       !memcmp(&a->theirs, &b->theirs, sizeof a->theirs) &&
+	       a->circumstances.without_shim == b->circumstances.without_shim;
+}
+
+/* Whether it should wait for a process that has ended, but does not rest yet. */
+static bool is_heir_apparent(const struct agent *agent, const struct client *heir)
+{
+	list_for_each(client, agent->clients)
+		if ((client->stage == STAGE_ENDED || client->stage == STAGE_RETURNING) && !client->has_failed &&
+		    is_same_kind(&client->profile, &heir->profile))
+			return !step_shares(agent->step) && !agent->workload.last_failed && !agent->needs_space;
+	return false;
+}
+
+/* Where processes share nothing, a task's next program still finds what its last one of the same kind has left. */
+static void inherit(struct agent *agent, const struct client *heir)
+{
+	static struct hello hello;
+	struct error err;
+
+	list_for_each(client, agent->clients) {
+		cleanup_process struct process from = PROCESS_CLOSED, to = PROCESS_CLOSED;
+
+		if (client->stage != STAGE_RESTING || !is_same_kind(&client->profile, &heir->profile) ||
+		    process_open(&from, &agent->run, client->name, &err) < 0 ||
+		    process_open(&to, &agent->run, heir->name, &err) < 0)
+			continue;
+		const struct trust trust = process_read_hello(&from, &hello, &err) < 0
+						   ? (struct trust){ false }
+						   : process_trust(&from.profile, &hello);
+
+		client->stage = STAGE_GONE;
+		if (trust.kernels && trust.find_records &&
+		    renameat(from.home.fd, KNOWN_DIR, to.home.fd, KNOWN_DIR) == 0 &&
+		    renameat(from.home.fd, CACHE_DIR, to.home.fd, CACHE_DIR) == 0)
+			mkdirat(from.home.fd, CACHE_DIR, 0700);
+		return;
+	}
+}
+
+static void drain_events(struct agent *agent)
+{
+	char events[4096];
+
+	while (read(agent->watch_fd, events, sizeof events) > 0)
+		agent->workload.has_news = true;
+}
+
+static void start_round(struct agent *agent)
+{
+	const int keep[] = { RUNDIR_FDS(&agent->run), agent->watch_fd };
+	ARRAY(struct exchange_item) items = { 0 };
+
+	drain_events(agent);
+	clients_notice_exits(agent);
+	list_for_each(client, agent->clients) {
+		const bool fills = client->stage == STAGE_FILLING &&
+				   (!is_heir_apparent(agent, client) || clock_ms() >= client->deadline);
+		struct exchange_item *item = fills || client->stage == STAGE_RUNNING || client->stage == STAGE_ENDED
+						     ? array_add(&items)
+						     : NULL;
+
+		client->round_index = item ? (int)items.count - 1 : -1;
+		if (!item)
+			continue;
+		*item = (struct exchange_item){ .process = client->name,
+						.role = fills			       ? ROLE_WAITING
+							: client->stage == STAGE_ENDED ? ROLE_ENDED
+										       : ROLE_RUNNING,
+						.deadline = client->deadline };
+		if (fills)
+			inherit(agent, client);
+	}
+	const struct exchange_request request = { .step = agent->step,
+						  .run = &agent->run,
+						  .items = items.items,
+						  .count = items.count,
+						  .watch_fd = agent->watch_fd,
+						  .shares = step_shares(agent->step) && agent->phase == AGENT_SERVING,
+						  .delivers = mode_warms(agent->step->settings.mode) &&
+							      agent->phase == AGENT_SERVING,
+						  .waits_for_space = true };
+
+	agent->workload.has_news = false;
+	agent->workload.last_start = clock_ms();
+	child_start(&agent->round, &(struct child_work){ .run = exchange_round,
+							 .argument = &request,
+							 .result_size = sizeof(struct exchange_result) +
+									items.count * sizeof(struct exchange_outcome),
+							 .keep = keep,
+							 .keep_count = COUNT_OF(keep),
+							 .deadline = CLOCK_NEVER,
+							 .ends_with_parent = true });
+	free(items.items);
+}
+
+static void refuse(struct agent *agent, struct client *client)
+{
+	struct report *report = &agent->report;
+	const bool is_task_cache = client->profile.circumstances.without_shim;
+
+	calls_answer(&client->fd, ANSWER_REFUSED);
+	clients_tell(agent, client, EVENT_DISMISSED);
+	if (is_task_cache && agent->step->settings.shim)
+		return;
+	report->used = true;
+	notes_add(&report->notes, NOTE_COMMON_FAULT, "ended the program, as strict mode never runs cold: %s%s",
+		  report->cold.text, report->cold.kind == NOTE_EXPECTED ? "; run the program with persist first" : "");
+	report->cold = (struct note){ .kind = NOTE_EXPECTED };
+}
+
+/* Any program that uses the directory changes its time. */
+static void mark_task_cache(const struct agent *agent, const struct client *client)
+{
+	cleanup_process struct process process = PROCESS_CLOSED;
+	struct error err;
+
+	if (process_open(&process, &agent->run, client->name, &err) == 0)
+		give_mark_untouched(process.cache.fd);
+}
+
+static void take_filled(struct agent *agent, struct client *client, const struct exchange_outcome *outcome)
+{
+	const struct strict_facts facts = { .is_known = client->profile.is_known,
+					    .has_kernels = outcome->has_kernels,
+					    .fetch_is_whole = client->fetch && client->fetch->is_whole };
+
+	if (step_is(agent->step, MODE_STRICT) && !plan_strict_admits(&facts)) {
+		refuse(agent, client);
+		return;
+	}
+	if (client->profile.circumstances.without_shim)
+		mark_task_cache(agent, client);
+	calls_answer(&client->fd, outcome->answer);
+	clients_tell(agent, client, EVENT_FILLED);
+}
+
+static void take_outcome(struct agent *agent, struct client *client, const struct exchange_outcome *outcome,
+			 bool round_failed)
+{
+	client->has_failed = outcome->has_failed;
+	client->has_tuned |= outcome->has_tuned;
+	if (client->stage == STAGE_FILLING && outcome->is_done)
+		take_filled(agent, client, outcome);
+	/* A round that was killed is tried again, while there is time. */
+	else if (client->stage == STAGE_FILLING && (!round_failed || clock_ms() >= client->deadline))
+		clients_tell(agent, client, EVENT_DISMISSED);
+	else if (outcome->is_done)
+		clients_tell(agent, client, EVENT_COLLECTED);
+}
+
+static void end_round(struct agent *agent, bool failed)
+{
+	const struct exchange_result *result = child_result(&agent->round);
+
+	agent->report.phase_us[PHASE_EXCHANGE] += clock_us() - agent->round.started;
+	exchange_add_to_report(result, &agent->report);
+	if (result->fill_error.code && result->fill_error.code != EBUSY)
+		report_cold(&agent->report, NOTE_FAULT, "%s", result->fill_error.text);
+	list_for_each(client, agent->clients) {
+		if (client->round_index >= 0)
+			take_outcome(agent, client, &result->outcomes[client->round_index], failed);
+		client->round_index = -1;
+	}
+	agent->is_unwatched |= result->unwatched;
+	agent->needs_space = result->needs_space;
+	agent->workload.has_news |= result->has_more || (failed && agent->phase == AGENT_SERVING);
+	agent->workload.last_failed = failed;
+	agent->workload.last_end = clock_ms();
+	child_release(&agent->round);
+	sharing_note_round(agent);
+}
+
+void rounds_advance(struct agent *agent)
+{
+	struct error err;
+	int outcome;
+
+	if (child_is_busy(&agent->round) && (outcome = child_check(&agent->round, &err)) <= 0)
+		end_round(agent, outcome < 0);
+	if (!agent->workload.has_news && agent->phase == AGENT_SERVING)
+		drain_events(agent);
+	if (clock_ms() >= rounds_due(agent))
+		start_round(agent);
+}

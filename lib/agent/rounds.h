@@ -1,0 +1,8 @@
+/* agent/rounds.h: starts the rounds of transfer/exchange.h, one at a time, and answers the processes that they fill. */
+#pragma once
+
+#include "agent/state.h"
+
+/* The clock_ms() at which the next is due, or CLOCK_NEVER. */
+int64_t rounds_due(const struct agent *agent);
+void rounds_advance(struct agent *agent);

@@ -1,0 +1,238 @@
+#include "miopen/kerneldb.h"
+
+#include "miopen/kernel.h"
+#include "util/text.h"
+
+#include <sqlite3.h>
+#include <stdlib.h>
+
+enum {
+	BUSY_MS = 100
+};
+
+static const struct {
+	const char *schema, *add_key, *add_code;
+} layouts[] = {
+	[KERNELDB_SHARED] = {
+		.schema = "CREATE TABLE IF NOT EXISTS code (id INTEGER PRIMARY KEY, name, args, blob, hash, size);"
+			  "CREATE TABLE IF NOT EXISTS keys (name TEXT, args TEXT, code, PRIMARY KEY (name, args)) "
+			  "WITHOUT ROWID;"
+			  "CREATE VIEW IF NOT EXISTS kern_db AS SELECT code.id AS id, keys.name AS kernel_name, "
+			  "keys.args AS kernel_args, blob AS kernel_blob, hash AS kernel_hash, size AS uncompressed_size "
+			  "FROM keys JOIN code ON code.id = keys.code;",
+		.add_key = "INSERT OR IGNORE INTO keys VALUES (?2, ?3, ?1)",
+		.add_code = "INSERT INTO code VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
+	},
+	[KERNELDB_PRIVATE] = {
+		.schema = KERNEL_SCHEMA,
+		.add_key = "INSERT OR IGNORE INTO kern_db VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
+	},
+};
+
+struct kerneldb {
+	sqlite3 *sql;
+	sqlite3_stmt *add_key, *add_code;
+	enum kerneldb_layout layout;
+	bool is_new;
+	int64_t next_id;
+	uint64_t added;
+	struct buffer other_key;
+	char path[PATH_MAX];
+};
+
+static int fail(sqlite3 *sql, const char *path, struct error *err)
+{
+	const int status = sqlite3_errcode(sql);
+
+	return error_set(err,
+			 status == SQLITE_BUSY	 ? EBUSY
+			 : status == SQLITE_FULL ? ENOSPC
+						 : EIO,
+			 "cannot use %s: %s", path, sqlite3_errmsg(sql));
+}
+
+static bool execute(sqlite3 *sql, const char *text)
+{
+	return sqlite3_exec(sql, text, NULL, NULL, NULL) == SQLITE_OK;
+}
+
+static bool prepare(sqlite3 *sql, const char *text, sqlite3_stmt **statement)
+{
+	return !text || sqlite3_prepare_v2(sql, text, -1, statement, NULL) == SQLITE_OK;
+}
+
+static void finalize(sqlite3_stmt **statement)
+{
+	sqlite3_finalize(*statement);
+}
+
+static bool ask(sqlite3 *sql, const char *question, int64_t *number)
+{
+	cleanup(finalize) sqlite3_stmt *statement = NULL;
+
+	if (!prepare(sql, question, &statement) || sqlite3_step(statement) != SQLITE_ROW)
+		return false;
+	*number = sqlite3_column_int64(statement, 0);
+	return true;
+}
+
+static void disconnect(sqlite3 **sql)
+{
+	sqlite3_close_v2(*sql);
+}
+
+static bool connect_to(sqlite3 **sql, const char *path, int flags)
+{
+	return sqlite3_open_v2(path, sql, flags | SQLITE_OPEN_NOMUTEX, NULL) == SQLITE_OK &&
+	       sqlite3_busy_timeout(*sql, BUSY_MS) == SQLITE_OK &&
+	       sqlite3_db_config(*sql, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL) == SQLITE_OK;
+}
+
+void kerneldb_close(struct kerneldb **db)
+{
+	if (!*db)
+		return;
+	finalize(&(*db)->add_key);
+	finalize(&(*db)->add_code);
+	disconnect(&(*db)->sql);
+	buffer_free(&(*db)->other_key);
+	free(*db);
+	*db = NULL;
+}
+
+static struct kerneldb *begin(const char *path, enum kerneldb_layout layout, const char *set_up, struct error *err)
+{
+	struct kerneldb *db = calloc(1, sizeof *db);
+
+	if (!db) {
+		error_errno(err, ENOMEM, "cannot use %s", path);
+		return NULL;
+	}
+	db->layout = layout;
+	db->is_new = set_up != NULL;
+	text_copy(db->path, sizeof db->path, path);
+	if (connect_to(&db->sql, path, SQLITE_OPEN_READWRITE | (set_up ? SQLITE_OPEN_CREATE : 0)) &&
+	    execute(db->sql, set_up) && execute(db->sql, "PRAGMA synchronous = OFF; BEGIN IMMEDIATE") &&
+	    execute(db->sql, layouts[layout].schema) && prepare(db->sql, layouts[layout].add_key, &db->add_key) &&
+	    prepare(db->sql, layouts[layout].add_code, &db->add_code) &&
+	    ask(db->sql,
+		layout == KERNELDB_SHARED ? "SELECT ifnull(max(id), 0) + 1 FROM code"
+					  : "SELECT min(0, ifnull((SELECT min(id) FROM kern_db), 1) - 1)",
+		&db->next_id))
+		return db;
+	fail(db->sql, path, err);
+	kerneldb_close(&db);
+	return NULL;
+}
+
+struct kerneldb *kerneldb_create(const char *path, const struct kerneldb_options *options, struct error *err)
+{
+	char set_up[128], trigger[1024];
+
+	text_format(set_up, sizeof set_up, "PRAGMA page_size = %d; PRAGMA journal_mode = OFF",
+		    options->large ? 65536 : 8192);
+	struct kerneldb *db = begin(path, options->layout, set_up, err);
+
+	if (db && options->guard &&
+	    !execute(db->sql, sqlite3_snprintf(sizeof trigger, trigger,
+					       "CREATE TRIGGER miopen_cache_guard BEFORE INSERT ON kern_db "
+					       "BEGIN SELECT RAISE(ABORT, %Q); END",
+					       options->guard))) {
+		fail(db->sql, path, err);
+		kerneldb_close(&db);
+	}
+	return db;
+}
+
+struct kerneldb *kerneldb_open(const char *path, enum kerneldb_layout layout, struct error *err)
+{
+	return begin(path, layout, NULL, err);
+}
+
+/* Returns whether a row was added, or -1. */
+static int insert(struct kerneldb *db, sqlite3_stmt *statement, const struct kernel *kernel)
+{
+	sqlite3_bind_int64(statement, 1, db->next_id);
+	sqlite3_bind_text(statement, 2, (const char *)kernel->name.data, (int)kernel->name.size, SQLITE_STATIC);
+	sqlite3_bind_text(statement, 3, kernel->arguments.size ? (const char *)kernel->arguments.data : "",
+			  (int)kernel->arguments.size, SQLITE_STATIC);
+	if (sqlite3_bind_parameter_count(statement) > 3) {
+		sqlite3_bind_blob(statement, 4, kernel->blob.data, (int)kernel->blob.size, SQLITE_STATIC);
+		sqlite3_bind_text(statement, 5, (const char *)kernel->hash.data, KERNEL_HASH_SIZE, SQLITE_STATIC);
+		sqlite3_bind_int64(statement, 6, (int64_t)kernel->uncompressed_size);
+	}
+	sqlite3_step(statement);
+	if (sqlite3_reset(statement) != SQLITE_OK)
+		return -1;
+	db->next_id -= db->layout == KERNELDB_PRIVATE && sqlite3_changes(db->sql);
+	return sqlite3_changes(db->sql) > 0;
+}
+
+int kerneldb_add(struct kerneldb *db, const struct record *record, struct error *err)
+{
+	struct kernel kernel, twin;
+	const char *fault = kernel_from_record(record, &kernel);
+
+	if (fault)
+		return error_set(err, EBADMSG, "%s", fault);
+	const bool has_twin =
+		kernel_other_key(record->key, &db->other_key) != KERNEL_UNIQUE &&
+		!kernel_from_record(&(struct record){ buffer_bytes(&db->other_key), record->value }, &twin);
+	const int first = insert(db, db->add_key, &kernel), second = has_twin ? insert(db, db->add_key, &twin) : 0;
+
+	if (first < 0 || second < 0 || ((first || second) && db->add_code && insert(db, db->add_code, &kernel) < 0))
+		return fail(db->sql, db->path, err);
+	db->next_id += db->add_code && (first || second);
+	db->added += first;
+	return 0;
+}
+
+uint64_t kerneldb_added(const struct kerneldb *db)
+{
+	return db->added;
+}
+
+int kerneldb_finish(struct kerneldb **db, struct error *err)
+{
+	cleanup(kerneldb_close) struct kerneldb *ending = *db;
+
+	*db = NULL;
+	if (!execute(ending->sql, ending->is_new ? "COMMIT; PRAGMA journal_mode = WAL" : "COMMIT"))
+		return fail(ending->sql, ending->path, err);
+	return 0;
+}
+
+static struct bytes column(sqlite3_stmt *row, int number)
+{
+	const uint8_t *data = sqlite3_column_blob(row, number);
+
+	return (struct bytes){ data, (size_t)sqlite3_column_bytes(row, number) };
+}
+
+int kerneldb_visit(const char *path, int64_t after,
+		   int (*visit)(void *context, int64_t number, const struct record *record, struct error *err),
+		   void *context, struct error *err)
+{
+	cleanup(disconnect) sqlite3 *sql = NULL;
+	cleanup(finalize) sqlite3_stmt *rows = NULL;
+	cleanup(buffer_free) struct buffer storage = { 0 };
+	int status = SQLITE_DONE, more = 1;
+
+	if (!connect_to(&sql, path, SQLITE_OPEN_READONLY) ||
+	    !prepare(sql, "SELECT id, name, args, blob, hash, size FROM code WHERE id > ? ORDER BY id", &rows))
+		return fail(sql, path, err);
+	sqlite3_bind_int64(rows, 1, after);
+	while (more > 0 && (status = sqlite3_step(rows)) == SQLITE_ROW) {
+		const struct kernel kernel = { .name = column(rows, 1),
+					       .arguments = column(rows, 2),
+					       .blob = column(rows, 3),
+					       .hash = column(rows, 4),
+					       .uncompressed_size = (uint64_t)sqlite3_column_int64(rows, 5) };
+		struct record record;
+
+		if (kernel_to_record(&kernel, &storage, &record) < 0)
+			return error_errno(err, ENOMEM, "cannot read %s", path);
+		more = visit(context, sqlite3_column_int64(rows, 0), &record, err);
+	}
+	return more < 0 ? -1 : status == SQLITE_DONE || status == SQLITE_ROW ? 0 : fail(sql, path, err);
+}

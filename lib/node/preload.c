@@ -1,0 +1,50 @@
+#include "node/preload.h"
+
+#include "protocol/environment.h"
+#include "util/text.h"
+
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+#define SHIM_FILE "shim.so"
+/* AddressSanitizer's shared runtime ends a program whose first library has another name than its own, and the static
+ * one ends a program that has mapped a file of that name. A link with such a name satisfies both. */
+#define SHIM_ENTRY "shim.before-libasan.so"
+
+enum {
+	/* What the shim adds to the run directory's path must fit too. */
+	LONGEST_RUN_PATH = HELLO_PATH_SIZE - 256,
+	/* After `deadline`, the agent still has to copy what it has. */
+	FILL_MS = 3000
+};
+
+__asm__(".pushsection .rodata\n"
+	"shim_start: .incbin \"" BUILD_SHIM "\"\n"
+	"shim_end:\n"
+	".popsection");
+extern const char shim_start[] __attribute__((visibility("hidden"))), shim_end[] __attribute__((visibility("hidden")));
+
+int preload_install(const struct rundir *run, const struct step *step, char entry[PATH_MAX], struct error *err)
+{
+	const struct terms terms = { .wait_ms = (uint32_t)step->settings.deadline * 1000 + FILL_MS,
+				     .strict = step_is(step, MODE_STRICT),
+				     .by_default = step->by_default };
+	cleanup_dir struct dir dir = DIR_CLOSED;
+	struct statvfs mount;
+
+	if (fstatvfs(run->top.fd, &mount) == 0 && mount.f_flag & ST_NOEXEC)
+		return error_set(err, EPERM, "%s is mounted noexec", run->local.path);
+	if (strpbrk(run->top.path, ": $`\\") || strlen(run->top.path) > LONGEST_RUN_PATH)
+		return error_set(err, EINVAL, "the path %s is too long for LD_PRELOAD, or has a space or one of :$`\\",
+				 run->local.path);
+	/* Others can list the run directory's name, and make it anew once it has gone. They cannot learn this one. */
+	if (fs_replace(&run->top, TERMS_FILE, &terms, sizeof terms, err) < 0 ||
+	    dir_make_at(&dir, &run->top, fs_random_name().text, err) < 0 ||
+	    fs_replace(&dir, SHIM_FILE, shim_start, (uintptr_t)shim_end - (uintptr_t)shim_start, err) < 0)
+		return -1;
+	text_format(entry, PATH_MAX, "%s/" SHIM_ENTRY, dir.path);
+	if (fchmodat(dir.fd, SHIM_FILE, 0500, 0) < 0 || symlinkat(SHIM_FILE, dir.fd, SHIM_ENTRY) < 0 ||
+	    symlinkat(SHIM_FILE, dir.fd, SHIM_ENTRY IMAGE_PRELOAD) < 0 || symlinkat(entry, run->top.fd, SHIM_LINK) < 0)
+		return error_at(err, errno, "cannot write in", &dir, NULL);
+	return 0;
+}

@@ -1,0 +1,7 @@
+/* node/preload.h: writes the shim, which this program holds, into a run directory. */
+#pragma once
+
+#include "node/rundir.h"
+
+/* Sets `entry` to what goes into LD_PRELOAD. Fails where no program could load that. */
+int preload_install(const struct rundir *run, const struct step *step, char entry[PATH_MAX], struct error *err);

@@ -1,0 +1,226 @@
+#include "transfer/exchange.h"
+
+#include "node/claim.h"
+#include "transfer/collect.h"
+#include "transfer/give_records.h"
+#include "transfer/outbox.h"
+#include "transfer/stock.h"
+#include "util/clock.h"
+
+#define EXCHANGE_LOCK "exchange"
+
+enum {
+	/* For a process that something has left running, and that keeps writing. */
+	LAST_TRIES = 20,
+	LAST_PAUSE_MS = 5,
+	/* After its deadline, a process still waits this long for its copies. */
+	COPYING_MS = 1500
+};
+
+static void collection_free(struct collection *collection)
+{
+	baseline_free(&collection->taken);
+}
+
+static bool must_wait_for_space(const struct exchange_request *request)
+{
+	return request->waits_for_space && claim_space_is_low(request->run) && outbox_bytes(request->run) > 0;
+}
+
+static bool has_tuned(const struct process *process, const struct names *files)
+{
+	array_for_each(file, files) {
+		const enum file_kind kind = files_kind(*file);
+		const struct stamp stamp = process_stamp(process, *file);
+
+		if ((kind == FILE_PERF_TEXT || kind == FILE_PERF_SQL) && stamp.size &&
+		    (stamp.wal_size || stamp.changed_ns % 1000000000 != UNTOUCHED_NS))
+			return true;
+	}
+	return process->profile.context.forced;
+}
+
+static void note_failure(struct collection *collection, const struct error *err)
+{
+	notes_add(&collection->notes, NOTE_FAULT, "could not save: %s", err->text);
+	collection->dropped = true;
+}
+
+/* A program that follows another is to get all that the other made. */
+static bool is_awaited(const struct exchange_request *request)
+{
+	bool any = false;
+
+	for (size_t i = 0; i < request->count; i++) {
+		if (request->items[i].role == ROLE_WAITING && clock_ms() >= request->items[i].deadline)
+			return false;
+		any |= request->items[i].role == ROLE_WAITING;
+	}
+	return any;
+}
+
+static void collect_item(const struct exchange_request *request, struct collection *collection, size_t index,
+			 struct exchange_result *result)
+{
+	const struct exchange_item *item = &request->items[index];
+	struct exchange_outcome *outcome = &result->outcomes[index];
+	cleanup_process struct process process = PROCESS_CLOSED;
+	cleanup(names_free) struct names files = { 0 };
+	enum collected collected = COLLECTED_SOME;
+	struct error err;
+
+	if (process_open(&process, request->run, item->process, &err) < 0) {
+		outcome->is_done = true;
+		return;
+	}
+	result->unwatched |= !process_list_files(&process, item->role == ROLE_ENDED ? -1 : request->watch_fd, &files);
+	outcome->has_tuned = has_tuned(&process, &files);
+	do {
+		if ((result->needs_space = must_wait_for_space(request)))
+			break;
+		collected = collect_process(collection, &process, &files, &err);
+	} while (collected == COLLECTED_SOME && item->role == ROLE_ENDED && is_awaited(request));
+	/* A later round or the last one tries again. */
+	outcome->has_failed = collected == COLLECTED_FAILED;
+	outcome->is_done = collected == COLLECTED_ALL;
+	result->has_more |= collected == COLLECTED_SOME && !result->needs_space;
+}
+
+static void fill_item(const struct exchange_request *request, struct giving *giving, size_t index,
+		      struct exchange_result *result)
+{
+	const struct exchange_item *item = &request->items[index];
+	struct exchange_outcome *outcome = &result->outcomes[index];
+	cleanup_process struct process process = PROCESS_CLOSED;
+	cleanup(names_free) struct names files = { 0 };
+	struct error err;
+
+	if (process_open(&process, request->run, item->process, &err) < 0) {
+		result->fill_error = err;
+		return;
+	}
+	if (give_first_records(giving, &process, &err) < 0)
+		result->fill_error = err;
+	const int kernels =
+		process.profile.is_known ? give_first_kernels(giving, &process, item->deadline + COPYING_MS, &err) : 0;
+
+	if (kernels < 0)
+		result->fill_error = err;
+	result->unwatched |= !process_list_files(&process, request->watch_fd, &files);
+	*outcome = (struct exchange_outcome){ .is_done = true,
+					      .has_kernels = kernels > 0,
+					      .answer = process.profile.answer };
+}
+
+static void deliver_item(const struct exchange_request *request, struct giving *giving, size_t index)
+{
+	cleanup_process struct process process = PROCESS_CLOSED;
+	struct error err = { .code = 0 };
+
+	if (process_open(&process, request->run, request->items[index].process, &err) < 0 ||
+	    !process.profile.is_known || process_is_task_cache(&process))
+		return;
+	const int has_all_kernels = give_more_kernels(giving, &process, &err);
+
+	if (has_all_kernels < 0 || (has_all_kernels && give_more_records(giving, &process, &err) < 0))
+		giving->has_more |= err.code == EBUSY;
+}
+
+int exchange_round(const void *argument, void *result_memory, struct error *err)
+{
+	const struct exchange_request *request = argument;
+	struct exchange_result *result = result_memory;
+	cleanup_close int lock_fd = rundir_lock(request->run, EXCHANGE_LOCK);
+	cleanup(collection_free) struct collection collection = { .step = request->step,
+								  .run = request->run,
+								  .shares = request->shares };
+	static struct giving giving;
+
+	giving = (struct giving){ .step = request->step, .run = request->run };
+	for (size_t i = 0; i < request->count; i++)
+		if (request->items[i].role != ROLE_WAITING)
+			collect_item(request, &collection, i, result);
+	/* The next thing may be killed. */
+	result->notes = collection.notes;
+	result->dropped = collection.dropped;
+	if (stock_take_inbox(request->step, request->run, &result->notes, err) < 0) {
+		result->has_more |= err->code == EBUSY;
+		result->fill_error = *err;
+	}
+	for (size_t i = 0; i < request->count; i++)
+		if (request->items[i].role == ROLE_WAITING)
+			fill_item(request, &giving, i, result);
+	for (size_t i = 0; i < request->count && request->delivers; i++)
+		if (request->items[i].role == ROLE_RUNNING)
+			deliver_item(request, &giving, i);
+	notes_merge(&result->notes, &giving.notes);
+	result->shared = giving.shared;
+	result->has_more |= giving.has_more;
+	return 0;
+}
+
+static void list_processes(const struct rundir *run, struct names *names)
+{
+	cleanup_dir struct dir processes = DIR_CLOSED;
+	struct error err;
+
+	if (dir_open_at(&processes, &run->top, PROCESSES_DIR, &err) == 0)
+		dir_list(&processes, names, &err);
+}
+
+bool exchange_has_processes(const struct rundir *run)
+{
+	cleanup(names_free) struct names names = { 0 };
+
+	list_processes(run, &names);
+	return names.count > 0;
+}
+
+static void collect_rest(const struct exchange_request *request, struct collection *collection, const char *name,
+			 struct exchange_result *result)
+{
+	cleanup_process struct process process = PROCESS_CLOSED;
+	cleanup(names_free) struct names files = { 0 };
+	enum collected collected = COLLECTED_SOME;
+	struct error err;
+
+	if (process_open(&process, request->run, name, &err) < 0)
+		return;
+	process_list_files(&process, -1, &files);
+	for (int tries = 0; collected == COLLECTED_SOME && tries < LAST_TRIES;) {
+		if ((result->needs_space = must_wait_for_space(request)))
+			return;
+		err.code = 0;
+		collected = collect_process(collection, &process, &files, &err);
+		if (collected == COLLECTED_SOME && err.code == EAGAIN && tries++)
+			clock_sleep(LAST_PAUSE_MS);
+	}
+	if (collected != COLLECTED_ALL)
+		note_failure(collection, &err);
+}
+
+int exchange_last(const void *argument, void *result_memory, struct error *err)
+{
+	const struct exchange_request *request = argument;
+	struct exchange_result *result = result_memory;
+	cleanup_close int lock_fd = rundir_lock(request->run, EXCHANGE_LOCK);
+	cleanup(collection_free) struct collection collection = { .step = request->step, .run = request->run };
+	cleanup(names_free) struct names names = { 0 };
+
+	(void)err;
+	list_processes(request->run, &names);
+	array_for_each(name, &names)
+		if (!result->needs_space)
+			collect_rest(request, &collection, *name, result);
+	result->notes = collection.notes;
+	result->dropped = collection.dropped;
+	return 0;
+}
+
+void exchange_add_to_report(const struct exchange_result *result, struct report *report)
+{
+	notes_merge(&report->notes, &result->notes);
+	report->incomplete |= result->dropped;
+	for (size_t kind = 0; kind < FILE_KINDS; kind++)
+		report->shared.of[kind] += result->shared.of[kind];
+}

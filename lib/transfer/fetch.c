@@ -1,0 +1,291 @@
+#include "transfer/fetch.h"
+
+#include "miopen/kerneldb.h"
+#include "miopen/topology.h"
+#include "node/claim.h"
+#include "store/compact.h"
+#include "store/view.h"
+#include "transfer/baseline.h"
+#include "transfer/compaction.h"
+#include "transfer/sources.h"
+#include "transfer/stock.h"
+#include "transfer/system.h"
+#include "util/clock.h"
+#include "util/text.h"
+
+#include <inttypes.h>
+#include <sys/stat.h>
+
+enum {
+	FINISHING_MS = 300, /* for handing over what there is before the deadline */
+	LATE_BATCH_MS = 1000,
+	LATE_BATCH_BYTES = 6 << 20,
+	LARGE_BYTES = 4 << 20,
+	EMPTY_DATABASE_BYTES = 32 << 10,
+	SPACE_CHECK_BYTES = 1 << 20,
+};
+
+/* The reading of one shelf. */
+struct fetch {
+	const struct fetch_request *request;
+	struct fetch_result *result;
+	const struct process *process;
+	struct build build;
+	const char *file;
+	enum file_kind kind;
+	struct dir stock, dir;
+	struct stock_path kernels;
+	char temporary[PATH_MAX + 40];
+
+	/* Kernels go straight into a new database at first, which is many times faster than through the inbox. */
+	struct kerneldb *db;
+	struct spool *spool;
+	uint64_t claimed, batch_bytes, unchecked_bytes;
+	int64_t hand_over_at;
+	bool is_full;
+
+	struct baseline generations;
+	uint64_t entries, bytes, left_out;
+};
+
+static void fetch_free(struct fetch *fetch)
+{
+	kerneldb_close(&fetch->db);
+	if (*fetch->temporary)
+		unlink(fetch->temporary);
+	claim_less(fetch->request->run, fetch->kernels.text, fetch->claimed);
+	spool_free(&fetch->spool);
+	baseline_free(&fetch->generations);
+	dir_close(&fetch->dir);
+	dir_close(&fetch->stock);
+}
+
+/* In halves of what the stock itself takes: the copies that the tasks will need beside it. */
+static uint64_t halves_needed(const struct fetch *fetch)
+{
+	const uint64_t tasks = fetch->request->step->tasks;
+
+	if (fetch->kind != FILE_KERNELS)
+		return 2 * (2 + tasks);
+	return system_can_share(fetch->process, fetch->file) ? 2 : 2 + 4 * tasks;
+}
+
+static int begin(void *context, uint64_t bytes, uint64_t *limit, struct error *err)
+{
+	struct fetch *fetch = context;
+	const struct rundir *run = fetch->request->run;
+	const bool kernels = fetch->kind == FILE_KERNELS;
+
+	fetch->entries = fetch->left_out = fetch->bytes = 0;
+	if (!bytes)
+		return 0;
+	if (fetch->dir.fd < 0 && stock_open_file(&fetch->dir, &fetch->stock, fetch->file, err) < 0)
+		return -1;
+	const uint64_t own = kernels ? stock_kernel_bytes(bytes) + EMPTY_DATABASE_BYTES : bytes;
+	const uint64_t wanted = own * halves_needed(fetch) / 2;
+	/* Records come first, and leave most of the room to the kernels. */
+	const uint64_t asked = kernels ? wanted : 3 * wanted;
+	const uint64_t granted = claim_more(fetch->request->step, run, fetch->kernels.text, asked);
+	const double share = granted < asked ? 0.9 * (double)granted / (double)asked : 1;
+	const uint64_t kept =
+		kernels && !fetch->db && access(fetch->kernels.text, F_OK) < 0 ? (uint64_t)(share * (double)own) : 0;
+
+	/* The rest is claimed by whoever makes those copies. */
+	claim_less(run, fetch->kernels.text, granted - kept);
+	fetch->claimed += kept;
+	if (granted < asked)
+		*limit = (uint64_t)(share * (double)bytes);
+	if (!kept)
+		return 0;
+	text_format(fetch->temporary, sizeof fetch->temporary, "%s.%s", fetch->kernels.text, fs_random_name().text);
+	fetch->db = kerneldb_create(
+		fetch->temporary, &(struct kerneldb_options){ .layout = KERNELDB_SHARED, .large = kept > LARGE_BYTES },
+		err);
+	return fetch->db ? 0 : -1;
+}
+
+static int spool_entry(struct fetch *fetch, const struct entry *entry, struct error *err)
+{
+	if (!fetch->spool && !(fetch->spool = spool_open(&fetch->request->run->work, &fetch->build, fetch->file, err)))
+		return -1;
+	fetch->batch_bytes += entry->record.key.size + entry->record.value.size;
+	return stock_spool_add(fetch->spool, entry, err);
+}
+
+static int spool_kernel(void *fetch, int64_t number, const struct record *record, struct error *err)
+{
+	(void)number;
+	return spool_entry(fetch, &(struct entry){ .record = *record }, err) < 0 ? -1 : 1;
+}
+
+static int hand_over_database(struct fetch *fetch, struct error *err)
+{
+	struct stat status;
+
+	if (kerneldb_finish(&fetch->db, err) < 0)
+		return -1;
+	if (!fetch->entries)
+		return 0;
+	/* The step's own processes have made one meanwhile. */
+	if (link(fetch->temporary, fetch->kernels.text) < 0)
+		return kerneldb_visit(fetch->temporary, 0, spool_kernel, fetch, err);
+	if (stat(fetch->temporary, &status) == 0)
+		fetch->claimed -= (uint64_t)status.st_size < fetch->claimed ? (uint64_t)status.st_size : fetch->claimed;
+	return 0;
+}
+
+static int hand_over(struct fetch *fetch, struct error *err)
+{
+	const struct rundir *run = fetch->request->run;
+
+	if (fetch->db && hand_over_database(fetch, err) < 0)
+		return -1;
+	claim_less(run, fetch->kernels.text, fetch->claimed);
+	fetch->claimed = fetch->batch_bytes = 0;
+	if (fetch->spool && stock_send(run, fetch->kind, fetch->spool, err) < 0)
+		return -1;
+	spool_free(&fetch->spool);
+	if (fetch->hand_over_at <= clock_ms())
+		fetch->hand_over_at = clock_ms() + LATE_BATCH_MS;
+	return fetch->generations.count ? baseline_write(&fetch->generations, &fetch->dir, GENERATIONS_FILE, err) : 0;
+}
+
+static int add_kernel(struct fetch *fetch, const struct record *record, struct error *err)
+{
+	fetch->unchecked_bytes += record->key.size + record->value.size;
+	if (fetch->unchecked_bytes > SPACE_CHECK_BYTES) {
+		fetch->unchecked_bytes = 0;
+		fetch->is_full = claim_space_is_low(fetch->request->run);
+	}
+	if (!fetch->db)
+		return spool_entry(fetch, &(struct entry){ .record = *record }, err);
+	if (kerneldb_add(fetch->db, record, err) < 0 && err->code != EBADMSG)
+		return -1;
+	return 0;
+}
+
+static int add_item(void *context, const struct view_item *item, struct error *err)
+{
+	struct fetch *fetch = context;
+	const bool takes = item->served && item->fits && !fetch->is_full;
+	struct entry entry = { .record.key = item->key, .switches = item->switches, .tombstone = true };
+	int result = 0;
+
+	if (item->served)
+		entry = *item->served;
+	entry.generation = item->generation;
+	fetch->entries += takes;
+	fetch->left_out += item->served && !takes;
+	fetch->bytes += takes ? entry.record.key.size + entry.record.value.size : 0;
+	if (fetch->kind != FILE_KERNELS && (takes || !item->served))
+		result = spool_entry(fetch, &entry, err);
+	else if (takes)
+		result = add_kernel(fetch, &entry.record, err);
+	/* Also of a kernel that was left out: if it is compiled again, it counts as new. */
+	if (result == 0 && fetch->kind == FILE_KERNELS && item->generation &&
+	    step_is(fetch->request->step, MODE_PERSIST))
+		result = baseline_add(&fetch->generations,
+				      &(struct baseline_item){ .digest = entry_digest(item->key, (struct bytes){ 0 }),
+							       .generation = item->generation },
+				      err);
+	if (result < 0 || (clock_ms() < fetch->hand_over_at &&
+			   (fetch->kind != FILE_KERNELS || fetch->batch_bytes < LATE_BATCH_BYTES)))
+		return result;
+	fetch->result->is_late |= clock_ms() >= fetch->hand_over_at;
+	return hand_over(fetch, err);
+}
+
+static void note_damage(void *context, const char *text)
+{
+	notes_add(&((struct fetch *)context)->result->notes, NOTE_COMMON_FAULT, "%s", text);
+}
+
+static void describe(const struct fetch *fetch)
+{
+	const struct settings *settings = &fetch->request->step->settings;
+	struct fetch_result *result = fetch->result;
+	const char *noun = files_noun(fetch->kind);
+
+	result->entries.of[fetch->kind] += fetch->entries;
+	if (fetch->entries)
+		text_append(result->details, sizeof result->details, "file %s of build %.8s: %s in %s\n", fetch->file,
+			    fetch->build.id, text_count(fetch->entries, noun).text, text_size(fetch->bytes).text);
+	if (!fetch->left_out)
+		return;
+	result->cold.kind = NOTE_REMARK;
+	text_format(result->cold.text, sizeof result->cold.text,
+		    "only the newest %" PRIu64
+		    " of %s fit on the node, within max_stage (%s) and half of the free space",
+		    fetch->entries, text_count(fetch->entries + fetch->left_out, noun).text,
+		    text_size(settings->max_stage).text);
+}
+
+static int fetch_file(const struct fetch_request *request, const struct process *process, struct sources *sources,
+		      const char *file, struct fetch_result *result, struct error *err)
+{
+	const struct step *step = request->step;
+	const struct profile *profile = &process->profile;
+	cleanup(fetch_free) struct fetch fetch = { .request = request,
+						   .result = result,
+						   .process = process,
+						   .build = profile->build,
+						   .file = file,
+						   .kind = files_kind(file),
+						   .stock = DIR_CLOSED,
+						   .dir = DIR_CLOSED,
+						   .hand_over_at = request->deadline - FINISHING_MS };
+	struct view_request view = { .store = &sources->store,
+				     .seeds = sources->seeds,
+				     .seed_count = sources->seed_count,
+				     .scratch = &request->run->work,
+				     .deadline = request->deadline - FINISHING_MS };
+	size_t segments;
+
+	if (fetch.kind == FILE_KERNELS)
+		fetch.build = context_kernel_build(&profile->build, &profile->context);
+	text_copy(view.shelf.name, sizeof view.shelf.name, step->settings.name);
+	text_copy(view.shelf.file, sizeof view.shelf.file, file);
+	text_copy(view.shelf.build, sizeof view.shelf.build, fetch.build.id);
+	if (stock_open(&fetch.stock, request->run, fetch.build.id, err) < 0)
+		return -1;
+	if (fetch.kind == FILE_KERNELS)
+		fetch.kernels = stock_kernels(&fetch.stock, file);
+	else
+		text_format(fetch.kernels.text, sizeof fetch.kernels.text, "%s/%s", fetch.stock.path, file);
+	if (view_read(&view, &(struct view_visitor){ begin, add_item, note_damage, &fetch }, &segments, err) < 0 ||
+	    hand_over(&fetch, err) < 0)
+		return -1;
+	describe(&fetch);
+	/* A job that only reads must tidy too, or the segments of one very large job would stay for ever. */
+	if (step_is(step, MODE_PERSIST) && (compact_is_due(segments) || result->is_late))
+		compaction_start(step, &sources->store, &view.shelf);
+	return 0;
+}
+
+int fetch_build(const void *argument, void *result_memory, struct error *err)
+{
+	const struct fetch_request *request = argument;
+	struct fetch_result *result = result_memory;
+	cleanup_process struct process process = PROCESS_CLOSED;
+	cleanup(names_free) struct names files = { 0 };
+	cleanup(sources_close) struct sources sources = { .store = STORE_CLOSED };
+
+	/* It may have ended already, and others need the same. */
+	process_open(&process, request->run, request->process, err);
+	process.profile = *request->profile;
+	sources_open(&sources, request->step, &result->notes);
+	sources_list_files(&sources, request->step, &files, &result->notes);
+	result->store_error = sources.store_error;
+	if (!process.profile.names_gpu)
+		topology_narrow(TOPOLOGY_DIR, &files);
+	/* Records first: they are small, and a tuning costs more than a compile. */
+	for (int kernels = 0; kernels <= 1; kernels++)
+		array_for_each(file, &files)
+			if ((files_kind(*file) == FILE_KERNELS) == kernels &&
+			    fetch_file(request, &process, &sources, *file, result, err) < 0)
+				return -1;
+	if (!result->entries.of[FILE_KERNELS] && !*result->cold.text)
+		text_copy(result->cold.text, sizeof result->cold.text,
+			  "the store has no kernels of this MIOpen build yet");
+	return 0;
+}

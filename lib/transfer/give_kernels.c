@@ -1,0 +1,262 @@
+#include "transfer/give_kernels.h"
+
+#include "miopen/kerneldb.h"
+#include "node/claim.h"
+#include "transfer/stock.h"
+#include "transfer/system.h"
+#include "util/clock.h"
+#include "util/text.h"
+#include "util/watchdog.h"
+
+#include <sys/stat.h>
+
+#define GUARD_MESSAGE "miopen-cache: strict mode: this kernel is not in the store; run the program with persist first"
+
+enum {
+	/* What is written under one watchdog. */
+	TRANSACTION_BYTES = 4 << 20,
+	LARGE_BYTES = 4 << 20
+};
+
+/* The copying of kernels into one private database. */
+struct copy {
+	struct giving *giving;
+	const struct process *process;
+	char path[PATH_MAX], temporary[PATH_MAX];
+	struct kerneldb *db;
+	struct watchdog watchdog;
+	uint64_t wanted, claimed, used;
+	int64_t last, deadline;
+	bool has_claimed, is_cut;
+};
+
+static void copy_free(struct copy *copy)
+{
+	kerneldb_close(&copy->db);
+	watchdog_disarm(&copy->watchdog);
+	if (*copy->temporary)
+		unlink(copy->temporary);
+	claim_less(copy->giving->run, copy->process->name, copy->claimed - copy->used);
+}
+
+static int make_parent(const struct process *process, const char *file, struct error *err)
+{
+	cleanup_dir struct dir dir = DIR_CLOSED;
+	char name[FILE_PATH_SIZE];
+
+	text_format(name, sizeof name, "%.*s", (int)strcspn(file, "/"), file);
+	return strchr(file, '/') ? dir_make_at(&dir, &process->cache, name, err) : 0;
+}
+
+static int open_target(struct copy *copy, struct error *err)
+{
+	const struct kerneldb_options options = {
+		.layout = KERNELDB_PRIVATE,
+		.guard = step_is(copy->giving->step, MODE_STRICT) ? GUARD_MESSAGE : NULL,
+		.large = copy->wanted > TRANSACTION_BYTES && copy->claimed > LARGE_BYTES
+	};
+
+	if (access(copy->path, F_OK) == 0) {
+		copy->watchdog = watchdog_arm();
+		copy->db = kerneldb_open(copy->path, KERNELDB_PRIVATE, err);
+	} else {
+		text_format(copy->temporary, sizeof copy->temporary, "%s/%s", copy->process->home.path,
+			    fs_random_name().text);
+		copy->db = kerneldb_create(copy->temporary, &options, err);
+	}
+	return copy->db ? 0 : -1;
+}
+
+static int copy_kernel(void *context, int64_t number, const struct record *record, struct error *err)
+{
+	struct copy *copy = context;
+	const uint64_t size = 2 * stock_kernel_bytes(record->key.size + record->value.size);
+
+	if (!copy->has_claimed)
+		copy->claimed =
+			claim_more(copy->giving->step, copy->giving->run, copy->process->name, copy->wanted + size);
+	copy->has_claimed = true;
+	copy->is_cut = copy->used + size > copy->claimed || clock_ms() > copy->deadline;
+	if (copy->is_cut)
+		return 0;
+	if ((!copy->db && open_target(copy, err) < 0) || kerneldb_add(copy->db, record, err) < 0)
+		return -1;
+	copy->used += size;
+	copy->last = number;
+	return 1;
+}
+
+/* MIOpen may have made the file meanwhile; then the next round adds to that. */
+static int name_target(struct copy *copy, const char *file, struct error *err)
+{
+	if (make_parent(copy->process, file, err) < 0)
+		return -1;
+	if (link(copy->temporary, copy->path) < 0)
+		return error_errno(err, errno == EEXIST ? EBUSY : errno, "cannot create %s", copy->path);
+	return 0;
+}
+
+static int write_mark(const struct process *process, const char *file, int64_t last, struct error *err)
+{
+	struct progress_mark mark = process_read_mark(process, file);
+
+	mark.delivered = last;
+	return process_write_mark(process, file, &mark, err);
+}
+
+/* Returns whether it has copied all, or -1. */
+static int copy_kernels(struct copy *copy, const char *kernels, const char *file, struct error *err)
+{
+	struct giving *giving = copy->giving;
+
+	text_format(copy->path, sizeof copy->path, "%s/%s", copy->process->cache.path, file);
+	copy->last = process_read_mark(copy->process, file).delivered;
+	if (kernels && kerneldb_visit(kernels, copy->last, copy_kernel, copy, err) < 0)
+		return copy->used = 0, -1;
+	if (copy->is_cut && copy->claimed < copy->wanted)
+		notes_add(&giving->notes, NOTE_REMARK,
+			  "not all kernels fit on the node for each process, within max_stage (%s) and half of the "
+			  "free space",
+			  text_size(giving->step->settings.max_stage).text);
+	else
+		giving->has_more |= copy->is_cut;
+	if (!copy->db && step_is(giving->step, MODE_STRICT) && access(copy->path, F_OK) < 0 &&
+	    open_target(copy, err) < 0)
+		return -1;
+	if (!copy->db)
+		return !copy->is_cut;
+	if (copy->deadline == CLOCK_NEVER)
+		giving->shared.of[FILE_KERNELS] += kerneldb_added(copy->db);
+	if (kerneldb_finish(&copy->db, err) < 0 || (*copy->temporary && name_target(copy, file, err) < 0))
+		return copy->used = 0, -1;
+	watchdog_disarm(&copy->watchdog);
+	return write_mark(copy->process, file, copy->last, err) < 0 ? -1 : !copy->is_cut;
+}
+
+static bool clone_model(struct copy *copy, const char *kernels, const char *file)
+{
+	const struct giving *giving = copy->giving;
+	cleanup_close int from =
+		strcmp(giving->model.kernels, kernels) ? -1 : open(giving->model.path, O_RDONLY | O_CLOEXEC);
+	struct stat status;
+	struct error err;
+
+	text_format(copy->path, sizeof copy->path, "%s/%s", copy->process->cache.path, file);
+	if (from < 0 || fstat(from, &status) < 0 || access(copy->path, F_OK) == 0)
+		return false;
+	const uint64_t size = (uint64_t)status.st_size;
+
+	copy->claimed = claim_more(giving->step, giving->run, copy->process->name, size);
+	text_format(copy->temporary, sizeof copy->temporary, "%s/%s", copy->process->home.path, fs_random_name().text);
+	cleanup_close int to =
+		copy->claimed < size ? -1 : fs_open_regular(AT_FDCWD, copy->temporary, O_WRONLY | O_CREAT | O_EXCL);
+
+	if (to < 0 || (fs_reflink(to, from) < 0 && fs_copy(to, from) < 0) || name_target(copy, file, &err) < 0)
+		return false;
+	copy->used = size;
+	return write_mark(copy->process, file, giving->model.last, &err) == 0;
+}
+
+static int give_private(struct giving *giving, const struct process *process, const char *kernels, const char *file,
+			int64_t deadline, struct error *err)
+{
+	cleanup(copy_free) struct copy clone = { .giving = giving, .process = process };
+	cleanup(copy_free) struct copy copy = { .giving = giving, .process = process, .deadline = deadline };
+	struct stat status;
+
+	if (clone_model(&clone, kernels, file))
+		return 0;
+	copy.wanted = process_stamp(process, file).size || stat(kernels, &status) < 0 ? TRANSACTION_BYTES
+										      : 3 * (uint64_t)status.st_size;
+	const int all = copy_kernels(&copy, kernels, file, err);
+
+	if (all > 0 && *copy.temporary) {
+		text_copy(giving->model.kernels, sizeof giving->model.kernels, kernels);
+		text_copy(giving->model.path, sizeof giving->model.path, copy.path);
+		giving->model.last = copy.last;
+	}
+	return all < 0 ? -1 : 0;
+}
+
+static int guard(struct giving *giving, const struct process *process, const char *file, struct error *err)
+{
+	cleanup(copy_free) struct copy copy = { .giving = giving, .process = process };
+	char name[FILE_PATH_SIZE + sizeof GUARDED_SUFFIX];
+
+	if (copy_kernels(&copy, NULL, file, err) < 0)
+		return -1;
+	text_format(name, sizeof name, "%s" GUARDED_SUFFIX, file);
+	return fs_replace(&process->cache, name, "", 0, err);
+}
+
+static int open_stock(const struct giving *giving, const struct process *process, struct dir *stock,
+		      struct names *files, struct error *err)
+{
+	const struct build build = context_kernel_build(&process->profile.build, &process->profile.context);
+	size_t kept = 0;
+
+	if (stock_open(stock, giving->run, build.id, err) < 0)
+		return -1;
+	stock_list_files(stock, files);
+	array_for_each(file, files) {
+		if (files_kind(*file) == FILE_KERNELS && access(stock_kernels(stock, *file).text, F_OK) == 0)
+			files->items[kept++] = *file;
+		else
+			free(*file);
+	}
+	files->count = kept;
+	return 0;
+}
+
+int give_first_kernels(struct giving *giving, struct process *process, int64_t deadline, struct error *err)
+{
+	cleanup(names_free) struct names files = { 0 };
+	cleanup_dir struct dir stock = DIR_CLOSED;
+
+	if (open_stock(giving, process, &stock, &files, err) < 0)
+		return -1;
+	array_for_each(file, &files) {
+		const struct stock_path kernels = stock_kernels(&stock, *file);
+
+		if (!system_can_share(process, *file)) {
+			if (give_private(giving, process, kernels.text, *file, deadline, err) < 0)
+				return -1;
+		} else if (system_share(process, kernels.text, err) < 0) {
+			return -1;
+		} else {
+			process->profile.answer |= ANSWER_SYSTEM;
+		}
+	}
+	if (process->profile.answer & ANSWER_SYSDB)
+		system_list_kernel_files(process, &files);
+	array_for_each(file, &files)
+		if (step_is(giving->step, MODE_STRICT) && guard(giving, process, *file, err) < 0)
+			return -1;
+	return files.count > 0;
+}
+
+int give_more_kernels(struct giving *giving, const struct process *process, struct error *err)
+{
+	cleanup(names_free) struct names files = { 0 };
+	cleanup_dir struct dir stock = DIR_CLOSED;
+	bool has_all = true;
+
+	if (open_stock(giving, process, &stock, &files, err) < 0)
+		return -1;
+	array_for_each(file, &files) {
+		const struct stock_path kernels = stock_kernels(&stock, *file);
+		cleanup(copy_free) struct copy copy = {
+			.giving = giving, .process = process, .wanted = TRANSACTION_BYTES, .deadline = CLOCK_NEVER
+		};
+		/* In strict, a database that came later would lack its mark. */
+		if (system_shares(process, kernels.text) ||
+		    (step_is(giving->step, MODE_STRICT) && !process_stamp(process, *file).size))
+			continue;
+		const int all = copy_kernels(&copy, kernels.text, *file, err);
+
+		if (all < 0)
+			return -1;
+		has_all &= all || copy.claimed < copy.wanted;
+	}
+	return has_all;
+}

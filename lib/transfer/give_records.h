@@ -1,0 +1,12 @@
+/* transfer/give_records.h: copies to a process the find and perf records that suit it. */
+#pragma once
+
+#include "transfer/give_kernels.h"
+
+/* For a process that waits for its answer: the user's own records above the stock's, and their home's beneath. */
+int give_first_records(struct giving *giving, const struct process *process, struct error *err);
+/* For one that runs: those that have come into the stock since, for keys that it lacks. */
+int give_more_records(struct giving *giving, const struct process *process, struct error *err);
+
+/* Marks an open file as holding nothing but what we wrote. */
+void give_mark_untouched(int fd);

@@ -1,0 +1,285 @@
+#include "transfer/results.h"
+
+#include "miopen/textmerge.h"
+#include "miopen/variables.h"
+#include "miopen/writer.h"
+#include "store/cursor.h"
+#include "store/spool.h"
+#include "transfer/collect.h"
+#include "transfer/give_records.h"
+#include "transfer/known.h"
+#include "transfer/theirs.h"
+#include "util/clock.h"
+#include "util/text.h"
+
+#include <sys/stat.h>
+
+enum {
+	TRIES = 20,
+	PAUSE_MS = 5
+};
+
+struct results {
+	const struct rundir *run;
+	const struct process *process;
+	const char *file;
+	enum file_kind kind;
+	struct additions records;
+};
+
+static void results_free(struct results *results)
+{
+	additions_free(&results->records);
+}
+
+static int keep_record(void *records, const struct record *record, struct error *err)
+{
+	return additions_add(records, record) ? 0 : error_errno(err, ENOMEM, "cannot read a tuning's results");
+}
+
+static void ignore_damage(void *context, const char *text)
+{
+	(void)context, (void)text;
+}
+
+/* A forced search also returns what it was given: it would have made those itself. */
+static int read_results(struct results *results, struct error *err)
+{
+	cleanup_known struct known known = { .given.count = 0 };
+	struct additions all = { 0 };
+	int result = -1;
+
+	for (int tries = 0; result < 0 && tries < TRIES && (!tries || err->code == EAGAIN); tries++) {
+		additions_free(&all);
+		clock_sleep(tries ? PAUSE_MS : 0);
+		result = collect_read(results->run, results->process, results->file,
+				      &(struct reader_visitor){ keep_record, ignore_damage, &all }, &(int64_t){ 0 },
+				      err);
+	}
+	if (result == 0)
+		result = known_read(&known, results->process, results->file, err);
+	array_for_each(found, &all) {
+		const struct baseline_item *item = result < 0 ? NULL : known_find(&known, found->record.key);
+		const bool is_new = known_is_news(item, results->kind, &found->record) || item->state == BASELINE_MADE;
+
+		if (result == 0 && (is_new || results->process->profile.context.forced) &&
+		    (result = keep_record(&results->records, &found->record, err)) == 0)
+			results->records.items[results->records.count - 1].replaces = is_new;
+	}
+	additions_free(&all);
+	return result;
+}
+
+/* One of the user's files, which may be missing. */
+struct target {
+	int dir_fd, fd;
+	struct stat status;
+	bool is_task_cache;
+	char temporary[FILE_PATH_SIZE + 48];
+};
+
+static void target_close(struct target *target)
+{
+	close_fd(&target->fd);
+	if (*target->temporary)
+		unlinkat(target->dir_fd, target->temporary, 0);
+}
+
+/* The file's mode follows its directory's, as the user's umask is not known here. */
+static int open_beside(struct target *target, const char *file)
+{
+	struct stat dir;
+
+	text_format(target->temporary, sizeof target->temporary, "%s.%s.temp", file, fs_random_name().text);
+	const int fd = fs_open_regular(target->dir_fd, target->temporary, O_RDWR | O_CREAT | O_EXCL);
+
+	if (fd >= 0 && fstat(target->dir_fd, &dir) == 0)
+		fchmod(fd, target->fd >= 0 ? target->status.st_mode & 0777 : dir.st_mode & 0664);
+	return fd;
+}
+
+/* So that a later process of the task does not take our own results for the user's records. */
+static void keep_mark(const struct target *target, int fd)
+{
+	if (target->is_task_cache && (target->fd < 0 || target->status.st_mtim.tv_nsec == UNTOUCHED_NS))
+		give_mark_untouched(fd);
+}
+
+static int put_in_place(struct target *target, const char *file, int fd)
+{
+	keep_mark(target, fd);
+	if (target->fd < 0 && linkat(target->dir_fd, target->temporary, target->dir_fd, file, 0) == 0)
+		return 0;
+	return target->fd < 0 && errno == EEXIST ? 0
+						 : renameat(target->dir_fd, target->temporary, target->dir_fd, file);
+}
+
+/* Returns whether the file lacked any, or -1. New lines are appended, as MIOpen does, so other nodes' stay too. */
+static int merge_text(struct results *results, struct target *target, struct error *err)
+{
+	cleanup(buffer_free) struct buffer text = { 0 }, merged = { 0 };
+	const size_t size = target->fd < 0 ? 0 : (size_t)target->status.st_size;
+	bool any = false;
+
+	if (size > READER_MAX_TEXT)
+		return error_errno(err, EFBIG, "cannot read %s", results->file);
+	if (buffer_reserve(&text, size + 1) < 0 ||
+	    (size && fs_read_at(target->fd, text.data, size, 0) != (ssize_t)size) ||
+	    textmerge(results->kind, (struct bytes){ text.data, size }, &results->records, &merged) < 0)
+		return error_errno(err, errno, "cannot read %s", results->file);
+	array_for_each(record, &results->records)
+		any |= record->is_written;
+	if (!any)
+		return 0;
+	const bool appends = target->fd >= 0 && merged.size > size && !memcmp(merged.data, text.data, size);
+	const size_t from = appends ? size : 0;
+	cleanup_close int fd =
+		appends ? openat(target->dir_fd, results->file, O_WRONLY | O_APPEND | O_NONBLOCK | O_CLOEXEC)
+			: open_beside(target, results->file);
+
+	if (fd < 0 || write(fd, merged.data + from, merged.size - from) != (ssize_t)(merged.size - from) ||
+	    (appends ? keep_mark(target, fd), 0 : put_in_place(target, results->file, fd)) < 0)
+		return error_errno(err, errno, "cannot write %s", results->file);
+	return 1;
+}
+
+/* As generations in a spool. */
+enum {
+	RANK_GIVEN = 1,
+	RANK_PRESENT,
+	RANK_NEW
+};
+
+static int spool_present(void *spool, const struct record *record, struct error *err)
+{
+	return spool_add(spool, &(struct entry){ .record = *record, .generation = RANK_PRESENT }, err);
+}
+
+static int write_sorted(const struct results *results, struct spool *spool, int fd, struct error *err)
+{
+	const struct dir *work = &results->run->work;
+	cleanup_close int sorted_fd = fs_open_scratch(work, err);
+	cleanup_cursor struct cursor *cursor = sorted_fd < 0 || spool_finish(spool, sorted_fd, err) < 0
+						       ? NULL
+						       : cursor_open_fd(sorted_fd, work->path, NULL, err);
+	cleanup(writer_free) struct writer *writer =
+		cursor ? writer_open(fd, &(struct writer_options){ .kind = results->kind, .scratch = work }, err)
+		       : NULL;
+	int found = writer ? 1 : -1;
+
+	while (found > 0 && (found = cursor_next(cursor, err)) > 0)
+		if (cursor_load(cursor, err) <= 0 || writer_add(writer, &cursor->head.entry.record, err) < 0)
+			return -1;
+	return found < 0 ? -1 : writer_finish(writer, err);
+}
+
+/* A database is written anew, so that none is live on shared storage. */
+static int merge_database(struct results *results, struct target *target, struct error *err)
+{
+	cleanup(spool_free) struct spool *spool =
+		spool_open(&results->run->work, &results->process->profile.build, results->file, err);
+	char wal[FILE_PATH_SIZE + 8];
+
+	text_format(wal, sizeof wal, "%s-wal", results->file);
+	cleanup_close int wal_fd = fs_open_regular(target->dir_fd, wal, O_RDONLY);
+	const struct reader_source source = {
+		.kind = results->kind, .path = results->file, .fd = target->fd, .wal_fd = wal_fd, .journal_fd = -1
+	};
+
+	if (!spool ||
+	    (target->fd >= 0 &&
+	     reader_visit(&source, &(struct reader_visitor){ spool_present, ignore_damage, spool }, NULL, err) < 0))
+		return -1;
+	array_for_each(found, &results->records)
+		if (spool_add(spool,
+			      &(struct entry){ .record = found->record,
+					       .generation = found->replaces ? RANK_NEW : RANK_GIVEN },
+			      err) < 0)
+			return -1;
+	cleanup_close int fd = open_beside(target, results->file);
+
+	if (fd < 0)
+		return error_errno(err, errno, "cannot write %s", results->file);
+	if (write_sorted(results, spool, fd, err) < 0)
+		return -1;
+	unlinkat(target->dir_fd, wal, 0);
+	return put_in_place(target, results->file, fd) < 0 ? error_errno(err, errno, "cannot write %s", results->file)
+							   : 0;
+}
+
+/* Other nodes may write there too, and there is no lock on shared storage, so it goes on until a look finds all. */
+static int merge_into_dir(struct results *results, int dir_fd, bool is_task_cache, struct error *err)
+{
+	int lacked = 1;
+
+	for (int tries = 0; lacked > 0 && tries < TRIES; tries++) {
+		cleanup(target_close) struct target target = {
+			.dir_fd = dir_fd,
+			.fd = openat(dir_fd, results->file, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC),
+			.is_task_cache = is_task_cache
+		};
+
+		if (target.fd < 0 ? errno != ENOENT
+				  : fstat(target.fd, &target.status) < 0 || !S_ISREG(target.status.st_mode))
+			return error_errno(err, target.fd < 0 ? errno : EINVAL, "cannot read %s", results->file);
+		lacked = files_are_sqlite(results->kind) ? merge_database(results, &target, err)
+							 : merge_text(results, &target, err);
+	}
+	return lacked < 0 ? -1 : 0;
+}
+
+/* A task's cache that is warmed is also saved, and must not get the credit for these. */
+static void disown_task_records(const struct rundir *run, const struct process *process)
+{
+	static struct hello hello;
+	char path[PATH_MAX];
+	struct error err;
+	const char *cache = process_read_hello(process, &hello, &err) < 0
+				    ? NULL
+				    : variables_get(process_words(&hello), DB_VARIABLE);
+
+	if (!cache ||
+	    !text_format(path, sizeof path, PROCESSES_DIR "/" TASK_CACHE_PREFIX "%s/" HELLO_FILE, basename(cache)))
+		return;
+	cleanup_close int fd = fs_open_regular(run->top.fd, path, O_WRONLY);
+
+	if (fd >= 0)
+		fs_write_at(fd, &(uint32_t){ HELLO_WITHOUT_SHIM | HELLO_COPIED_RECORDS }, sizeof hello.flags,
+			    offsetof(struct hello, flags));
+}
+
+int results_return(const void *argument, void *result, struct error *err)
+{
+	static const enum hello_fd places[] = { FD_TASK_RECORDS, FD_NAMED_RECORDS };
+	const struct greet_request *request = argument;
+	cleanup_close int lock_fd = rundir_lock(request->run, "results");
+	cleanup_process struct process process = PROCESS_CLOSED;
+	cleanup(names_free) struct names files = { 0 };
+	struct error failure;
+	int outcome = 0;
+
+	(void)result;
+	theirs_reach(request->fds);
+	if (process_open(&process, request->run, request->process, err) < 0)
+		return -1;
+	if (request->fds[FD_TASK_RECORDS] >= 0)
+		disown_task_records(request->run, &process);
+	process_list_files(&process, -1, &files);
+	array_for_each(file, &files) {
+		cleanup(results_free) struct results results = {
+			.run = request->run, .process = &process, .file = *file, .kind = files_kind(*file)
+		};
+
+		if (results.kind != FILE_KERNELS && read_results(&results, err) < 0)
+			return -1;
+		for (size_t i = 0; i < COUNT_OF(places) && results.records.count; i++) {
+			const int fd = request->fds[places[i]];
+
+			if (fd >= 0 && merge_into_dir(&results, fd, places[i] == FD_TASK_RECORDS, &failure) < 0) {
+				*err = failure;
+				outcome = -1;
+			}
+		}
+	}
+	return outcome;
+}

@@ -1,0 +1,271 @@
+#include "transfer/stock.h"
+
+#include "miopen/kerneldb.h"
+#include "node/claim.h"
+#include "transfer/process.h"
+#include "util/text.h"
+#include "util/watchdog.h"
+
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#define STOCK_DIR "stock"
+#define FILE_KIND "file"
+#define KERNELS_PREFIX "kernels."
+#define RECORDS_PREFIX "records."
+
+enum {
+	/* So many segments of one cache file are merged into one. */
+	MOST_SEGMENTS = 48,
+	/* What is written under one watchdog. */
+	TRANSACTION_BYTES = 2 << 20
+};
+
+/* One above the store's, so that a seed's entry ranks below all of them. */
+int stock_spool_add(struct spool *spool, const struct entry *entry, struct error *err)
+{
+	struct entry raised = *entry;
+
+	raised.generation += raised.generation < UINT64_MAX;
+	return spool_add(spool, &raised, err);
+}
+
+int stock_send(const struct rundir *run, enum file_kind kind, struct spool *spool, struct error *err)
+{
+	cleanup_dir struct dir inbox = DIR_CLOSED;
+	char name[NAME_MAX];
+
+	text_format(name, sizeof name, "%s%s", kind == FILE_KERNELS ? KERNELS_PREFIX : RECORDS_PREFIX,
+		    fs_random_name().text);
+	cleanup_close int fd = fs_open_regular(run->work.fd, name, O_RDWR | O_CREAT | O_EXCL);
+	int result = fd < 0 ? error_at(err, errno, "cannot create", &run->work, name) : spool_finish(spool, fd, err);
+
+	if (result == 0 && (result = dir_make_at(&inbox, &run->work, INBOX_DIR, err)) == 0 &&
+	    renameat(run->work.fd, name, inbox.fd, name) < 0)
+		result = error_at(err, errno, "cannot create", &inbox, name);
+	if (result < 0)
+		unlinkat(run->work.fd, name, 0);
+	return result;
+}
+
+int stock_open(struct dir *stock, const struct rundir *run, const char *build_id, struct error *err)
+{
+	cleanup_dir struct dir all = DIR_CLOSED;
+
+	stock->fd = -1;
+	return dir_make_at(&all, &run->work, STOCK_DIR, err) < 0 ? -1 : dir_make_at(stock, &all, build_id, err);
+}
+
+int stock_open_file(struct dir *dir, const struct dir *stock, const char *file, struct error *err)
+{
+	return dir_make_at(dir, stock, process_flat_name(FILE_KIND, file).text, err);
+}
+
+void stock_list_files(const struct dir *stock, struct names *files)
+{
+	cleanup(names_free) struct names names = { 0 };
+	struct error err;
+
+	dir_list(stock, &names, &err);
+	array_for_each(name, &names) {
+		char *file = *name + strlen(FILE_KIND "."), *escape = strchr(*name, '%');
+
+		if (escape)
+			*escape = '/';
+		if (text_starts_with(*name, FILE_KIND ".") && files_kind(file) != FILE_UNKNOWN)
+			names_add_once(files, file);
+	}
+}
+
+struct stock_path stock_kernels(const struct dir *stock, const char *file)
+{
+	const char *slash = strrchr(file, '/'), *name = slash ? slash + 1 : file;
+	struct stock_path path;
+
+	text_format(path.text, sizeof path.text, "%s/%.*s.kdb", stock->path, (int)(strlen(name) - strlen(".ukdb")),
+		    name);
+	return path;
+}
+
+static int64_t number_of(const char *name)
+{
+	uint64_t number;
+
+	return text_to_number(name, &number) && number < INT64_MAX ? (int64_t)number : 0;
+}
+
+static int64_t last_of(const struct names *names)
+{
+	int64_t last = 0;
+
+	array_for_each(name, names)
+		last = number_of(*name) > last ? number_of(*name) : last;
+	return last;
+}
+
+int64_t stock_last(const struct dir *file_dir)
+{
+	cleanup(names_free) struct names names = { 0 };
+	struct error err;
+
+	dir_list(file_dir, &names, &err);
+	return last_of(&names);
+}
+
+void stock_merge_init(struct merge *merge, const struct rundir *run, const char *build_id, const char *file)
+{
+	struct shelf shelf = { .name = "" };
+
+	text_copy(shelf.build, sizeof shelf.build, build_id);
+	text_copy(shelf.file, sizeof shelf.file, file);
+	merge_init(merge, &shelf, &run->work);
+}
+
+int stock_merge(const struct dir *file_dir, int64_t after, struct merge *merge, struct error *err)
+{
+	cleanup(names_free) struct names names = { 0 };
+
+	if (dir_list(file_dir, &names, err) < 0)
+		return -1;
+	array_for_each(name, &names) {
+		struct cursor *cursor =
+			number_of(*name) > after ? cursor_open(file_dir, *name, &merge->shelf, err) : NULL;
+
+		if (number_of(*name) > after && (!cursor || merge_add(merge, &cursor, err) < 0))
+			return -1;
+	}
+	return 0;
+}
+
+/* The merge replaces the last, so whoever has had that one needs nothing again. */
+static int fold(const struct rundir *run, const struct segment_header *header, const struct dir *dir,
+		const struct names *earlier, const char *last, struct error *err)
+{
+	cleanup_builder struct builder builder = { 0 };
+	cleanup_merge struct merge merge = { 0 };
+	cleanup_close int fd = fs_open_regular(dir->fd, "folding", O_RDWR | O_CREAT | O_TRUNC);
+
+	stock_merge_init(&merge, run, header->build.id, header->file);
+	if (fd < 0 || stock_merge(dir, 0, &merge, err) < 0 ||
+	    builder_open(&builder, fd, dir->path, &header->build, header->file, err) < 0 ||
+	    merge_into(&merge, &builder, err) < 0 || builder_finish(&builder, NULL, err) < 0 ||
+	    renameat(dir->fd, "folding", dir->fd, last) < 0)
+		return unlinkat(dir->fd, "folding", 0), 0;
+	array_for_each(name, earlier)
+		unlinkat(dir->fd, *name, 0);
+	return 0;
+}
+
+static int take_records(const struct rundir *run, const struct dir *inbox, const struct cursor *cursor,
+			const struct dir *dir, struct error *err)
+{
+	cleanup(names_free) struct names names = { 0 };
+	char number[24];
+
+	if (dir_list(dir, &names, err) < 0)
+		return -1;
+	text_format(number, sizeof number, "%" PRId64, last_of(&names) + 1);
+	if (renameat(inbox->fd, cursor->name, dir->fd, number) < 0)
+		return error_at(err, errno, "cannot write in", dir, NULL);
+	return names.count < MOST_SEGMENTS ? 0 : fold(run, &cursor->header, dir, &names, number, err);
+}
+
+/* A fetch may be making the same file, so whoever is second finds it there. */
+static int make_kernels(const char *path, struct error *err)
+{
+	char temporary[PATH_MAX + 40];
+
+	if (access(path, F_OK) == 0)
+		return 0;
+	text_format(temporary, sizeof temporary, "%s.%s", path, fs_random_name().text);
+	struct kerneldb *db = kerneldb_create(temporary, &(struct kerneldb_options){ .layout = KERNELDB_SHARED }, err);
+	int result = db ? kerneldb_finish(&db, err) : -1;
+
+	if (result == 0 && link(temporary, path) < 0 && errno != EEXIST)
+		result = error_errno(err, errno, "cannot create %s", path);
+	unlink(temporary);
+	return result;
+}
+
+/* Returns whether the segment has more, or -1. */
+static int add_some_kernels(const char *path, struct cursor *cursor, struct error *err)
+{
+	WATCHDOG;
+	cleanup(kerneldb_close) struct kerneldb *db = kerneldb_open(path, KERNELDB_SHARED, err);
+	const struct entry *entry = &cursor->head.entry;
+	int found = db ? 1 : -1;
+
+	for (uint64_t bytes = 0; found > 0 && bytes < TRANSACTION_BYTES && (found = cursor_next(cursor, err)) > 0;) {
+		const int sound = cursor_load(cursor, err);
+
+		if (sound < 0 ||
+		    (sound && !entry->tombstone && kerneldb_add(db, &entry->record, err) < 0 && err->code != EBADMSG))
+			return -1;
+		bytes += cursor->item.length;
+	}
+	return found < 0 || kerneldb_finish(&db, err) < 0 ? -1 : found;
+}
+
+static int take_segment(const struct step *step, const struct rundir *run, const struct dir *inbox, const char *name,
+			struct notes *notes, struct error *err)
+{
+	cleanup_close int fd = fs_open_regular(inbox->fd, name, O_RDONLY);
+	char path[PATH_MAX];
+
+	text_format(path, sizeof path, "%s/%s", inbox->path, name);
+	cleanup_cursor struct cursor *cursor = fd < 0 ? NULL : cursor_open_fd(fd, path, NULL, err);
+	cleanup_dir struct dir stock = DIR_CLOSED, dir = DIR_CLOSED;
+	int more = 1;
+
+	if (!cursor || !cursor->has_header)
+		return 0;
+	const struct segment_header *header = &cursor->header;
+	const uint64_t size = (uint64_t)cursor->status.st_size;
+
+	if (stock_open(&stock, run, header->build.id, err) < 0 || stock_open_file(&dir, &stock, header->file, err) < 0)
+		return -1;
+	const struct stock_path kernels = stock_kernels(&stock, header->file);
+	const char *owner = header->kind == FILE_KERNELS ? kernels.text : dir.path;
+	const uint64_t wanted = header->kind == FILE_KERNELS ? stock_kernel_bytes(size) : size;
+	const uint64_t granted = claim_more(step, run, owner, wanted);
+
+	if (granted < wanted) {
+		claim_less(run, owner, granted);
+		notes_add(notes, NOTE_REMARK,
+			  "not all entries fit on the node, within max_stage (%s) and half of the free space",
+			  text_size(step->settings.max_stage).text);
+		return 0;
+	}
+	if (header->kind != FILE_KERNELS)
+		return take_records(run, inbox, cursor, &dir, err);
+	if (make_kernels(kernels.text, err) < 0)
+		more = -1;
+	while (more > 0)
+		more = add_some_kernels(kernels.text, cursor, err);
+	if (more < 0)
+		claim_less(run, owner, granted);
+	return more;
+}
+
+int stock_take_inbox(const struct step *step, const struct rundir *run, struct notes *notes, struct error *err)
+{
+	cleanup(names_free) struct names earlier = { 0 }, later = { 0 };
+	cleanup_dir struct dir inbox = DIR_CLOSED;
+
+	/* The second listing has the kernels of all the records in the first. */
+	if (dir_make_at(&inbox, &run->work, INBOX_DIR, err) < 0 || dir_list(&inbox, &earlier, err) < 0 ||
+	    (earlier.count && dir_list(&inbox, &later, err) < 0))
+		return -1;
+	for (int records = 0; records <= 1; records++) {
+		const struct names *names = records ? &earlier : &later;
+
+		array_for_each(name, names) {
+			if (text_starts_with(*name, RECORDS_PREFIX) != records)
+				continue;
+			if (take_segment(step, run, &inbox, *name, notes, err) < 0)
+				return -1;
+			fs_remove_tree(inbox.fd, *name);
+		}
+	}
+	return 0;
+}

@@ -1,0 +1,103 @@
+#include "transfer/system.h"
+
+#include "miopen/variables.h"
+#include "util/text.h"
+
+#include <sys/stat.h>
+
+static bool is_same_directory(int a, int b)
+{
+	struct stat first, second;
+
+	return fstat(a, &first) == 0 && fstat(b, &second) == 0 && first.st_dev == second.st_dev &&
+	       first.st_ino == second.st_ino;
+}
+
+struct system system_find(const struct hello *hello, const int fds[HELLO_FDS], bool heeds_variable)
+{
+	const char *named = variables_get(process_words(hello), SYSTEM_VARIABLE);
+	const int beside = fds[FD_SYSTEM_BESIDE], fixed = fds[FD_FIXED_SYSTEM];
+
+	/* MIOpen expands a '~' for its kernels, and not for its records. */
+	if (heeds_variable && named && *named)
+		return (struct system){ *hello->named_system && !strchr(named, '~'), fds[FD_NAMED_SYSTEM],
+					hello->named_system };
+	/* As in AMD's packages, wheels and archives, whose libraries are too large to search. */
+	if (beside >= 0 && (fixed < 0 || is_same_directory(beside, fixed)))
+		return (struct system){ *hello->system_beside, beside, hello->system_beside };
+	const enum system_place place = fds[FD_LIBRARY] < 0 ? SYSTEM_UNKNOWN : library_system_place(fds[FD_LIBRARY]);
+
+	if (place == SYSTEM_FIXED)
+		return (struct system){ true, fixed, FIXED_SYSTEM_PATH };
+	return (struct system){ place == SYSTEM_BESIDE && *hello->library && (beside < 0 || *hello->system_beside),
+				beside, hello->system_beside };
+}
+
+void system_link(struct process *process, const struct system *system, struct circumstances *circumstances)
+{
+	cleanup(names_free) struct names names = { 0 };
+	cleanup_dir struct dir links = DIR_CLOSED;
+	char target[PATH_MAX];
+	struct error err;
+	bool whole = (system->fd < 0 || dir_list(&(struct dir){ .fd = system->fd }, &names, &err) == 0) &&
+		     system->is_sure && dir_make_at(&links, &process->home, SYSTEM_DIR, &err) == 0;
+
+	array_for_each(name, &names) {
+		circumstances->has_system_find_db |= text_ends_with(*name, ".fdb.txt");
+		whole = whole && text_format(target, sizeof target, "%s/%s", system->path, *name) &&
+			symlinkat(target, links.fd, *name) == 0;
+	}
+	process->profile.may_share_kernels = whole;
+}
+
+static bool is_ours(const struct process *process, const char *name)
+{
+	char path[PATH_MAX], target[PATH_MAX] = "";
+
+	text_format(path, sizeof path, SYSTEM_DIR "/%s", name);
+	return readlinkat(process->home.fd, path, target, sizeof target - 1) > 0 && strstr(target, "/work/stock/");
+}
+
+void system_list_kernel_files(const struct process *process, struct names *files)
+{
+	cleanup(names_free) struct names names = { 0 };
+	cleanup_dir struct dir links = DIR_CLOSED;
+	char file[FILE_PATH_SIZE];
+	struct error err;
+
+	if (dir_open_at(&links, &process->home, SYSTEM_DIR, &err) < 0 || dir_list(&links, &names, &err) < 0)
+		return;
+	array_for_each(name, &names)
+		if (text_ends_with(*name, ".kdb") && !is_ours(process, *name) &&
+		    text_format(file, sizeof file, "%.*s.ukdb", (int)(strlen(*name) - strlen(".kdb")), *name) &&
+		    files_kind(file) == FILE_KERNELS)
+			names_add_once(files, file);
+}
+
+bool system_can_share(const struct process *process, const char *file)
+{
+	cleanup(names_free) struct names own = { 0 };
+	const char *slash = strrchr(file, '/');
+
+	system_list_kernel_files(process, &own);
+	/* It may be named after the architecture alone. */
+	array_for_each(name, &own)
+		if (!strncmp(slash ? slash + 1 : file, *name, strlen(*name) - strlen(".ukdb")))
+			return false;
+	return process->profile.may_share_kernels;
+}
+
+int system_share(const struct process *process, const char *kernels, struct error *err)
+{
+	char path[PATH_MAX];
+
+	text_format(path, sizeof path, SYSTEM_DIR "%s", strrchr(kernels, '/'));
+	if (symlinkat(kernels, process->home.fd, path) < 0 && errno != EEXIST)
+		return error_at(err, errno, "cannot create", &process->home, path);
+	return 0;
+}
+
+bool system_shares(const struct process *process, const char *kernels)
+{
+	return is_ours(process, strrchr(kernels, '/') + 1);
+}
