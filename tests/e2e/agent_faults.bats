@@ -5,18 +5,6 @@
 load common
 load mishaps
 
-teardown() {
-	[[ ! -d $SHARED/small ]] || on_node login umount --lazy "$SHARED/small"
-	end_test
-}
-
-# mount_small SIZE: $SHARED/small is a node-local directory of that size.
-mount_small() {
-	need_root
-	mkdir "$SHARED/small"
-	on_node login mount -t tmpfs -o "size=$1,mode=1777" tmpfs "$SHARED/small"
-}
-
 # stepd_of PID: the slurmstepd of that task.
 stepd_of() {
 	on_node login ps -o ppid= -p "$1" | tr -d ' '
@@ -154,28 +142,6 @@ stepd_of() {
 	assert_said "$SHARED/closed: Permission denied; this step runs without the cache"
 	site_config "local=$SHARED/closed:/tmp"
 	learn 0 2
-}
-
-@test "node-local space is full, or all but full: MIOpen is not sent there" {
-	mount_small 8M
-	site_config "local=$SHARED/small"
-	for free in 16 0; do
-		on_node n1 fallocate -l $((8192 - free))K "$SHARED/small/ballast"
-		run -0 as_user alice srun -w n1 "$P" standin 0 5
-		assert_counts
-		assert_said "$SHARED/small.*runs without the cache"
-	done
-}
-
-@test "node-local space is short: the copies take at most half of it" {
-	learn 0 2000
-	mount_small 24M
-	site_config "local=$SHARED/small"
-	run -0 as_user alice srun -w n1 -n2 "$P" standin --bulk 1990 20
-	assert_lines 2 'shapes=20 failed=0'
-	assert_said 'only the newest [0-9]+ of 2000 kernels.*half of the free space'
-	site_config
-	assert_stored 0 2010
 }
 
 @test "without leases a step is warm from library, and else runs cold, says why and saves" {

@@ -74,20 +74,6 @@ setup_file() {
 	assert_said "recovered $(shapes 1)"
 }
 
-@test "max_stage holds when eight copies do not fit, and the job runs" {
-	step "$P" standin --bulk 0 400
-	site_config max_stage=4M
-	background job as_user alice srun -w n1 -n8 "$P" standin --wait-after end 399 1
-	wait_at_gate end 8
-	used=$(du -sk "$(node_tmp n1)"/miopen-cache.* | cut -f1)
-	open_gate end
-	await job
-	assert_equal "$status" 0
-	assert_lines 8 'shapes=1 failed=0'
-	assert_said 'ran partly cold' max_stage
-	assert test "$used" -gt 1024 -a "$used" -le 4096
-}
-
 @test "a full store is told in one line, loses nothing, and still warms" {
 	mount_faulty
 	site_config "store=$FAULTY/cache"

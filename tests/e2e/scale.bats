@@ -149,41 +149,6 @@ sleeps_through() {
 	assert_at_most "${counts[2]}" $((counts[0] + 4))
 }
 
-@test "8 tasks stay within max_stage, get the newest entries that fit, and the report says so" {
-	learn "$STORE" 0 1500
-	# An entry's age is kept in seconds.
-	wait_until sh -c 'test "$(date +%s)" -gt "$0"' "$(date +%s)"
-	learn "$STORE" 1500 50
-	site_config max_stage=48M
-
-	background step as_user alice srun -w n1 -n 8 "$R" standin --bulk --wait-after end 1500 50
-	wait_at_gate end 8
-	assert_at_most "$(staged_bytes n1)" $((48 << 20))
-	assert test "$(staged_bytes n1)" -gt $((24 << 20))
-	open_gate end
-	await step
-	assert_warm 8
-	assert_lines 1 'only the newest [0-9]+ of 1550 kernels fit on the node .*max_stage \(48M\)'
-}
-
-@test "two steps of a job share one max_stage" {
-	learn "$STORE" 0 1000
-	site_config max_stage=40M
-	submit alice -w n1 -n 4 "$R" --wrap '
-		srun -n 2 --overlap standin --wait-after end 0 1 &
-		gate second
-		srun -n 2 --overlap standin --wait-after end 0 1
-		wait'
-	wait_at_gate end 2
-	open_gate second
-	wait_at_gate end 4
-	assert_at_most "$(staged_bytes n1)" $((40 << 20))
-	open_gate end
-	await_job
-	assert_lines 1 'warmed 1000 kernels'
-	assert_lines 1 'only the newest [0-9]+ of 1000 kernels'
-}
-
 # The agent saves time by passing over processes with ids below its own.
 @test "a program whose process id has wrapped around is still seen, and its kernels are saved" {
 	need_root

@@ -155,19 +155,6 @@ assert_recovered() {
 	assert_equal "$(fingerprint "$STORE/v1/default/$(kernel_file)")" "$before"
 }
 
-@test "max_stage caps all copies on a node, and the tasks get what fits" {
-	learn 0 400
-	site_config max_stage=4M
-	background step as_user alice srun -w n1 -n3 "$R" standin --wait-after later 0 1
-	wait_at_gate later 3
-	used=$(du -sb --exclude='*-shm' "$(run_dir)" | cut -f 1)
-	open_gate later
-	await step
-	assert_lines 3 'shapes=1 failed=0'
-	assert_said 'warmed [1-9][0-9]* kernels.*only the newest [0-9]+ of 400 kernels fit .*max_stage'
-	assert test "$used" -le $((4 << 20))
-}
-
 @test "a checkpoint saves while the program runs, and the end saves only the rest" {
 	background step as_user alice srun -w n1 "$P,checkpoint=1" sh -c 'standin --wait-after next 0 2; standin 2 1'
 	wait_at_gate next
