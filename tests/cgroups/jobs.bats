@@ -3,7 +3,6 @@
 # shellcheck disable=SC2016
 
 load ../e2e/common
-load ../e2e/mishaps
 
 setup_file() {
 	start_cluster -g -c SelectTypeParameters=CR_CPU_Memory -c DefMemPerCPU=200 -c UnkillableStepTimeout=30

@@ -3,7 +3,6 @@
 # shellcheck disable=SC2016
 
 load common
-load mishaps
 
 # stepd_of PID: the slurmstepd of that task.
 stepd_of() {

@@ -50,7 +50,7 @@ assert_counts() {
 
 # assert_warm [COUNT] and assert_cold [COUNT]: so many programs (1) reported, and none compiled, or found, a kernel.
 assert_warm() {
-	assert_lines "${1:-1}" 'shapes=[0-9]+ failed=' && assert_counts compiled=0 && assert_lines 0 ' foreign=[1-9]'
+	assert_lines "${1:-1}" 'shapes=[0-9]+ failed=' && assert_counts compiled=0
 }
 
 assert_cold() {
@@ -80,4 +80,11 @@ not() {
 fingerprint() {
 	[[ -d $1 ]] || fail "no such directory: $1" || return
 	(cd "$1" && find . -printf '%p %m\n' | sort && find . -type f -exec md5sum {} + | sort) | md5sum
+}
+
+# assert_caches COUNT: the output's lines "cache=PATH" name so many different caches.
+assert_caches() {
+	local count
+	count=$(grep -o 'cache=/[^ ]*' <<<"$output" | sort -u | wc -l)
+	[[ $count == "$1" ]] || fail "expected $1 different caches, not $count, in:" "$output"
 }

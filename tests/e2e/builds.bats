@@ -3,11 +3,11 @@
 # shellcheck disable=SC2016
 
 load common
-load outcome
+load verified_store
 
 # in_turn OPTION TREE...: one task runs shape 0 on each build.
 in_turn() {
-	script_step "$1" 'MIOPEN_TEST_ROOT=$1 convs 0 1; shift; for tree; do watched; MIOPEN_TEST_ROOT=$tree convs 0 1; done' \
+	script_step "$1" 'MIOPEN_TEST_ROOT=$1 convs 0 1; shift; for tree; do MIOPEN_TEST_ROOT=$tree convs 0 1; done' \
 		"${@:2}"
 }
 
@@ -56,17 +56,17 @@ assert_compiled() {
 }
 
 @test "builds of one version and one file name load none of each other's kernels" {
-	script_step "$P" 'standin 0 2; watched; standin-twin 1 2; watched; standin 0 4; watched; standin-twin 0 4'
+	script_step "$P" 'standin 0 2; standin-twin 1 2; standin 0 4; standin-twin 0 4'
 	assert_counts foreign=0
 	assert_compiled 2 2 2 2
-	script_step "$R" 'standin-twin 0 4; watched; standin 0 4'
+	script_step "$R" 'standin-twin 0 4; standin 0 4'
 	assert_warm 2
 	assert_counts found=4
 }
 
 @test "builds in turn stay apart in the modes that save nothing" {
 	for mode in isolate readonly; do
-		script_step --miopen-cache=$mode 'standin 0 2; watched; standin-twin 0 2; watched; standin 0 2'
+		script_step --miopen-cache=$mode 'standin 0 2; standin-twin 0 2; standin 0 2'
 		assert_counts foreign=0
 	done
 	refute test -e "$STORE"
@@ -111,9 +111,9 @@ assert_compiled() {
 }
 
 @test "a library without a build id is known by its content" {
-	script_step "$P" 'standin-noid 0 2; watched; standin 0 1'
+	script_step "$P" 'standin-noid 0 2; standin 0 1'
 	assert_cold 2
-	script_step "$R" 'standin-noid 0 2; watched; standin 0 2'
+	script_step "$R" 'standin-noid 0 2; standin 0 2'
 	assert_counts foreign=0
 	assert_compiled 0 1
 
@@ -157,7 +157,7 @@ VERSIONED='export MIOPEN_CUSTOM_CACHE_DIR=$MIOPEN_CUSTOM_CACHE_DIR/$1.0a1b2c3d; 
 }
 
 @test "both layouts of the kernel directory live in one store, also after a wipe" {
-	script='standin 0 2; watched; sh -ec "$1" sh 3.5.1 standin-new 0 2'
+	script='standin 0 2; sh -ec "$1" sh 3.5.1 standin-new 0 2'
 	script_step "$P" "$script" "$VERSIONED"
 	assert_cold 2
 	script_step "$P" 'rm -r "$MIOPEN_CUSTOM_CACHE_DIR"/*

@@ -16,7 +16,7 @@ P=--miopen-cache=persist R=--miopen-cache=readonly S=--miopen-cache=strict
 PATIENCE=${PATIENCE:-60}
 COMMAND_LIMIT=${COMMAND_LIMIT:-$((4 * PATIENCE))}
 
-for part in assert notices cluster jobs tracing miopen faults images; do
+for part in assert notices cluster jobs steps reports stores processes tracing miopen faults images; do
 	# shellcheck source=/dev/null
 	source "$REPO/tests/e2e/$part.bash"
 done

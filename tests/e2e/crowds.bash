@@ -54,7 +54,7 @@ workers_in_one_task() {
 	assert_lines $((2 * $1)) 'shapes=[0-9]+ failed=0'
 	step -N2 "$P" sh -ec "$script" sh 8 "$2"
 	assert_warm 16
-	assert_said "warmed $(shapes "$2")" 'nothing new to save'
+	assert_said "$(loaded $((8 * $2)))" 'nothing new to save'
 }
 
 # workers_with_exec SHAPES: for each of four workers.

@@ -3,7 +3,6 @@
 # shellcheck disable=SC2016
 
 load common
-load mishaps
 
 # damaged KIND: a persist step of four shapes, which then does that to its cache.
 damaged() {

@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash disable=SC2154,SC2034
 # A project directory on a file system that fails on demand. The test itself sees its files in $FAULTY_BACKING.
 
 # mount_faulty: makes $FAULTY, which is like $PROJECT, on every node. It starts without faults.
@@ -37,4 +37,11 @@ unmount_faulty() {
 	[[ -e $MC_DIR/faults ]] || return 0
 	on_node login sh -c "! grep -qF ' $FAULTY ' /proc/mounts || umount --lazy --no-canonicalize '$FAULTY'" &&
 		rm -rf "$MC_DIR/faults"
+}
+
+# use_faulty_store [LINE]...: the site's store is on faultfs from now on. The test sees it in $BACKED.
+use_faulty_store() {
+	mount_faulty
+	BACKED=$FAULTY_BACKING/cache
+	site_config "store=$FAULTY/cache" "$@"
 }

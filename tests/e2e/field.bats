@@ -3,7 +3,7 @@
 # shellcheck disable=SC2016
 
 load common
-load outcome
+load verified_store
 load crowds
 
 setup_file() {

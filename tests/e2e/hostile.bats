@@ -3,7 +3,6 @@
 # shellcheck disable=SC2016
 
 load common
-load mishaps
 
 # $SHARED/outside holds alice's own files, which the helper could read, write and remove if it were misled.
 make_outside() {

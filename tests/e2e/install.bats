@@ -26,7 +26,7 @@ boot_cluster() {
 	restart_slurmd n1
 	restart_slurmd n2
 	assert_doctor_finds "/usr/lib/$(cc -print-multiarch)/slurm/spank_miopen.so"
-	assert_cold_then_warm "$STORE"
+	assert_works_with "$STORE"
 
 	# Installing again keeps the site's settings.
 	cluster_dpkg --install ./*.deb
@@ -55,5 +55,5 @@ boot_cluster() {
 	restart_slurmd n1
 	restart_slurmd n2
 	assert_doctor_finds /usr/local/lib/slurm/spank_miopen.so
-	assert_cold_then_warm "$SHARED/home/alice/.cache/miopen-cache"
+	assert_works_with "$SHARED/home/alice/.cache/miopen-cache"
 }

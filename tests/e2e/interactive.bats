@@ -3,7 +3,7 @@
 # shellcheck disable=SC2016
 
 load common
-load outcome
+load verified_store
 
 # at_terminal USER COMMAND-LINE: the terminal gets what `type_in` types, and its input never ends.
 at_terminal() {

@@ -3,7 +3,6 @@
 # shellcheck disable=SC2016
 
 load common
-load mishaps
 
 @test "scancel: what the real MIOpen compiled is saved" {
 	submit alice -w n1 "$P" --wrap 'srun convs --wait-after end 0 2'

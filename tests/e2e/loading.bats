@@ -3,40 +3,27 @@
 # shellcheck disable=SC2016 # the tasks' shells expand these
 
 load common
-load workers
 
 setup_file() {
 	start_cluster -N 1
 }
 
-# cold_then_warm TREE COMMAND...: the command runs one shape. It is saved under that build, and warm the second time.
-cold_then_warm() {
-	run -0 as_user alice srun "$P" "${@:2}"
-	assert_cold
-	assert_saved 1
-	assert_stored_builds "$1"
-
-	run -0 as_user alice srun "$P" "${@:2}"
-	assert_warm
-	assert_output "nothing new to save"
-}
-
 @test "a forked child is warm and saved" {
-	cold_then_warm "$OLD" convs --fork 0 1
+	cold_then_warm "$OLD" srun "$P" convs --fork 0 1
 }
 
 @test "a library loaded late by dlopen under a wheel's name is warm and saved" {
-	cold_then_warm "$WHEEL" env MIOPEN_TEST_ROOT="$WHEEL" convs-late 0 1
+	cold_then_warm "$WHEEL" srun "$P" env MIOPEN_TEST_ROOT="$WHEEL" convs-late 0 1
 	run -0 as_user alice MIOPEN_TEST_ROOT="$WHEEL" srun "$R,report=verbose" convs-late 0 1
 	assert_lines 1 "build $(build_id_of "$WHEEL") at .*/torch/lib/libMIOpen.so$"
 }
 
 @test "a program that has left its task's process tree is warm and saved" {
-	cold_then_warm "$OLD" sh -c 'setsid --fork convs 0 1 | cat'
+	cold_then_warm "$OLD" srun "$P" sh -c 'setsid --fork convs 0 1 | cat'
 }
 
 @test "two builds, one after the other in one task, each load and save only their own" {
-	local both=$WATCHED'; MIOPEN_TEST_ROOT=$1 convs 0 $0; watched; MIOPEN_TEST_ROOT=$2 convs 0 $0'
+	local both='MIOPEN_TEST_ROOT=$1 convs 0 $0; MIOPEN_TEST_ROOT=$2 convs 0 $0'
 	run -0 as_user alice srun "$P" sh -c "$both" 1 "$OLD" "$THIRD"
 	assert_cold 2
 	assert_saved 2
@@ -90,19 +77,19 @@ need_sg() {
 @test "with library=, a program under sg is warm and saved" {
 	need_root
 	need_sg
-	P=$P,library=$(library_of "$OLD") cold_then_warm "$OLD" "${SG[@]}" 'convs 0 1'
+	P=$P,library=$(library_of "$OLD") cold_then_warm "$OLD" srun "$P" "${SG[@]}" 'convs 0 1'
 }
 
 SANDBOX='bwrap --unshare-all --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp'
 BIND='--bind "$MIOPEN_CACHE_RUN" "$MIOPEN_CACHE_RUN"'
 
 @test "bubblewrap is warm and saved where the run directory is bound, under the build that is inside" {
-	cold_then_warm "$THIRD" sh -c "$SANDBOX $BIND"' --ro-bind "$0" "$1" convs 0 1' \
+	cold_then_warm "$THIRD" srun "$P" sh -c "$SANDBOX $BIND"' --ro-bind "$0" "$1" convs 0 1' \
 		"$(library_of "$THIRD")" "$(library_of "$OLD")"
 }
 
 @test "exec works inside bubblewrap" {
-	cold_then_warm "$OLD" sh -c "$SANDBOX $BIND miopen-cache exec -- convs 0 1"
+	cold_then_warm "$OLD" srun "$P" sh -c "$SANDBOX $BIND miopen-cache exec -- convs 0 1"
 }
 
 @test "bubblewrap without the bind runs cold, and one line says that our cache went unused" {

@@ -11,18 +11,6 @@ warmed() {
 	echo "warmed $(kernels_for "$1") kernels, $(find_records_for "$1") find records"
 }
 
-# cold_then_warm TREE SCRIPT: job A runs the script on n1, and job B on n2.
-cold_then_warm() {
-	batch alice -w n1 "$P" --wrap "export MIOPEN_TEST_ROOT=$1; $2"
-	assert_cold
-	assert_output "miopen-cache: n1: ran cold: the store has nothing for this MIOpen build and GPU yet; $(saved 2)"
-
-	batch alice -w n2 "$P" --wrap "export MIOPEN_TEST_ROOT=$1; $2"
-	assert_warm
-	assert_output "miopen-cache: n2: $(warmed 2); nothing new to save"
-	assert_lines 1 '^miopen-cache:'
-}
-
 @test "a program in the batch script warms the next job on another node" {
 	cold_then_warm "$OLD" 'convs 0 2'
 }
@@ -165,7 +153,7 @@ store_has() {
 }
 
 @test "two builds in one task publish no kernel under the wrong build" {
-	run -0 as_user alice srun "$P" sh -c "$WATCHED; convs 0 2; watched; MIOPEN_TEST_ROOT=$NEW convs 1 3"
+	run -0 as_user alice srun "$P" sh -c "convs 0 2; MIOPEN_TEST_ROOT=$NEW convs 1 3"
 	assert_cold 2
 	run -0 as_user alice srun "$R" convs 0 2
 	assert_warm

@@ -47,16 +47,7 @@ find_records_for() {
 	echo "$1"
 }
 
-# kernels_in UKDB: how many it holds. For a file that no agent has leased.
+# kernels_in UKDB: how many it holds.
 kernels_in() {
 	sqlite3 -readonly "file:$1?immutable=1" 'SELECT count(*) FROM kern_db'
 }
-
-# Defines `watched` in a task's script. Between two builds it waits until the agent has its leases again, as these
-# programs start far faster than real ones and a busy machine can hold the agent back for longer.
-# shellcheck disable=SC2016,SC2034
-WATCHED='watched() {
-	for inode in $(find "$MIOPEN_USER_DB_PATH" -type f \( -name "*.ukdb" -o -name "*.ufdb.txt" \) -printf "%i\n"); do
-		until grep -q "LEASE *ACTIVE *WRITE .*:$inode " /proc/locks; do sleep 0.02; done
-	done
-}'

@@ -3,7 +3,6 @@
 # shellcheck disable=SC2016
 
 load common
-load mishaps
 load scale
 
 teardown() {

@@ -56,15 +56,9 @@ assert_doctor_finds() {
 	assert_output "$1"
 }
 
-# assert_cold_then_warm STORE
-assert_cold_then_warm() {
-	batch alice -w n1 "$P" --wrap 'convs 0 2'
-	assert_cold
-	assert_output "saved $(kernels_for 2) kernels, $(find_records_for 2) find records to $1"
-
-	batch alice -w n2 "$P" --wrap 'convs 0 2'
-	assert_warm
-	assert_output "warmed $(kernels_for 2) kernels"
+# assert_works_with STORE: the main job, with the installed product.
+assert_works_with() {
+	STORE=$1 cold_then_warm "$OLD" srun "$P" convs 0 1
 }
 
 # known_commands and known_flags COMMAND: as --help lists them.

@@ -3,7 +3,6 @@
 # shellcheck disable=SC2016
 
 load common
-load mishaps
 
 setup_file() {
 	local plugin conf=$BATS_FILE_TMPDIR/job_container.conf setting=JobContainerType=job_container/tmpfs

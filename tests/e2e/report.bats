@@ -3,7 +3,7 @@
 # shellcheck disable=SC2016
 
 load common
-load outcome
+load verified_store
 
 assert_report() {
 	assert_equal "$(grep '^miopen-cache:' <<<"$output")" "miopen-cache: n1: $1"

@@ -1,12 +1,6 @@
 # shellcheck shell=bash disable=SC2154
 # For the tests that count what a step costs.
 
-# learn STORE FIRST COUNT: one step, which adds a segment to each of the store's two cache files.
-learn() {
-	run -0 as_user alice miopen-cache run --store "$1" -- standin --bulk "$2" "$3"
-	assert_output "saved $3 kernel"
-}
-
 # store_bytes STORE: of all its files, temporaries too.
 store_bytes() {
 	find "$1" -type f -printf '%s\n' | awk '{ n += $1 } END { print n }'

@@ -63,8 +63,8 @@ sleeps_through() {
 
 @test "8 tasks read the store once" {
 	mount_faulty
-	learn "$FAULTY/cache" 0 500
-	learn "$FAULTY/cache" 500 500
+	learn 0 500 "$P,store=$FAULTY/cache"
+	learn 500 500 "$P,store=$FAULTY/cache"
 
 	forget_faulty_operations
 	run -0 as_user alice srun -w n1 "$R,store=$FAULTY/cache" standin 495 10
@@ -82,7 +82,7 @@ sleeps_through() {
 
 @test "a finish with nothing new reads no kernel and does not touch the store" {
 	mount_faulty
-	learn "$FAULTY/cache" 0 1000
+	learn 0 1000 "$P,store=$FAULTY/cache"
 	background step as_user alice strace -fyo trace -e trace=read,pread64,prctl \
 		miopen-cache run --store "$FAULTY/cache" -- standin --wait-after end 0 20
 	wait_at_gate end
@@ -103,7 +103,7 @@ sleeps_through() {
 
 @test "checkpoints with nothing new touch no shared storage, and the idle agent does not wake" {
 	mount_faulty
-	learn "$FAULTY/cache" 0 100
+	learn 0 100 "$P,store=$FAULTY/cache"
 	background step as_user alice srun -w n1 -n 2 "$P,store=$FAULTY/cache,checkpoint=1" \
 		standin --wait-after end 90 20
 	wait_at_gate end 2
@@ -123,8 +123,8 @@ sleeps_through() {
 
 @test "a node's metadata operations are the same for 1 and 64 tasks" {
 	mount_faulty
-	learn "$FAULTY/one" 0 10
-	learn "$FAULTY/many" 0 10
+	learn 0 10 "$P,store=$FAULTY/one"
+	learn 0 10 "$P,store=$FAULTY/many"
 	metadata_of 1 "$FAULTY/one"
 	mv metadata one
 	metadata_of 64 "$FAULTY/many"
@@ -135,10 +135,10 @@ sleeps_through() {
 @test "metadata operations grow with the segments, and not with the entries" {
 	mount_faulty
 	local name counts=()
-	learn "$FAULTY/small" 0 10
+	learn 0 10 "$P,store=$FAULTY/small"
 	as_user alice miopen-cache run --store "$FAULTY/large" -- sh -c 'standin 0 10; standin --bulk 100 2000'
-	learn "$FAULTY/split" 0 5
-	learn "$FAULTY/split" 5 5
+	learn 0 5 "$P,store=$FAULTY/split"
+	learn 5 5 "$P,store=$FAULTY/split"
 	for name in small large split; do
 		metadata_of 1 "$FAULTY/$name"
 		counts+=("$(grep -vc getattr metadata)")

@@ -3,7 +3,7 @@
 # shellcheck disable=SC2016
 
 load common
-load outcome
+load verified_store
 
 RECIPE='export MIOPEN_USER_DB_PATH=/tmp/mine MIOPEN_CUSTOM_CACHE_DIR=/tmp/mine; rm -rf /tmp/mine; mkdir /tmp/mine'
 WIPE='rm -rf "$MIOPEN_USER_DB_PATH"; mkdir -p "$MIOPEN_USER_DB_PATH"'
@@ -73,7 +73,7 @@ holds_no_removed_file() {
 }
 
 @test "wipes between runs of a program never fail, and lose nothing" {
-	script_step "$P" "for i in \$(seq 0 19); do standin --compile-ms 400 \$i 1; watched; $WIPE; done"
+	script_step "$P" "for i in \$(seq 0 19); do standin --compile-ms 400 \$i 1; $WIPE; done"
 	assert_lines 20 'shapes=1 failed=0'
 	assert_equal "$(stored ukdb)" 20
 }
@@ -218,7 +218,7 @@ copy_unseen() {
 
 @test "an empty file that the script has made is filled like a placeholder" {
 	step "$P" standin 0 1
-	script_step "$P" "cd \$MIOPEN_USER_DB_PATH; rm \$1; : >\$1; watched; standin 0 2" "$(kernel_file)"
+	script_step "$P" "cd \$MIOPEN_USER_DB_PATH; rm \$1; : >\$1; standin 0 2" "$(kernel_file)"
 	assert_counts cached=1 compiled=1
 	assert_said "saved $(shapes 1)"
 }
@@ -230,13 +230,13 @@ copy_unseen() {
 }
 
 @test "a look at the cache with sqlite3 between two programs costs no entry" {
-	script_step "$P" 'standin 0 1; watched; sqlite3 "$MIOPEN_USER_DB_PATH/$1" .tables; watched; standin 1 1' "$(kernel_file)"
+	script_step "$P" 'standin 0 1; sqlite3 "$MIOPEN_USER_DB_PATH/$1" .tables; standin 1 1' "$(kernel_file)"
 	assert_said "saved $(shapes 2)"
 }
 
 @test "cp -r of the cache neither spoils nor disarms it" {
 	step "$P" convs 0 1
-	script_step "$P" 'cp -r "$MIOPEN_USER_DB_PATH" before; watched; convs 0 2; cp -r "$MIOPEN_USER_DB_PATH" after'
+	script_step "$P" 'cp -r "$MIOPEN_USER_DB_PATH" before; convs 0 2; cp -r "$MIOPEN_USER_DB_PATH" after'
 	assert_counts cached=1 compiled=1
 	assert_said "saved $(shapes 1)"
 	assert_equal "$(kernels_in "after/$(kernel_file)")" "$(kernels_for 2)"
@@ -244,7 +244,7 @@ copy_unseen() {
 
 @test "tar of the cache may be refused, but costs no entry" {
 	step "$P" convs 0 1
-	script_step "$P" 'set +e; d=$MIOPEN_USER_DB_PATH; tar -cf a.tar -C "$d" .; watched; convs 0 2; tar -cf b.tar -C "$d" .; true'
+	script_step "$P" 'set +e; d=$MIOPEN_USER_DB_PATH; tar -cf a.tar -C "$d" .; convs 0 2; tar -cf b.tar -C "$d" .; true'
 	assert_counts cached=1 compiled=1
 	assert_said "saved $(shapes 1)"
 }

@@ -2,7 +2,7 @@
 # Read-only stores beneath the project's.
 
 load common
-load outcome
+load verified_store
 
 setup() {
 	begin_test
@@ -54,7 +54,7 @@ setup() {
 
 @test "several seeds add up, each for its own build alone" {
 	step "$P,store=$SEED" standin 0 1
-	script_step "$P,store=$SEED-2" 'standin 1 1; watched; standin-twin 2 1'
+	script_step "$P,store=$SEED-2" 'standin 1 1; standin-twin 2 1'
 	step "$R,seed=$SEED:$SEED-2" standin 0 3
 	assert_counts cached=2 compiled=1 foreign=0
 }

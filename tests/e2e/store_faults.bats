@@ -3,7 +3,6 @@
 # shellcheck disable=SC2016
 
 load common
-load mishaps
 
 # The fault has passed: the next persist step on n1 saves the shapes 0 to COUNT - 1, which had waited there.
 assert_recovered() {

@@ -3,7 +3,7 @@
 # shellcheck disable=SC2016
 
 load common
-load outcome
+load verified_store
 
 MISSING='miopen-cache: strict mode: this kernel is not in the store'
 
@@ -120,10 +120,10 @@ assert_not_started() {
 }
 
 @test "a second build in the script is held to its own entries" {
-	script_step "$P" 'standin 0 2; watched; standin-twin 0 1'
-	script_step "$S" 'standin 0 2; watched; standin-twin 0 1; watched; standin 0 2'
+	script_step "$P" 'standin 0 2; standin-twin 0 1'
+	script_step "$S" 'standin 0 2; standin-twin 0 1; standin 0 2'
 	assert_warm 3
-	failing_step "$S" sh -ec "$WATCHED; standin 0 2; watched; standin-twin 0 2"
+	failing_step "$S" sh -ec "standin 0 2; standin-twin 0 2"
 	assert_output "$MISSING"
 	assert_lines 1 'shapes=2 failed=0'
 }

@@ -3,7 +3,7 @@
 # shellcheck disable=SC2016
 
 load common
-load outcome
+load verified_store
 
 NO_DIRECT=MIOPEN_DEBUG_CONV_DIRECT=0
 
@@ -57,7 +57,7 @@ records() {
 }
 
 @test "programs in turn in one task each get and save the records of their own switches" {
-	script_step "$P" "$NO_DIRECT standin 0 2; watched; standin 1 2; watched; $NO_DIRECT standin 0 3"
+	script_step "$P" "$NO_DIRECT standin 0 2; standin 1 2; $NO_DIRECT standin 0 3"
 	assert_equal "$(grep -o 'found=[0-9]*' <<<"$output" | xargs)" 'found=0 found=0 found=3'
 	records
 	assert_lines 2 AlgoGEMM

@@ -3,7 +3,7 @@
 # shellcheck disable=SC2016
 
 load common
-load outcome
+load verified_store
 
 # A .kdb is a user's kernel database under another name. This one is in WAL mode, as some were shipped.
 setup_file() {

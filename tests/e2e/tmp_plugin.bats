@@ -3,7 +3,9 @@
 # shellcheck disable=SC2016
 
 load common
-load outcome
+load verified_store
+
+IN_PRIVATE_TMP='test ! -e /tmp/of-the-node; test -d "$MIOPEN_USER_DB_PATH"; convs 0 1'
 
 # It is built in the cluster, as a plugin must be built for the release of Slurm that loads it.
 add_private_tmp() {
@@ -16,26 +18,20 @@ add_private_tmp() {
 	esac | replace_config plugstack.conf
 }
 
-cold_then_warm() {
-	local script='test ! -e /tmp/of-the-node; test -d "$MIOPEN_USER_DB_PATH"; convs 0 1'
+@test "a plugin before ours gives the job its own /tmp" {
+	add_private_tmp before
 	touch "$(node_tmp n1)/of-the-node"
-	step -w n1 "$P" sh -ec "$script"
-	assert_said "saved $(shapes 1)"
-	step -w n1 "$P" sh -ec "$script"
-	assert_warm
-	assert_said "warmed $(shapes 1)"
+	cold_then_warm "$OLD" srun -w n1 "$P" sh -ec "$IN_PRIVATE_TMP"
 	wait_for_jobs
 	refute grep miopen-cache: "$MC_DIR/log/n1.log"
 }
 
-@test "a plugin before ours gives the job its own /tmp" {
-	add_private_tmp before
-	cold_then_warm
-}
-
 @test "a plugin after ours gives the job its own /tmp" {
 	add_private_tmp after
-	cold_then_warm
+	touch "$(node_tmp n1)/of-the-node"
+	cold_then_warm "$OLD" srun -w n1 "$P" sh -ec "$IN_PRIVATE_TMP"
+	wait_for_jobs
+	refute grep miopen-cache: "$MC_DIR/log/n1.log"
 }
 
 @test "what a killed agent had seen is saved from the job's own /tmp" {

@@ -3,7 +3,7 @@
 # shellcheck disable=SC2016
 
 load common
-load outcome
+load verified_store
 
 # tune ENFORCE WINNER SHAPE [NAME=VALUE]...: sets $record to what MIOpen's own file holds afterwards.
 tune() {

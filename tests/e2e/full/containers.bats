@@ -4,7 +4,6 @@
 
 load ../common
 load ../python
-load ../workers
 
 setup_file() {
 	need_root
@@ -19,20 +18,6 @@ setup_file() {
 }
 
 CONTAINED='apptainer exec --containall --cleanenv'
-
-# cold_then_warm TREE COMMAND...: alice's command runs one shape in a `persist` step. It is saved under that build and
-# warm the second time, and Apptainer finds nothing to remark on.
-cold_then_warm() {
-	run -0 as_user alice "${@:2}"
-	assert_cold
-	assert_saved 1
-	assert_stored_builds "$1"
-
-	run -0 as_user alice "${@:2}"
-	assert_warm
-	assert_output "nothing new to save"
-	refute_output WARNING
-}
 
 @test "a directory image under --cleanenv is warm and saved under its own build" {
 	cold_then_warm "$THIRD" srun "$P" apptainer exec --cleanenv "$TWIN" convs 0 1

@@ -4,7 +4,7 @@
 # shellcheck disable=SC2016 # the tasks' shells expand these
 
 load ../common
-load ../outcome
+load ../verified_store
 load ../crowds
 
 setup_file() {

@@ -3,7 +3,6 @@
 
 load ../common
 load ../clients
-load ../workers
 
 setup_file() {
 	start_cluster -N 1

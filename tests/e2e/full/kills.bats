@@ -3,7 +3,6 @@
 # shellcheck disable=SC2016
 
 load ../common
-load ../mishaps
 
 @test "a job that reaches its time limit saves what the real MIOpen compiled" {
 	submit alice -w n1 -t 1 "$P" --wrap 'srun convs --wait-after end 0 2'

@@ -4,7 +4,6 @@
 
 load ../common
 load ../python
-load ../workers
 
 setup_file() {
 	start_cluster -N 1

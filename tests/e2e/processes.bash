@@ -1,40 +1,9 @@
 # shellcheck shell=bash disable=SC2154,SC2034
-# For the tests of faults: filling and checking a store, finding a step's files, and stopping the product mid-way.
+# The product's processes and files on a node, and stopping it mid-way.
 
 # For a task's script. Its agent is the newest; a fork of the agent bears the same name for a moment.
 # shellcheck disable=SC2016
 KILL_AGENT='kill -KILL $(pgrep -n -P 1 -x miopen-agent)'
-
-# learn FIRST COUNT [SRUN-OPTION]...: a persist step on n1 saves these shapes of standin.
-learn() {
-	run -0 as_user alice srun -w n1 "$P" "${@:3}" standin --bulk "$1" "$2"
-	assert_output "; saved $2 kernel"
-}
-
-# assert_stored FIRST COUNT: a step on n2 gets the kernels and find records of these shapes.
-assert_stored() {
-	run -0 as_user alice srun -w n2 "$R" standin --bulk "$1" "$2"
-	assert_warm && assert_counts found="$2"
-}
-
-# assert_said REGEX: the product printed one line, and it matches.
-assert_said() {
-	assert_lines 1 'miopen-cache:' && assert_lines 1 "miopen-cache: .*$1"
-}
-
-# segments FILE [STORE]: the paths of that cache file's segments.
-segments() {
-	find "${2:-$STORE}" -path "*/$1/*" -name '*.seg' 2>/dev/null | sort
-}
-
-has_segments() {
-	[[ $(segments "$@") ]]
-}
-
-# flip_byte FILE OFFSET
-flip_byte() {
-	perl -e 'open F, "+<", $ARGV[0] or die; seek F, $ARGV[1], 0; read F, $b, 1; seek F, -1, 1; print F ~$b' "$@"
-}
 
 # run_dir: the one run directory on n1, as the test sees it. On the node it is /tmp/${dir##*/}.
 run_dir() {
@@ -43,22 +12,9 @@ run_dir() {
 	echo "${dirs[0]}"
 }
 
-# use_faulty_store [LINE]...: the site's store is on faultfs from now on. The test sees it in $BACKED.
-use_faulty_store() {
-	mount_faulty
-	BACKED=$FAULTY_BACKING/cache
-	site_config "store=$FAULTY/cache" "$@"
-}
-
 # pids_of NAME: the live processes of that name in the cluster.
 pids_of() {
 	on_node login ps -C "$1" -o pid=,stat= | awk '$2 !~ /^Z/ { print $1; found = 1 } END { exit !found }'
-}
-
-# vouched_for COUNT: the agent on n1 has seen which build wrote so many files, and has had its last look at them.
-vouched_for() {
-	local ledgers=("$(run_dir)"/work/ledger.*)
-	[[ ${#ledgers[@]} == "$1" && -e ${ledgers[0]} ]] && agent_is_asleep
 }
 
 # It has not run for a third of a second, so no review is pending.
