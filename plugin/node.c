@@ -30,7 +30,7 @@ static struct {
 	int mounts[2];	/* the first task's mount namespace goes in at [0], and helpers find it at [1] */
 	int marker_fd;
 	uint32_t ended_tasks;
-	bool task_was_killed;
+	bool task_was_killed, task_failed;
 	int64_t deadline; /* for all that follows the last task's end */
 	struct control_message message;
 	char host[65];
@@ -166,7 +166,8 @@ static void say_report(void)
 		/* srun stops reading as soon as it hears of a killed task, and would drop a report on its way. */
 		if (node.task_was_killed && !decision->is_batch)
 			clock_sleep(DELIVERY_MS);
-	} else if (!used && !launch->node && !launch->by_default && launch->settings.report != REPORT_QUIET &&
+	} else if (!used && !node.task_failed && !launch->node && !launch->by_default &&
+		   launch->settings.report != REPORT_QUIET &&
 		   (decision->is_batch ? job_used_no_cache() : decision->has_own_option)) {
 		speak_briefly(say_unused);
 	}
@@ -190,6 +191,7 @@ void node_end_task(spank_t spank)
 
 	spank_get_item(spank, S_TASK_EXIT_STATUS, &status);
 	node.task_was_killed |= WIFSIGNALED(status);
+	node.task_failed |= status != 0;
 	if (node.control_fd < 0 || ++node.ended_tasks != launch->tasks)
 		return;
 	node.deadline = launch_deadline(launch);

@@ -113,7 +113,7 @@ static void finish(struct agent *agent)
 	child_release(&agent->saver);
 	finish_save(step, &agent->run, report, deadline);
 	await_recovery(agent, deadline);
-	remarks_add(agent);
+	remarks_add(agent, deadline);
 	if (reports)
 		report_send(report, step, agent->control_fd);
 }

@@ -1,7 +1,9 @@
 #include "agent/remarks.h"
 
+#include "transfer/cause.h"
 #include "transfer/collect.h"
 #include "transfer/theirs.h"
+#include "util/clock.h"
 #include "util/text.h"
 
 #include <sys/stat.h>
@@ -74,11 +76,24 @@ static void remark_on_unwarmed(struct agent *agent)
 	report->used = true;
 }
 
-void remarks_add(struct agent *agent)
+static void name_cause(struct agent *agent, int64_t deadline)
+{
+	struct report *report = &agent->report;
+	struct lack lack;
+
+	if (*report->cold.text || !cause_find_lack(&agent->run, &lack))
+		return;
+	cause_describe(agent->step, &lack, NULL, &report->cold);
+	if (report_speaks(report, agent->step) && clock_ms() < deadline)
+		cause_ask_store(agent->step, &lack, deadline, &report->cold);
+}
+
+void remarks_add(struct agent *agent, int64_t deadline)
 {
 	struct report *report = &agent->report;
 	struct stat status;
 
+	name_cause(agent, deadline);
 	if (report->tally.loaded)
 		name_compiled_kernels(agent);
 	if (step_warms_task_caches(agent->step))

@@ -3,4 +3,5 @@
 
 #include "agent/state.h"
 
-void remarks_add(struct agent *agent);
+/* Where the node ran cold and will say so, this asks the store for the cause, until the deadline. */
+void remarks_add(struct agent *agent, int64_t deadline);

@@ -7,7 +7,7 @@
 #include "util/text.h"
 
 enum {
-	NODES_THAT_NAME_COMMON_FAULTS = 5,
+	NODES_THAT_ARE_HEARD = 5,
 	LINE_SIZE = 4000
 };
 
@@ -107,13 +107,33 @@ static struct counts_text counts_format(const struct counts *counts)
 	return made;
 }
 
+bool report_is_heard(const struct step *step)
+{
+	const uint64_t last = step->nodes ? step->nodes - 1 : 0;
+
+	for (unsigned i = 0; i < NODES_THAT_ARE_HEARD; i++)
+		if (step->node == last * i / (NODES_THAT_ARE_HEARD - 1))
+			return true;
+	return false;
+}
+
+bool report_speaks(const struct report *report, const struct step *step)
+{
+	if (step->settings.report == REPORT_QUIET)
+		return false;
+	if (!step->node)
+		return true;
+	return report->tally.compiled && mode_warms(step->settings.mode) &&
+	       (report_is_heard(step) || step->settings.report == REPORT_VERBOSE);
+}
+
 static bool is_told(const struct note *note, const struct step *step)
 {
 	if (!*note->text)
 		return false;
 	if (note->kind <= NOTE_REMARK)
 		return !step->node && step->settings.report != REPORT_QUIET;
-	return note->kind == NOTE_FAULT || step->node < NODES_THAT_NAME_COMMON_FAULTS;
+	return note->kind == NOTE_FAULT || report_is_heard(step);
 }
 
 __attribute__((format(printf, 2, 3))) static void add_clause(char line[LINE_SIZE], const char *format, ...)
@@ -132,7 +152,8 @@ static void describe_start(const struct report *report, const struct step *step,
 	const struct tally *tally = &report->tally;
 	const bool is_cold = !tally->loaded && !report->warmed_without_shim &&
 			     (tally->compiled || report->cold.kind > NOTE_EXPECTED);
-	const bool explained = is_told(&report->cold, step) && (is_cold || report->cold.kind > NOTE_EXPECTED);
+	const bool explained = report->cold.kind == NOTE_EXPECTED ? *report->cold.text && counting && tally->compiled
+								  : counting || is_told(&report->cold, step);
 
 	if (step_is(step, MODE_ISOLATE) && counting)
 		add_clause(line, "ran cold and saves nothing, as the mode is isolate");
@@ -176,7 +197,7 @@ static void add_details(const struct report *report, const struct step *step, ch
 
 void report_format(const struct report *report, const struct step *step, char *lines, size_t size)
 {
-	const bool speaks = !step->node && step->settings.report != REPORT_QUIET, counting = speaks && report->used;
+	const bool speaks = report_speaks(report, step), counting = speaks && report->used;
 	char line[LINE_SIZE] = "";
 	bool noted = false;
 
@@ -202,7 +223,7 @@ void report_format(const struct report *report, const struct step *step, char *l
 	text_make_printable(line);
 	if (*line)
 		text_format(lines, size, "%s: %s\n", step->host, line);
-	if (counting && step->settings.report == REPORT_VERBOSE)
+	if (counting && !step->node && step->settings.report == REPORT_VERBOSE)
 		add_details(report, step, lines, size);
 }
 

@@ -1,10 +1,10 @@
-/* node/report.h: what a step tells its user, in one line. */
+/* node/report.h: what a node tells the step's user, in one line. */
 #pragma once
 #include "miopen/library.h"
 #include "node/step.h"
 
 enum note_kind {
-	NOTE_EXPECTED,	   /* a reason to be cold that is not worth telling once kernels were loaded */
+	NOTE_EXPECTED,	   /* a reason to be cold that is no fault, and is told only if something was compiled */
 	NOTE_REMARK,	   /* only the first node makes it */
 	NOTE_FAULT,	   /* this node's own */
 	NOTE_COMMON_FAULT, /* all nodes meet it, so only the first few say it */
@@ -71,6 +71,12 @@ void report_cold(struct report *report, enum note_kind kind, const char *format,
 void report_detail(struct report *report, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 void report_add_build(struct report *report, const char *id);
+
+/* Nodes cannot hear each other, so five of a step's, from the first to the last, stand for all. */
+bool report_is_heard(const struct step *step);
+
+/* Whether this node gives its counts: the first always does, and others that are heard do if they compiled. */
+bool report_speaks(const struct report *report, const struct step *step);
 
 /* The lines that this node should say, which may be none. */
 void report_format(const struct report *report, const struct step *step, char *lines, size_t size);

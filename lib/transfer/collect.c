@@ -2,6 +2,7 @@
 
 #include "miopen/kernel.h"
 #include "miopen/textmerge.h"
+#include "transfer/cause.h"
 #include "transfer/known.h"
 #include "transfer/outbox.h"
 #include "transfer/stock.h"
@@ -288,8 +289,10 @@ static int finish_pass(struct collection *collection, struct pass *pass, const s
 	pass->mark.row = pass->row;
 	if (process_write_mark(pass->process, pass->file, &pass->mark, err) < 0)
 		return -1;
-	if (pass->kind == FILE_KERNELS && pass->found.count)
+	if (pass->kind == FILE_KERNELS && pass->found.count) {
 		process_count_compiled(pass->process, pass->found.count);
+		cause_note_compile(collection->run, &pass->process->profile, pass->file);
+	}
 	return 0;
 }
 

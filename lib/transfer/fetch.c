@@ -6,6 +6,7 @@
 #include "store/compact.h"
 #include "store/view.h"
 #include "transfer/baseline.h"
+#include "transfer/cause.h"
 #include "transfer/compaction.h"
 #include "transfer/sources.h"
 #include "transfer/stock.h"
@@ -221,7 +222,7 @@ static void describe(const struct fetch *fetch)
 }
 
 static int fetch_file(const struct fetch_request *request, const struct process *process, struct sources *sources,
-		      const char *file, struct fetch_result *result, struct error *err)
+		      const char *file, struct supply *supply, struct fetch_result *result, struct error *err)
 {
 	const struct step *step = request->step;
 	const struct profile *profile = &process->profile;
@@ -256,6 +257,7 @@ static int fetch_file(const struct fetch_request *request, const struct process 
 	    hand_over(&fetch, err) < 0)
 		return -1;
 	describe(&fetch);
+	cause_add_to_supply(supply, file, fetch.entries + fetch.left_out);
 	/* A job that only reads must tidy too, or the segments of one very large job would stay for ever. */
 	if (step_is(step, MODE_PERSIST) && (compact_is_due(segments) || result->is_late))
 		compaction_start(step, &sources->store, &view.shelf);
@@ -269,6 +271,7 @@ int fetch_build(const void *argument, void *result_memory, struct error *err)
 	cleanup_process struct process process = PROCESS_CLOSED;
 	cleanup(names_free) struct names files = { 0 };
 	cleanup(sources_close) struct sources sources = { .store = STORE_CLOSED };
+	struct lack lack = { .gpu = "" };
 
 	/* It may have ended already, and others need the same. */
 	process_open(&process, request->run, request->process, err);
@@ -276,16 +279,18 @@ int fetch_build(const void *argument, void *result_memory, struct error *err)
 	sources_open(&sources, request->step, &result->notes);
 	sources_list_files(&sources, request->step, &files, &result->notes);
 	result->store_error = sources.store_error;
+	cause_start_supply(&lack.supply, &process.profile, &files);
 	if (!process.profile.names_gpu)
 		topology_narrow(TOPOLOGY_DIR, &files);
 	/* Records first: they are small, and a tuning costs more than a compile. */
 	for (int kernels = 0; kernels <= 1; kernels++)
 		array_for_each(file, &files)
 			if ((files_kind(*file) == FILE_KERNELS) == kernels &&
-			    fetch_file(request, &process, &sources, *file, result, err) < 0)
+			    fetch_file(request, &process, &sources, *file, &lack.supply, result, err) < 0)
 				return -1;
-	if (!result->entries.of[FILE_KERNELS] && !*result->cold.text)
-		text_copy(result->cold.text, sizeof result->cold.text,
-			  "the store has no kernels of this MIOpen build yet");
+	cause_note_supply(request->run, &lack.supply);
+	/* Other modes name the cause at the end, and only if it made them compile. */
+	if (step_is(request->step, MODE_STRICT) && !lack.supply.entries.of[FILE_KERNELS])
+		cause_describe(request->step, &lack, report_is_heard(request->step) ? &sources : NULL, &result->cold);
 	return 0;
 }

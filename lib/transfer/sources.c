@@ -3,6 +3,16 @@
 #include "store/layout.h"
 #include "util/text.h"
 
+/* An empty directory is a store to which nothing was saved yet. */
+static bool is_no_store(const struct store *seed)
+{
+	cleanup(names_free) struct names names = { 0 };
+	struct error err;
+
+	return faccessat(seed->root.fd, STORE_FORMAT, F_OK, 0) < 0 && errno == ENOENT &&
+	       dir_list(&seed->root, &names, &err) == 0 && names.count && !names_contain(&names, STORE_FORMAT);
+}
+
 static void open_seed(struct sources *sources, const char *template, const struct step *step, struct notes *notes)
 {
 	struct store *seed = &sources->seeds[sources->seed_count];
@@ -13,8 +23,14 @@ static void open_seed(struct sources *sources, const char *template, const struc
 		notes_add(notes, NOTE_COMMON_FAULT, "left out a seed: %s", err.text);
 	else if (seed->root.fd < 0)
 		notes_add(notes, NOTE_COMMON_FAULT, "left out the seed %s, which does not exist", seed->root.path);
+	else if (is_no_store(seed))
+		notes_add(notes, NOTE_COMMON_FAULT,
+			  "left out the seed %s, which is no store; miopen-cache import takes in MIOpen's own files",
+			  seed->root.path);
 	else
 		sources->seed_count++;
+	if (seed == &sources->seeds[sources->seed_count])
+		store_close(seed);
 }
 
 void sources_open(struct sources *sources, const struct step *step, struct notes *notes)
