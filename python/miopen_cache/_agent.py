@@ -1,31 +1,32 @@
-"""Asks a step's agent for a cache. lib/agent/workers.h has the protocol, and lib/node/rundir.h the file names."""
+"""Asks a step's agent for a directory, as lib/protocol/request.c does. lib/protocol/hello.h has the layouts."""
 import os
 import socket
-import tempfile
+import struct
 
-# An agent that has to fill the cache first may wait for the store this long, and then some.
+# An agent that has to fill the directory first may wait for the store this long, and then some.
 ANSWER_SECONDS = 25.0
 LONGEST_ADDRESS = 107
-LONGEST_ANSWER = 8192
+REQUEST = struct.Struct("II64s")
+REQUEST_CACHE = 3
+ANSWER = struct.Struct("I")
+ANSWER_REFUSED = 1 << 5
+TERMS = struct.Struct("III")
+CONCERNS_MIOPEN = (b"MIOPEN", b"HIPRTC_", b"AMD_COMGR_", b"HSA_OVERRIDE_GFX_VERSION")
 
 
-def ask(run: str, name: str, workers: int, present: str) -> str:
-    """Returns the cache of the worker `name` ("-" for a new one), to which this process then belongs."""
-    request = "cache {} {} {}\n".format(name, workers, present.partition("\n")[0])
-    with socket.socket(socket.AF_UNIX, socket.SOCK_STREAM) as connection:
+def ask(run: str, name: str) -> None:
+    """Has the agent make RUN/caches/NAME, and warm it if the step names its library."""
+    words = b"".join(b"%s=%s\0" % item for item in os.environb.items() if item[0].startswith(CONCERNS_MIOPEN))
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as connection:
         connection.settimeout(ANSWER_SECONDS)
         try:
             _connect(connection, run)
-            connection.sendall(os.fsencode(request), socket.MSG_NOSIGNAL)
-            with connection.makefile("rb") as stream:
-                answer = os.fsdecode(stream.readline(LONGEST_ANSWER))
+            connection.send(REQUEST.pack(REQUEST_CACHE, 0, os.fsencode(name)) + words, socket.MSG_NOSIGNAL)
+            answer = connection.recv(ANSWER.size)
         except OSError as error:
             raise OSError("cannot reach the step's agent: {}".format(error.strerror or error)) from error
-    if not answer.endswith("\n"):
-        raise OSError("the step's agent did not answer")
-    if not answer.startswith("ok /"):
-        raise OSError("the step's agent answered: " + answer[:-1])
-    return answer[len("ok "):-1]
+    if len(answer) != ANSWER.size or ANSWER.unpack(answer)[0] & ANSWER_REFUSED:
+        raise OSError("the step's agent gave no cache")
 
 
 def _connect(connection: socket.socket, run: str) -> None:
@@ -41,10 +42,9 @@ def _connect(connection: socket.socket, run: str) -> None:
         os.close(run_fd)
 
 
-def is_strict(run: str) -> bool:
-    return os.path.lexists(os.path.join(run, "strict"))
-
-
-def make_lone_cache(run: str) -> str:
-    """It is cold and nothing is saved from it, but it is the worker's own and goes with the step."""
-    return tempfile.mkdtemp(prefix="lone-", dir=os.path.join(run, "caches"))
+def may_be_strict(run: str) -> bool:
+    try:
+        with open(os.path.join(run, "terms"), "rb") as terms:
+            return bool(TERMS.unpack(terms.read(TERMS.size))[1])
+    except (OSError, struct.error):
+        return True

@@ -10,9 +10,9 @@ if TYPE_CHECKING:
 
 def pytest_addoption() -> None:
     """The earliest hook: no conftest.py has been imported, and standard error is not captured yet."""
-    if os.environ.get("PYTEST_XDIST_WORKER"):
+    if os.environ.get("PYTEST_XDIST_WORKER") and not _worker.has_shim():
         # Not under the worker's name, as two test runs in one task would both have a gw0.
-        _worker.become_worker("-", _worker.number_in("PYTEST_XDIST_WORKER_COUNT"))
+        _worker.become_worker(None)
 
 
 def pytest_report_header(config: "Config") -> List[str]:

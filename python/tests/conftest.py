@@ -1,14 +1,17 @@
 """Each test runs its Python in processes of its own, as the package changes the process that calls it."""
 import os
 import socket
+import struct
 import subprocess
 import sys
 import threading
+from collections import namedtuple
 from pathlib import Path
 
 import pytest
 
 PACKAGE = Path(__file__).resolve().parents[1]
+Request = namedtuple("Request", "kind descriptors name words")
 
 
 class Machine:
@@ -34,10 +37,16 @@ class Machine:
     def run(self, code, status=0, **variables):
         return self.finish(self.start("-c", "import os; from miopen_cache import *\n" + code, **variables), status)
 
-    def enter_step(self, name="run"):
+    def enter_step(self, name="run", strict=False, shim=False):
         run = self.top / name
         (run / "caches" / "0").mkdir(parents=True)
         self.variables.update(MIOPEN_CACHE_RUN=str(run), MIOPEN_USER_DB_PATH=str(run / "caches" / "0"))
+        (run / "terms").write_bytes(struct.pack("III", 1000, strict, False))
+        if shim:
+            # Any library will do, as no MIOpen is loaded.
+            maps = Path("/proc/self/maps").read_text().split()
+            (run / "shim.so").symlink_to(next(word for word in maps if "/libm.so" in word or "/libm-" in word))
+            self.variables["LD_PRELOAD"] = str(run / "shim.so")
         return run
 
 
@@ -46,7 +55,7 @@ class Agent:
 
     def __init__(self, run, answer):
         self.requests = []
-        self.listener = socket.socket(socket.AF_UNIX)
+        self.listener = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         run_fd = os.open(str(run), os.O_RDONLY)
         self.listener.bind("/proc/self/fd/%d/socket" % run_fd)
         os.close(run_fd)
@@ -60,10 +69,12 @@ class Agent:
                 client = self.listener.accept()[0]
             except OSError:
                 return
-            with client, client.makefile("rb") as stream:
-                self.requests.append(stream.readline())
+            with client:
+                request = client.recv(1 << 16)
+                kind, descriptors, name = struct.unpack_from("II64s", request)
+                self.requests.append(Request(kind, descriptors, name.rstrip(b"\0").decode(), request[72:].split(b"\0")))
                 if answer is None:
-                    stream.read()
+                    client.recv(1)
                 else:
                     client.sendall(answer)
 
@@ -82,7 +93,7 @@ def machine(tmp_path):
 def start_agent():
     agents = []
 
-    def start(run, answer):
+    def start(run, answer=struct.pack("I", 1)):
         agents.append(Agent(run, answer))
         return agents[-1]
 

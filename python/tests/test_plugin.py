@@ -22,16 +22,22 @@ def test_a_run_without_workers_is_left_alone(run_suite):
     assert "miopen-cache" not in "".join(lines) + errors
 
 
-def test_workers_ask_for_new_caches_whatever_their_rank(machine, start_agent, run_suite):
-    agent = start_agent(machine.enter_step(), b"ok /own\n")
+def test_workers_without_the_shim_ask_for_new_caches_whatever_their_rank(machine, start_agent, run_suite):
+    agent = start_agent(machine.enter_step())
     machine.variables["LOCAL_RANK"] = "0"
-    run_suite("os.environ['MIOPEN_USER_DB_PATH'] == '/own'", "-n", "2")
-    assert [request.split()[1:3] for request in agent.requests] == 2 * [[b"-", b"2"]]
+    run_suite("'/caches/new-' in os.environ['MIOPEN_USER_DB_PATH']", "-n", "2")
+    assert len({request.name for request in agent.requests}) == 2
+
+
+def test_workers_with_the_shim_are_left_alone(machine, start_agent, run_suite):
+    agent = start_agent(machine.enter_step(shim=True))
+    run_suite("os.environ['MIOPEN_USER_DB_PATH'].endswith('/caches/0')", "-n", "1")
+    assert not agent.requests
 
 
 def test_a_dead_agent_fails_no_test_and_the_message_is_not_captured(machine, run_suite):
     machine.enter_step()
-    _, errors = run_suite("'/lone-' in os.environ['MIOPEN_USER_DB_PATH']", "-n", "1", "-W", "error::ResourceWarning")
+    _, errors = run_suite("'/new-' in os.environ['MIOPEN_USER_DB_PATH']", "-n", "1", "-W", "error::ResourceWarning")
     assert errors.count("this worker runs cold") == 1
 
 
