@@ -159,6 +159,14 @@ static int read_lines(struct text_reader *reader, struct buffer *text, uint64_t 
 	return *skipped > MAX_SKIPPED ? reading_stop(reader->reading, "it has a line without end") : 0;
 }
 
+/* Some editors end lines with a CR alone. What the last byte is stays open until more has been read. */
+static void end_lines_at_bare_returns(struct buffer *text)
+{
+	for (size_t i = 0; i + 1 < text->size; i++)
+		if (text->data[i] == '\r' && text->data[i + 1] != '\n')
+			text->data[i] = '\n';
+}
+
 static int read_file(struct text_reader *reader)
 {
 	struct reading *reading = reader->reading;
@@ -178,6 +186,8 @@ static int read_file(struct text_reader *reader)
 			break;
 		offset += (size_t)got;
 		text.size += (size_t)got;
+		if (reading->source->hand_edited)
+			end_lines_at_bare_returns(&text);
 		if (read_lines(reader, &text, &skipped) < 0)
 			return -1;
 	}

@@ -85,6 +85,22 @@ take() {
 	run -0 cache verify
 }
 
+@test "import takes bare CR line ends, and names in capitals" {
+	local file
+	plain mine standin --tune Solver:1,2 0 3
+	mkdir copy
+	for file in "$(find_file_of standin)" "$(perf_file_of standin)"; do
+		tr '\n' '\r' <"mine/$file" >"copy/${file%.*.txt}$(tr '[:lower:]' '[:upper:]' <<<"${file#"${file%.*.txt}"}")"
+	done
+	file=$(kernel_file)
+	cp "mine/$file" "copy/${file^^}"
+	run -0 take copy
+	assert_holds 3 3 3
+	use standin 0 3
+	assert_warm
+	assert_counts found=3 tuned=3
+}
+
 @test "import says what it needs" {
 	plain mine standin 0 1
 	run -2 cache import

@@ -36,6 +36,12 @@ static void the_first_line_and_the_first_item_win(void **state)
 	assert_string_equal(read_text(*state, FILE_PERF_TEXT, false, "p=S:1;T:a: b;S:2\np=U:3\n"), "p S=1|p T=a: b|");
 }
 
+static void a_hand_edited_file_may_end_its_lines_in_any_way(void **state)
+{
+	assert_string_equal(read_text(*state, FILE_PERF_TEXT, true, "p=S:1\rq=S:2\r\nr=S:3\r\rwrong\rs=S:4\r"),
+			    "p S=1|q S=2|r S=3|s S=4|f: dropped line 5: it has no \"=\"\n");
+}
+
 static void a_torn_last_line_is_dropped(void **state)
 {
 	assert_string_equal(read_text(*state, FILE_PERF_TEXT, false, "p=S:1\nq=S:1,2"),
@@ -97,10 +103,15 @@ static void a_fifo_is_not_read(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		test_in_dir(the_first_line_and_the_first_item_win),	test_in_dir(a_torn_last_line_is_dropped),
-		test_in_dir(records_that_are_run_together_are_dropped), test_in_dir(a_malformed_item_costs_only_itself),
-		test_in_dir(an_editors_habits_are_accepted_on_request), test_in_dir(much_damage_takes_few_lines),
-		test_in_dir(endless_lines_and_huge_files_are_refused),	test_in_dir(a_fifo_is_not_read),
+		test_in_dir(the_first_line_and_the_first_item_win),
+		test_in_dir(a_hand_edited_file_may_end_its_lines_in_any_way),
+		test_in_dir(a_torn_last_line_is_dropped),
+		test_in_dir(records_that_are_run_together_are_dropped),
+		test_in_dir(a_malformed_item_costs_only_itself),
+		test_in_dir(an_editors_habits_are_accepted_on_request),
+		test_in_dir(much_damage_takes_few_lines),
+		test_in_dir(endless_lines_and_huge_files_are_refused),
+		test_in_dir(a_fifo_is_not_read),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

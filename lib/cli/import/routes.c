@@ -103,7 +103,7 @@ static void add_route(const struct planning *planning, const struct found_file *
 	if (file->kind == FILE_KERNELS)
 		naming_kernel_file(gpu, NULL, route->file);
 	else
-		text_copy(route->file, sizeof route->file, naming_base(file->path));
+		text_copy(route->file, sizeof route->file, file->name);
 }
 
 /* ARCH.kdb serves every GPU of its architecture, but a job's file is named after one. */
@@ -138,7 +138,7 @@ static void route_file(const struct planning *planning, const struct found_file 
 		survey_skip(planning->survey, file->path, "it is for %s, not %s", file->gpu, only);
 	else if (file->kind == FILE_KERNELS && !exact)
 		route_to_known_gpus(planning, file);
-	else if (!files_are_sqlite(file->kind) && (!exact || !files_version(naming_base(file->path), version)))
+	else if (!files_are_sqlite(file->kind) && (!exact || !files_version(file->name, version)))
 		refuse(planning, file,
 		       "MIOpen opens no file of that name; give it back its own, such as gfx90a6e.HIP.3_4_0_.ufdb.txt");
 	else
@@ -162,7 +162,7 @@ void routes_plan(struct routes *routes, struct survey *survey, const char *only_
 
 	note_gpu(&planning, only_gpu ? only_gpu : "");
 	array_for_each(file, &survey->files)
-		if (!text_ends_with(file->path, ".kdb"))
+		if (!text_ends_with(file->name, ".kdb"))
 			note_gpu(&planning, file->gpu);
 	if (*build->version || guess_version(&planning))
 		array_for_each(file, &survey->files)

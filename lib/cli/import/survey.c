@@ -1,6 +1,8 @@
 #include "cli/import/survey.h"
 
+#include <ctype.h>
 #include <stdarg.h>
+#include <strings.h>
 
 #include "cli/naming.h"
 #include "util/text.h"
@@ -39,8 +41,33 @@ void survey_skip(struct survey *survey, const char *path, const char *format, ..
 	fail(survey, ENOMEM, path);
 }
 
-static enum file_kind kind_of(const char *name)
+static void lower(char *text, size_t size)
 {
+	while (size--)
+		text[size] = (char)tolower((unsigned char)text[size]);
+}
+
+/* A copy that has been through another system may have its GPU or its ending in capitals, which MIOpen never writes. */
+static void respell(const char *given, char name[NAME_MAX + 1])
+{
+	static const char *const words[] = { "ukdb", "kdb", "txt", "ufdb", "udb", "updb", "cd", "fusion" };
+
+	text_copy(name, NAME_MAX + 1, given);
+	lower(name, strcspn(name, "."));
+	for (char *dot = name; (dot = strchr(dot, '.'));) {
+		const size_t size = strcspn(++dot, ".");
+
+		for (size_t i = 0; i < COUNT_OF(words); i++)
+			if (strlen(words[i]) == size && !strncasecmp(dot, words[i], size))
+				lower(dot, size);
+	}
+}
+
+static enum file_kind kind_of(const char *given)
+{
+	char name[NAME_MAX + 1];
+
+	respell(given, name);
 	/* A copy's name may be anything, as a job's file is named after the GPU alone. */
 	if (*name != '.' && (text_ends_with(name, ".kdb") || text_ends_with(name, ".ukdb")))
 		return FILE_KERNELS;
@@ -60,8 +87,9 @@ static void add_file(struct survey *survey, const char *path, const struct stat 
 		fail(survey, ENOMEM, path);
 		return;
 	}
-	files_gpu(name, file.gpu);
-	if (!files_version(name, file.version))
+	respell(name, file.name);
+	files_gpu(file.name, file.gpu);
+	if (!files_version(file.name, file.version))
 		text_copy(file.version, sizeof file.version, around->named);
 	file.depth = around->depth;
 	*added = file;
@@ -91,7 +119,7 @@ static void read_neighbours(struct survey *survey, size_t first, unsigned depth)
 	for (size_t i = first; i < survey->files.count; i++) {
 		struct found_file *file = &survey->files.items[i];
 
-		if (file->depth == depth && !*file->beside[0] && !text_ends_with(file->path, ".kdb"))
+		if (file->depth == depth && !*file->beside[0] && !text_ends_with(file->name, ".kdb"))
 			memcpy(file->beside, beside, sizeof beside);
 	}
 }

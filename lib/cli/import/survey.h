@@ -6,6 +6,7 @@
 struct found_file {
 	char *path;
 	enum file_kind kind;
+	char name[NAME_MAX + 1];	 /* in MIOpen's letter case */
 	char gpu[FILE_GPU_SIZE];	 /* as its name says: perhaps only an architecture, or empty */
 	char version[FILE_VERSION_SIZE]; /* that its name or its directory's says; may be empty */
 	unsigned depth;
