@@ -5,10 +5,17 @@
 #include "cli/commands.h"
 #include "cli/helper.h"
 
-static const struct command *const commands[] = {
-	&command_run,	 &command_exec,	  &command_status, &command_verify, &command_import,
-	&command_export, &command_forget, &command_gc,	   &command_doctor, NULL
-};
+static const struct command *const commands[] = { &command_run,
+						  &command_exec,
+						  &command_status,
+						  &command_stats,
+						  &command_verify,
+						  &command_import,
+						  &command_export,
+						  &command_forget,
+						  &command_gc,
+						  &command_doctor,
+						  NULL };
 
 int main(int argc, char **argv)
 {

@@ -68,7 +68,9 @@ static void describe(struct arguments *arguments, const struct launch *launch, c
 	add(arguments, "directory=%s", launch->directory);
 	for (enum key key = 0; key < KEY_HELPER; key++) {
 		settings_format(&launch->settings, key, value);
-		add(arguments, "%s=%s", settings_key_name(key), value);
+		/* The helper must know a built-in default from a setting: a store remembers only the latter. */
+		add(arguments, "%s=%s", settings_key_name(key),
+		    key == KEY_MAX_STORE && launch->settings.source[key] == FROM_DEFAULT ? "" : value);
 	}
 }
 

@@ -2,5 +2,5 @@
 #pragma once
 #include "cli/cli.h"
 
-extern const struct command command_run, command_exec, command_status, command_verify, command_import, command_export,
-	command_forget, command_gc, command_doctor;
+extern const struct command command_run, command_exec, command_status, command_stats, command_verify, command_import,
+	command_export, command_forget, command_gc, command_doctor;

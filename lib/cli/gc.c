@@ -6,7 +6,9 @@
 #include "cli/whence.h"
 #include "store/compact.h"
 #include "store/mend.h"
+#include "store/room.h"
 #include "store/sweep.h"
+#include "store/usage.h"
 #include "util/text.h"
 
 struct removal {
@@ -32,17 +34,27 @@ static void free_collection(struct collection *collection)
 	free(collection->removals.items);
 }
 
-static bool is_doomed(const struct collection *collection, const struct shelf *shelf)
+static bool is_recent(const struct collection *collection, int64_t time_of_use)
 {
 	const int64_t now = time(NULL);
 
-	if (!collection->by_age)
-		return *collection->scope.build.id;
+	return time_of_use > now || (uint64_t)(now - time_of_use) < collection->age;
+}
+
+static bool is_in_use(struct collection *collection, const struct shelf *shelf)
+{
+	const struct library_key library = last_use_key(shelf->build);
+	struct timespec used;
+	struct error err;
+
 	array_for_each(holding, &collection->holdings)
-		if (!strcmp(holding->name, shelf->name) && !strcmp(holding->build.id, shelf->build) &&
-		    (holding->incomplete || holding->changed > now ||
-		     (uint64_t)(now - holding->changed) < collection->age))
-			return false;
+		if (!strcmp(holding->name, shelf->name) &&
+		    !strcmp(last_use_key(holding->build.id).digits, library.digits) &&
+		    (holding->incomplete || is_recent(collection, holding->changed)))
+			return true;
+	if (last_use_read(&collection->scope.store, shelf->name, shelf->build, &used, &err) == 0)
+		return used.tv_sec && is_recent(collection, used.tv_sec);
+	scope_fault(&collection->scope, err.text);
 	return true;
 }
 
@@ -90,6 +102,23 @@ static void measure(struct scope *scope, uint64_t *bytes)
 		scope_fault(scope, err.text);
 }
 
+static bool was_removed(const struct collection *collection, const struct shelf *first)
+{
+	array_for_each(removal, &collection->removals)
+		if (removal->first == first)
+			return true;
+	return false;
+}
+
+static int tidy_records(struct collection *collection, struct error *err)
+{
+	struct scope *scope = &collection->scope;
+
+	if (collection->bytes_after != collection->bytes_before && room_measure_again(&scope->store, err) < 0)
+		return -1;
+	return last_use_prune(&scope->store, scope->name, err) < 0 ? -1 : usage_tidy(&scope->store, SIZE_MAX, err);
+}
+
 static void collect(struct collection *collection)
 {
 	struct scope *scope = &collection->scope;
@@ -102,16 +131,23 @@ static void collect(struct collection *collection)
 	if (collection->by_age && !holdings_gather(&collection->holdings, scope))
 		return;
 	/* Removing comes first, as it makes the room that compacting needs. */
-	for (int removing = 1; removing >= 0; removing--) {
-		for (size_t i = 0, count; i < scope->shelves.count; i += count) {
-			const struct shelf *first = &scope->shelves.items[i];
+	for (size_t i = 0, count; i < scope->shelves.count; i += count) {
+		const struct shelf *first = &scope->shelves.items[i];
 
-			count = scope_count_build(&scope->shelves, first);
-			if (is_doomed(collection, first) == removing)
-				(removing ? remove_build : compact_build)(collection, first, count);
-		}
+		count = scope_count_build(&scope->shelves, first);
+		if (collection->by_age ? !is_in_use(collection, first) : *scope->build.id)
+			remove_build(collection, first, count);
+	}
+	for (size_t i = 0, count; i < scope->shelves.count; i += count) {
+		const struct shelf *first = &scope->shelves.items[i];
+
+		count = scope_count_build(&scope->shelves, first);
+		if (!was_removed(collection, first))
+			compact_build(collection, first, count);
 	}
 	measure(scope, &collection->bytes_after);
+	if (!scope->upkeep.dry_run && tidy_records(collection, &err) < 0)
+		scope_fault(scope, err.text);
 }
 
 static void print_json(struct collection *collection)
@@ -233,7 +269,7 @@ static int gc_main(const struct invocation *invocation)
 static const struct flag flags[] = {
 	{ "build", "ID", "remove the build of MIOpen whose id starts so" },
 	{ "library", "LIB", "remove the build of this libMIOpen" },
-	{ "older-than", "AGE", "remove builds that nobody has changed for so long: 12h, 90d, 26w" },
+	{ "older-than", "AGE", "remove builds that no persist step has used for so long: 12h, 90d, 26w" },
 	{ "fix-rights", NULL, "only let those write the store who can write its parent, and no others" },
 	FLAG_DRY_RUN,
 	FLAG_JSON,
@@ -244,8 +280,8 @@ const struct command command_gc = {
 	.name = "gc",
 	.summary = "compact the store, and remove builds by id or by age",
 	.description = "Merges the store's segments and removes what killed writers left behind. No entry goes unless\n"
-		       "you ask for builds to be removed: under all names, unless --name is given. Reading leaves no\n"
-		       "trace, so a build in daily use can be old; try --dry-run first. Jobs may run meanwhile.\n",
+		       "you ask for builds to be removed: under all names, unless --name is given. Only persist steps\n"
+		       "record their use, so try --dry-run first if jobs use readonly. Jobs may run meanwhile.\n",
 	.examples = "  miopen-cache gc\n"
 		    "  miopen-cache gc --older-than 90d --dry-run\n"
 		    "  miopen-cache gc --build 3fa9c1d2\n",

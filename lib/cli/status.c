@@ -5,12 +5,14 @@
 #include "cli/entries.h"
 #include "cli/holdings.h"
 #include "cli/whence.h"
+#include "store/room.h"
 #include "util/table.h"
 #include "util/text.h"
 
 struct overview {
 	struct whence whence;
-	uint64_t bytes, segments;
+	uint64_t bytes, segments, cap;
+	bool cap_is_remembered;
 	struct holdings holdings;
 };
 
@@ -23,7 +25,7 @@ static void print_json(struct scope *scope, const struct overview *overview)
 	json_string(json, "template", overview->whence.template);
 	json_optional(json, "group", overview->whence.group);
 	json_number(json, "bytes", overview->bytes);
-	json_number(json, "max_bytes", scope->invocation->settings.max_store);
+	json_number(json, "max_bytes", overview->cap);
 	json_number(json, "segments", overview->segments);
 	json_open(json, "caches", '[');
 	array_for_each(holding, &overview->holdings) {
@@ -43,14 +45,14 @@ static void print_json(struct scope *scope, const struct overview *overview)
 	json_close(json, ']');
 }
 
-static void print_size(const struct scope *scope, const struct overview *overview)
+static void print_size(const struct overview *overview)
 {
-	const uint64_t cap = scope->invocation->settings.max_store;
+	const uint64_t cap = overview->cap;
 
 	show_line("Size:   %s of %s (%.0f%%) in %s%s", text_size(overview->bytes).text, text_size(cap).text,
 		  cap ? 100 * (double)overview->bytes / (double)cap : 100.0,
 		  text_count(overview->segments, "segment").text,
-		  overview->bytes < cap ? "" : "; it is full, so nothing is saved: see miopen-cache gc --help");
+		  overview->cap_is_remembered ? "; the store remembers that max_store" : "");
 }
 
 static void print_builds(const struct scope *scope, const struct holdings *holdings)
@@ -96,7 +98,7 @@ static void print_text(struct scope *scope, const struct overview *overview)
 		show_line("It does not exist yet. The first job that saves to it will make it.");
 		return;
 	}
-	print_size(scope, overview);
+	print_size(overview);
 	print_builds(scope, &overview->holdings);
 	if (overview->holdings.count)
 		print_table(scope, &overview->holdings);
@@ -115,6 +117,7 @@ static int status_main(const struct invocation *invocation)
 	if (status)
 		return status;
 	whence_explain(&overview.whence, invocation, &scope.store);
+	overview.cap = room_cap(&scope.store, room_terms_of(&invocation->settings), &overview.cap_is_remembered);
 	if (layout_measure(&scope.store, &overview.bytes, &overview.segments, &err) < 0)
 		scope_fault(&scope, err.text);
 	scope_start_progress(&scope, "Reading", 1);

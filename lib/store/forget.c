@@ -56,7 +56,7 @@ int forget_entries(const struct forget_request *request, const struct upkeep *up
 						     .name = request->shelf->name,
 						     .sources = &forgetting.fd,
 						     .source_count = 1,
-						     .max_store = UINT64_MAX,
+						     .room.max_store = UINT64_MAX,
 						     .scratch = upkeep->scratch,
 						     .deadline = CLOCK_NEVER };
 	struct publish_result result;

@@ -6,7 +6,6 @@
 #include "store/place.h"
 #include "store/presence.h"
 #include "store/retry.h"
-#include "store/room.h"
 #include "util/text.h"
 
 #define SOURCE "a local segment"
@@ -179,8 +178,7 @@ static struct room_request room_for(const struct publication *publication, const
 				      .segment = &draft->name,
 				      .size = draft->size,
 				      .only_tombstones = draft->tombstones == draft->entries,
-				      .max_store = publication->request->max_store,
-				      .scratch = publication->request->scratch };
+				      .terms = publication->request->room };
 }
 
 /* Whether the file that has the draft's name holds all of its entries: 1, 0 or -1. */
@@ -224,6 +222,7 @@ static int attempt(struct publication *publication, struct error *err)
 	struct publish_result *result = publication->result;
 	cleanup(close_draft) struct draft draft = { .fd = -1 };
 	cleanup_dir struct dir dir = DIR_CLOSED;
+	struct room_request room = { 0 };
 	int added = 0;
 
 	if (search_shelf(publication, &dir, err) < 0)
@@ -231,7 +230,7 @@ static int attempt(struct publication *publication, struct error *err)
 	if (presence_count(&publication->search, PRESENCE_ABSENT)) {
 		if (write_draft(publication, &draft, err) < 0)
 			return -1;
-		const struct room_request room = room_for(publication, &draft);
+		room = room_for(publication, &draft);
 		if (room_admit(&room, err) < 0)
 			return -1;
 		/* Whoever adds a shelf's first segment has synced the directories above it. */
@@ -249,6 +248,8 @@ static int attempt(struct publication *publication, struct error *err)
 	result->present = presence_count(&publication->search, PRESENCE_SAME);
 	result->outranked = presence_count(&publication->search, PRESENCE_OUTRANKED);
 	result->superseded = presence_count(&publication->search, PRESENCE_LATER);
+	if (added)
+		room_keep(&room);
 	result->crowded = compact_is_wanted(&dir);
 	return 0;
 }
@@ -305,7 +306,7 @@ int publish_live(const struct publish_request *request, struct follow *follow, s
 		return 0;
 	if (write_draft(&publication, &draft, err) < 0)
 		return -1;
-	const struct room_request room = room_for(&publication, &draft);
+	struct room_request room = room_for(&publication, &draft);
 	if (room_admit(&room, err) < 0 || reach_shelf(request->store, follow, traffic, err) < 0)
 		return -1;
 	traffic->added++;
@@ -320,6 +321,7 @@ int publish_live(const struct publish_request *request, struct follow *follow, s
 	result->crowded = compact_is_wanted(&follow->dir);
 	if (!added)
 		return 0;
+	room_keep(&room);
 
 	/* Or the node's own entries would come back as news. */
 	cleanup_cursor struct cursor *cursor = cursor_open_fd(draft.fd, SOURCE, &follow->shelf, err);

@@ -1,13 +1,14 @@
 /* store/publish.h: adds local segments to a store, with no lock and no wait for another writer. */
 #pragma once
 #include "store/follow.h"
+#include "store/room.h"
 
 struct publish_request {
 	struct store *store;
 	const char *name;
 	const int *sources; /* local segments of one build and file, which their headers name; they stay the caller's */
 	size_t source_count;
-	uint64_t max_store; /* UINT64_MAX for no cap. A segment of nothing but tombstones is exempt */
+	struct room_terms room;
 	const struct dir *scratch;
 	int64_t deadline; /* as in view.h */
 	/* Unless NULL, called once all is durable, for each entry that the store now has at that very generation and

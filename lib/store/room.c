@@ -1,21 +1,333 @@
 #include "store/room.h"
 
-#include "util/text.h"
+#include <poll.h>
+#include <sys/prctl.h>
+#include <time.h>
 
-int room_admit(const struct room_request *request, struct error *err)
+#include "store/evict.h"
+#include "store/gauge.h"
+#include "store/meta.h"
+#include "store/sweep.h"
+#include "util/process.h"
+
+enum {
+	/* While the room that is left fills up, so many savers are expected to measure. That none does has a chance of
+	 * e to the minus this. */
+	EXPECTED_MEASUREMENTS = 16,
+	/* People and older releases change a store without a thought of the gauge. */
+	TRUSTED_SECONDS = 3600,
+	TRUSTED_TO_REFUSE_SECONDS = 60,
+	/* An eviction frees this part of the room, so that the next is far off. */
+	FREED_PART = 8,
+	MOST_EVICTIONS = 4,
+	MOST_ROUNDS = 16,
+	WAIT_MS = 2000,
+	LONGEST_SECONDS = 3600,
+};
+
+struct room_terms room_terms_of(const struct settings *settings)
 {
-	uint64_t bytes, segments;
+	return (struct room_terms){ .max_store = settings->max_store,
+				    .is_set = settings->source[KEY_MAX_STORE] != FROM_DEFAULT };
+}
 
-	/* A full store must still let a bad entry be forgotten. */
-	if (request->only_tombstones || request->max_store == UINT64_MAX)
-		return 0;
-	if (layout_measure(request->store, &bytes, &segments, err) < 0)
+struct room_terms room_terms_of_step(const struct settings *settings, uint64_t job)
+{
+	struct room_terms terms = room_terms_of(settings);
+
+	terms.in_a_step = true;
+	terms.job = job;
+	return terms;
+}
+
+static uint64_t cap_of(const struct gauge *gauge, struct room_terms terms)
+{
+	return !terms.is_set && gauge->max_store ? gauge->max_store : terms.max_store;
+}
+
+static uint64_t left_of(uint64_t whole, uint64_t part)
+{
+	return whole > part ? whole - part : 0;
+}
+
+/* What a saver's kernels may take. */
+static uint64_t room_of(const struct gauge *gauge, struct room_terms terms)
+{
+	return left_of(cap_of(gauge, terms), gauge->bytes - gauge->evictable);
+}
+
+static bool is_younger(const struct gauge *gauge, int seconds)
+{
+	return gauge->time > time(NULL) - seconds && gauge->time < time(NULL) + seconds;
+}
+
+/* One saver's time with the duty. */
+struct keeper {
+	const struct room_request *request;
+	struct dir meta;
+	struct duty duty;
+	struct gauge gauge;
+	struct measurement found;
+};
+
+static void free_keeper(struct keeper *keeper)
+{
+	duty_end(&keeper->duty);
+	dir_close(&keeper->meta);
+	gauge_free(&keeper->found);
+}
+
+static int measure(struct keeper *keeper, struct error *err)
+{
+	const struct room_request *request = keeper->request;
+	struct gauge *gauge = &keeper->gauge;
+
+	if (gauge_measure(&keeper->found, request->store, request->shelf->name, &keeper->duty, err) < 0)
 		return -1;
-	if (bytes <= request->max_store && request->size <= request->max_store - bytes)
-		return 0;
+	gauge->time = time(NULL);
+	gauge->bytes = keeper->found.bytes;
+	gauge->evictable = keeper->found.evictable_bytes;
+	return 0;
+}
+
+static int write_gauge(struct keeper *keeper, struct error *err)
+{
+	return gauge_write(&keeper->gauge, &keeper->found, keeper->request->store, &keeper->meta, err);
+}
+
+/* The first look, before the segment is added. */
+static int take_reading(struct keeper *keeper, struct error *err)
+{
+	const struct room_terms terms = keeper->request->terms;
+	struct gauge *gauge = &keeper->gauge;
+	struct error ignored;
+
+	if (measure(keeper, err) < 0)
+		return -1;
+	/* It has grown under a greater cap than this saver can see. */
+	if (!gauge->known && !terms.is_set && gauge->bytes > terms.max_store)
+		gauge->max_store = gauge->bytes + gauge->bytes / 4;
+	gauge->known = true;
+	write_gauge(keeper, &ignored);
+	return 0;
+}
+
+static bool is_over(const struct keeper *keeper)
+{
+	return keeper->gauge.evictable && keeper->gauge.bytes > cap_of(&keeper->gauge, keeper->request->terms);
+}
+
+static int evict_once(struct keeper *keeper, struct error *err)
+{
+	const struct room_request *request = keeper->request;
+	const uint64_t room = room_of(&keeper->gauge, request->terms), roomy = room - room / FREED_PART;
+	const uint64_t just_saved = files_kind(request->shelf->file) == FILE_KERNELS ? request->size : 0;
+	const struct evict_request eviction = { .store = request->store,
+						.shelves = &keeper->found.evictable,
+						.in_use = request->shelf,
+						.keep = roomy > just_saved ? roomy : just_saved,
+						.job = request->terms.job,
+						.duty = &keeper->duty };
+
+	return evict(&eviction, err) < 0 ? -1 : measure(keeper, err);
+}
+
+/* For after a measurement. */
+static int make_room(struct keeper *keeper, struct error *err)
+{
+	struct error ignored;
+
+	keeper->gauge.unfinished = is_over(keeper);
+	/* A full disk must not keep kernels from going. */
+	if (keeper->gauge.unfinished)
+		write_gauge(keeper, &ignored);
+	for (int evictions = 0; is_over(keeper) && evictions < MOST_EVICTIONS; evictions++)
+		if (evict_once(keeper, err) < 0)
+			return error_wrap(err, "%s is full, and room cannot be made",
+					  keeper->request->store->root.path);
+	keeper->gauge.unfinished = false;
+	write_gauge(keeper, &ignored);
+	return 0;
+}
+
+static int refuse(const struct room_request *request, const struct gauge *gauge, struct error *err)
+{
+	const uint64_t cap = cap_of(gauge, request->terms);
+
+	if (request->size > cap)
+		return error_refuse(err, EFBIG,
+				    "cannot add %s to %s: that alone would pass max_store (%s); raise max_store",
+				    text_size(request->size).text, request->store->root.path, text_size(cap).text);
 	return error_refuse(err, EFBIG,
-			    "%s is full: it holds %s, and %s more would pass max_store (%s); remove old builds with "
-			    "miopen-cache gc",
-			    request->store->root.path, text_size(bytes).text, text_size(request->size).text,
-			    text_size(request->max_store).text);
+			    "%s is full: other names and records take %s and are not evicted, so %s more would pass "
+			    "max_store (%s); remove builds with miopen-cache gc, or raise max_store",
+			    request->store->root.path, text_size(gauge->bytes - gauge->evictable).text,
+			    text_size(request->size).text, text_size(cap).text);
+}
+
+/* A segment's name is a hash, so it serves as the lot. */
+static bool is_drawn(const struct room_request *request, uint64_t left)
+{
+	char digits[9];
+
+	text_copy(digits, sizeof digits, request->segment->text);
+	return (double)strtoul(digits, NULL, 16) / 0x1p32 * (double)left <=
+	       EXPECTED_MEASUREMENTS * (double)request->size;
+}
+
+static void judge_outlook(struct room_request *request, const struct gauge *gauge)
+{
+	const struct room_terms terms = request->terms;
+	const bool trusted = is_younger(gauge, TRUSTED_SECONDS);
+
+	if (trusted && !room_of(gauge, terms) && !gauge->evictable)
+		request->outlook = ROOM_ENOUGH;
+	else if (is_drawn(request, left_of(cap_of(gauge, terms), gauge->bytes)))
+		request->outlook = ROOM_IN_DOUBT;
+	else if (!trusted || (terms.is_set && terms.max_store != gauge->max_store))
+		request->outlook = ROOM_GAUGE_OUTDATED;
+}
+
+static bool needs_reading(const struct room_request *request, const struct gauge *gauge)
+{
+	return !gauge->known || gauge->unfinished ||
+	       (request->size > room_of(gauge, request->terms) && !is_younger(gauge, TRUSTED_TO_REFUSE_SECONDS));
+}
+
+static int consult_gauge(struct keeper *keeper, struct error *err)
+{
+	const struct room_request *request = keeper->request;
+	struct gauge *gauge = &keeper->gauge;
+
+	/* Where nothing can be written, the saving itself will say so. */
+	if (meta_open(request->store, NULL, true, &keeper->meta, err) < 0)
+		return err->code == ENOENT || err->code == EACCES || err->code == EROFS ? 0 : -1;
+	if (gauge_read(gauge, &keeper->meta, request->shelf->name, err) < 0)
+		return -1;
+	if (!needs_reading(request, gauge) || !duty_take(&keeper->duty, &keeper->meta))
+		return 0;
+	if (gauge_read(gauge, &keeper->meta, request->shelf->name, err) < 0 || take_reading(keeper, err) < 0)
+		return -1;
+	/* Or a store in which every eviction fails or is killed would grow without end. */
+	return gauge->unfinished && request->size <= cap_of(gauge, request->terms) ? make_room(keeper, err) : 0;
+}
+
+int room_admit(struct room_request *request, struct error *err)
+{
+	cleanup(free_keeper) struct keeper keeper = { .request = request, .meta.fd = -1 };
+	const bool is_tuning = files_are_tunings(files_kind(request->shelf->file));
+
+	request->outlook = ROOM_ENOUGH;
+	/* A full store must still let a bad entry be forgotten. */
+	if (request->only_tombstones || request->terms.max_store == UINT64_MAX)
+		return 0;
+	if (consult_gauge(&keeper, err) < 0 && !is_tuning)
+		return -1;
+	if (request->size > room_of(&keeper.gauge, request->terms) && !is_tuning)
+		return refuse(request, &keeper.gauge, err);
+	judge_outlook(request, &keeper.gauge);
+	if (!keeper.duty.dir)
+		return 0;
+	/* Others may have left their part to this saver meanwhile. */
+	duty_end(&keeper.duty);
+	if (duty_take_request(&keeper.meta))
+		request->outlook = ROOM_IN_DOUBT;
+	return 0;
+}
+
+static int keep_once(struct keeper *keeper, struct error *err)
+{
+	const struct room_terms terms = keeper->request->terms;
+	cleanup(names_free) struct names names = { 0 };
+
+	if (gauge_read(&keeper->gauge, &keeper->meta, keeper->request->shelf->name, err) < 0 ||
+	    (keeper->gauge.known ? measure(keeper, err) : take_reading(keeper, err)) < 0)
+		return -1;
+	if (terms.is_set)
+		keeper->gauge.max_store = terms.max_store;
+	if (make_room(keeper, err) < 0 || dir_list(&keeper->meta, &names, err) < 0)
+		return -1;
+	return sweep_listed(&keeper->meta, &names, &(struct upkeep){ 0 }, &(struct sweep_result){ 0 }, err);
+}
+
+/* A saver who found the duty taken has asked before it tried again, so its segment is never overlooked. */
+static void keep_while_asked(struct keeper *keeper)
+{
+	struct error ignored;
+
+	for (int round = 1; keep_once(keeper, &ignored) == 0; round++) {
+		duty_end(&keeper->duty);
+		if (round == MOST_ROUNDS || !duty_take_request(&keeper->meta) ||
+		    !duty_take(&keeper->duty, &keeper->meta))
+			return;
+	}
+	duty_end(&keeper->duty);
+}
+
+/* Waits a little, so that a step which ends has usually left the store within its cap. */
+static void keep_in_background(struct keeper *keeper)
+{
+	int ends[2];
+
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return;
+	cleanup_close int read_end = ends[0], write_end = ends[1];
+
+	const int side = process_detach();
+	if (!side) {
+		process_close_others((int[]){ write_end, keeper->meta.fd, keeper->request->store->root.fd }, 3);
+		process_silence();
+		prctl(PR_SET_NAME, "miopen-evict");
+		alarm(LONGEST_SECONDS);
+		keep_while_asked(keeper);
+		_exit(0);
+	}
+	if (side > 0)
+		keeper->duty.dir = NULL;
+	close_fd(&write_end);
+	poll(&(struct pollfd){ .fd = read_end, .events = POLLIN }, 1, WAIT_MS);
+}
+
+void room_keep(const struct room_request *request)
+{
+	cleanup(free_keeper) struct keeper keeper = { .request = request, .meta.fd = -1 };
+	struct error ignored;
+
+	if (request->outlook == ROOM_ENOUGH || meta_open(request->store, NULL, true, &keeper.meta, &ignored) < 0)
+		return;
+	if (!duty_take(&keeper.duty, &keeper.meta)) {
+		if (request->outlook != ROOM_IN_DOUBT)
+			return;
+		duty_ask_again(&keeper.meta);
+		if (!duty_take(&keeper.duty, &keeper.meta))
+			return;
+	}
+	(request->terms.in_a_step ? keep_in_background : keep_while_asked)(&keeper);
+}
+
+uint64_t room_cap(const struct store *store, struct room_terms terms, bool *remembered)
+{
+	cleanup_dir struct dir meta = DIR_CLOSED;
+	struct gauge gauge = { .known = false };
+	struct error ignored;
+
+	if (!terms.is_set && meta_open(store, NULL, false, &meta, &ignored) == 0)
+		gauge_read(&gauge, &meta, GAUGE_COMMON_NAME, &ignored);
+	if (remembered)
+		*remembered = gauge.max_store;
+	return cap_of(&gauge, terms);
+}
+
+int room_measure_again(struct store *store, struct error *err)
+{
+	const struct room_request request = { .store = store, .shelf = &(struct shelf){ .name = GAUGE_COMMON_NAME } };
+	cleanup(free_keeper) struct keeper keeper = { .request = &request, .meta.fd = -1 };
+
+	if (meta_open(store, NULL, false, &keeper.meta, err) < 0)
+		return err->code == ENOENT ? 0 : -1;
+	if (gauge_read(&keeper.gauge, &keeper.meta, GAUGE_COMMON_NAME, err) < 0)
+		return -1;
+	if (!keeper.gauge.known)
+		return 0;
+	return measure(&keeper, err) < 0 ? -1 : write_gauge(&keeper, err);
 }

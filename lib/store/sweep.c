@@ -77,7 +77,7 @@ static int remove_segment(const struct sweep *sweep, const struct dir *dir, cons
 	return removed;
 }
 
-static int remove_empty_directories(const struct store *store, const struct shelf *shelf, struct error *err)
+int sweep_empty_directories(const struct store *store, const struct shelf *shelf, struct error *err)
 {
 	const struct upkeep quietly = { 0 };
 	struct shelf_path path;
@@ -108,5 +108,5 @@ int sweep_shelf(const struct store *store, const struct shelf *shelf, const stru
 			return -1;
 	if (remove_temporaries(&sweep, &dir, &names, false, err) < 0)
 		return -1;
-	return upkeep->dry_run ? 0 : remove_empty_directories(store, shelf, err);
+	return upkeep->dry_run ? 0 : sweep_empty_directories(store, shelf, err);
 }

@@ -26,3 +26,6 @@ int sweep_listed(const struct dir *dir, const struct names *names, const struct 
  * newer format stays, and is named as a fault. */
 int sweep_shelf(const struct store *store, const struct shelf *shelf, const struct upkeep *upkeep,
 		struct sweep_result *result, struct error *err);
+
+/* Removes a shelf and its parents as far as they are empty. */
+int sweep_empty_directories(const struct store *store, const struct shelf *shelf, struct error *err);

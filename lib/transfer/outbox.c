@@ -201,7 +201,7 @@ static struct publish_request request_for(const struct round *round, const struc
 		.name = request->step->settings.name,
 		.sources = group->sources,
 		.source_count = group->source_count,
-		.max_store = request->step->settings.max_store,
+		.room = room_terms_of_step(&request->step->settings, step_origin(request->step).job),
 		.scratch = &request->run->work,
 		.deadline = request->deadline,
 	};

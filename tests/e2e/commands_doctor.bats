@@ -62,8 +62,8 @@ examine() {
 	local segment
 	save standin 0 1
 	segment=$(segments_of .ukdb)
-	run -1 cache doctor --json --max-store 1K --seed "$PROJECT/absent"
-	assert_finding fault store "saving stops"
+	run -1 cache doctor --json --max-store 100 --seed "$PROJECT/absent"
+	assert_finding fault store "are not evicted"
 	assert_finding fault seed "does not exist"
 	WHO=carol run -1 cache doctor --json
 	assert_finding fault store "Permission denied"

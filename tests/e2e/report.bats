@@ -171,7 +171,7 @@ short_id() {
 	assert_said 'ran cold' "$STORE" writ
 }
 
-@test "max_store stops the saving, and the report says so" {
+@test "kernels that alone would pass max_store are not saved, and the report says so" {
 	site_config max_store=1M
 	step "$P" standin --bulk 0 400
 	assert_said max_store

@@ -144,16 +144,6 @@ assert_recovered() {
 	wait_until is_clean
 }
 
-@test "at max_store saving stops, nothing is evicted, and the report says so" {
-	site_config max_store=200K
-	learn 0 10
-	before=$(fingerprint "$STORE/v1/default/$(kernel_file)")
-	run -0 as_user alice srun -w n1 "$P" standin --bulk 0 100
-	assert_counts cached=10
-	assert_said "$STORE is full: .*max_store.*miopen-cache gc"
-	assert_equal "$(fingerprint "$STORE/v1/default/$(kernel_file)")" "$before"
-}
-
 @test "a checkpoint saves while the program runs, and the end saves only the rest" {
 	background step as_user alice srun -w n1 "$P,checkpoint=1" sh -c 'standin --wait-after next 0 2; standin 2 1'
 	wait_at_gate next

@@ -387,6 +387,8 @@ static int note_order(void *context, const struct call *call)
 	struct trial *trial = context;
 	const char *letter = "";
 
+	if (strstr(intercept_path(call), "/.meta"))
+		return CALL_PROCEED;
 	if (call->number == SYS_fsync)
 		letter = strstr(intercept_path(call), "/.miopen-cache-") ? "F" : "D";
 	else if (call->number == SYS_linkat || is_rename(call->number))
@@ -413,7 +415,7 @@ static void everything_is_synced_before_anything_relies_on_it(void **state)
 {
 	struct trial trial = { *state, kit_range(*state, NEW_KEY, NEW), .saved = child_share(sizeof *trial.saved) };
 
-	assert_string_equal(order_of(&trial, run_writer), "NDNDNDNDNDFNUD");
+	assert_string_equal(order_of(&trial, run_writer), "NDNDNDNDNDFNUDN"); /* the last is .meta */
 	assert_string_equal(order_of(&trial, run_writer), "D");
 	prepare_small(&trial);
 	assert_string_equal(order_of(&trial, run_compaction), "FNDUUUU");
@@ -460,7 +462,7 @@ static int run_writer_without_cap(void *context)
 	struct publish_result result;
 	struct error err;
 
-	request.max_store = UINT64_MAX;
+	request.room.max_store = UINT64_MAX;
 	return publish(&request, &result, &err) < 0 ? failure(&err) : 0;
 }
 

@@ -94,7 +94,7 @@ static void nothing_new_changes_nothing_even_in_a_full_store(void **state)
 
 	kit_publish(kit, kit_range(kit, 0, 9));
 	const uint64_t before = kit_fingerprint(kit);
-	request.max_store = 1;
+	request.room.max_store = 1;
 	assert_works(publish(&request, &result, &err), &err);
 	assert_int_equal(result.present, 3);
 	assert_int_equal(kit_fingerprint(kit), before);
@@ -110,14 +110,14 @@ static void max_store_stops_entries_but_not_tombstones(void **state)
 	const uint64_t size = kit_publish(kit, kit_range(kit, 0, 1)).bytes, before = kit_fingerprint(kit);
 
 	request.name = "other";
-	request.max_store = 2 * size - 1;
+	request.room.max_store = 2 * size - 1;
 	assert_int_equal(publish(&request, &result, &err), -1);
 	assert_int_equal(err.code, EFBIG);
 	assert_true(err.refusal);
 	assert_contains(err.text, "max_store");
 	assert_int_equal(kit_fingerprint(kit), before);
 
-	request.max_store++;
+	request.room.max_store++;
 	assert_works(publish(&request, &result, &err), &err);
 	request.sources = &tombstone;
 	assert_works(publish(&request, &result, &err), &err);

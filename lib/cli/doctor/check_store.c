@@ -5,8 +5,8 @@
 #include "cli/naming.h"
 #include "cli/show.h"
 #include "cli/whence.h"
-#include "store/layout.h"
-#include "store/segment.h"
+#include "store/gauge.h"
+#include "store/room.h"
 #include "util/text.h"
 
 enum {
@@ -19,7 +19,8 @@ struct inspection {
 	const struct store *store;
 	char open_to_all[PATH_MAX], unreadable[PATH_MAX], unwritable[PATH_MAX], unshared[PATH_MAX];
 	struct party excluded; /* from `unshared`, in a store that is shared by an ACL */
-	uint64_t bytes;
+	const char *name;      /* that the user saves to; NULL for a seed */
+	uint64_t bytes, kept_bytes;
 };
 
 static void note_first(char first[PATH_MAX], bool flawed, const struct dir *dir, const char *name)
@@ -81,6 +82,8 @@ static int inspect_directory(void *context, const struct dir *dir, const struct 
 		if (found) {
 			inspect_part(inspection, dir, *name, &status);
 			inspection->bytes += (uint64_t)status.st_size;
+			if (inspection->name && !gauge_is_evictable(shelf, inspection->name))
+				inspection->kept_bytes += (uint64_t)status.st_size;
 		}
 	}
 	return 0;
@@ -107,15 +110,18 @@ static bool inspect(struct findings *findings, const char *check, struct inspect
 	return false;
 }
 
-static void check_room(struct findings *findings, const char *existing, uint64_t bytes, uint64_t cap)
+static void check_room(struct findings *findings, const char *existing, const struct inspection *inspection,
+		       uint64_t cap)
 {
 	struct statvfs space;
 
-	if (bytes / NEARLY_FULL_PERCENT >= cap / 100)
-		findings_remedy(findings_add(findings, bytes >= cap ? LEVEL_FAULT : LEVEL_WARNING, "store",
-					     "it holds %s of max_store (%s), at which saving stops",
-					     text_size(bytes).text, text_size(cap).text),
-				"remove old builds with miopen-cache gc --older-than 90d, or --build ID");
+	if (inspection->kept_bytes / NEARLY_FULL_PERCENT >= cap / 100)
+		findings_remedy(
+			findings_add(findings, inspection->kept_bytes >= cap ? LEVEL_FAULT : LEVEL_WARNING, "store",
+				     "other names and records take %s of max_store (%s), and are not evicted for "
+				     "your kernels",
+				     text_size(inspection->kept_bytes).text, text_size(cap).text),
+			"raise max_store, or remove builds with miopen-cache gc --older-than 90d or --build ID");
 	if (statvfs(existing, &space) == 0 && space.f_blocks && space.f_bavail * space.f_frsize < LITTLE_SPACE)
 		findings_remedy(findings_add(findings, space.f_bavail ? LEVEL_WARNING : LEVEL_FAULT, "store",
 					     "its file system has only %s free",
@@ -142,9 +148,8 @@ static void check_missing_store(struct findings *findings, const struct store *s
 
 void check_store(struct findings *findings, const struct invocation *invocation)
 {
-	const uint64_t cap = invocation->settings.max_store;
 	cleanup_store struct store store = STORE_CLOSED;
-	struct inspection inspection = { .store = &store };
+	struct inspection inspection = { .store = &store, .name = invocation->settings.name };
 	struct whence whence;
 	struct error err;
 
@@ -160,6 +165,8 @@ void check_store(struct findings *findings, const struct invocation *invocation)
 	}
 	if (!inspect(findings, "store", &inspection))
 		return;
+
+	const uint64_t cap = room_cap(&store, room_terms_of(&invocation->settings), NULL);
 	findings_add(findings, LEVEL_OK, "store", "%s (%s) holds %s of %s", store.root.path, whence.text,
 		     text_size(inspection.bytes).text, text_size(cap).text);
 	if (*inspection.unshared && store.sharing == SHARING_ACL)
@@ -175,7 +182,7 @@ void check_store(struct findings *findings, const struct invocation *invocation)
 					     "you cannot write %s, so persist cannot save there",
 					     inspection.unwritable),
 				"use readonly, or name a store of your own and this one as its seed");
-	check_room(findings, store.root.path, inspection.bytes, cap);
+	check_room(findings, store.root.path, &inspection, cap);
 }
 
 static void check_seed(struct findings *findings, const char *template, const struct template_context *context)

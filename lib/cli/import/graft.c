@@ -85,7 +85,7 @@ int graft_pile(struct scope *scope, const struct shelf *shelf, struct pile *pile
 						 .name = shelf->name,
 						 .sources = &graft.fd,
 						 .source_count = 1,
-						 .max_store = scope->invocation->settings.max_store,
+						 .room = room_terms_of(&scope->invocation->settings),
 						 .scratch = &scope->scratch,
 						 .deadline = CLOCK_NEVER };
 	struct upkeep upkeep = scope->upkeep;

@@ -127,7 +127,7 @@ struct publish_request kit_request(struct kit *kit, const int *source)
 					 .name = kit->shelf.name,
 					 .sources = source,
 					 .source_count = 1,
-					 .max_store = UINT64_MAX - 1,
+					 .room.max_store = UINT64_MAX - 1,
 					 .scratch = &kit->dir,
 					 .deadline = clock_ms() + 60000 };
 }
