@@ -12,7 +12,7 @@ CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 LDFLAGS ?= -Wl,-z,relro,-z,now
 ALL_CFLAGS = -std=gnu11 -fPIC -Wall -Wextra -Wshadow -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Ilib -I$(BUILD) \
 	$(CPPFLAGS) $(CFLAGS)
-LIBS = -lsqlite3 -luuid -lbz2 -lmd -lxxhash -lrt $(LDLIBS)
+LIBS = -lsqlite3 -luuid -lbz2 -lmd -lxxhash -lrt -pthread $(LDLIBS)
 
 LIBRARY := $(BUILD)/libmiopencache.a
 LIBRARY_SOURCES := $(sort $(wildcard lib/*/*.c lib/*/*/*.c))

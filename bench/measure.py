@@ -30,6 +30,7 @@ ROWS: dict[str, Callable[[], Result]] = {
     "memory": memory.peaks,
     "space": memory.space,
     "nodes": crowds.nodes,
+    "step": crowds.step,
     "jobs": crowds.jobs,
 }
 

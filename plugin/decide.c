@@ -141,6 +141,9 @@ void decide_step(struct decision *decision, spank_t spank, int argc, char **argv
 	else
 		text_format(launch->step, sizeof launch->step, "%u", step);
 
+	const char *array_jobs = get_variable(spank, "SLURM_ARRAY_TASK_COUNT");
+	launch->array_jobs = array_jobs ? (uint32_t)strtoul(array_jobs, NULL, 10) : 0;
+
 	const char *job_option = get_variable(spank, JOB_OPTION_VARIABLE);
 	decision->is_batch = step == BATCH_STEP;
 	decision->has_own_option =

@@ -58,6 +58,7 @@ static void describe(struct arguments *arguments, const struct launch *launch, c
 	add(arguments, "step=%s", launch->step);
 	add(arguments, "node=%u", launch->node);
 	add(arguments, "nodes=%u", launch->nodes);
+	add(arguments, "array_jobs=%u", launch->array_jobs);
 	add(arguments, "tasks=%u", launch->tasks);
 	add(arguments, "by_default=%d", launch->by_default);
 	add(arguments, "uid=%u", launch->user.uid);

@@ -8,7 +8,7 @@
 struct launch {
 	struct settings settings;
 	struct job_user user;
-	uint32_t job, node, nodes, tasks;
+	uint32_t job, node, nodes, tasks, array_jobs;
 	char step[16];
 	bool by_default;
 	char account[256], partition[256], directory[PATH_MAX];

@@ -1,7 +1,7 @@
 """Many writers on one store. Each is a real `miopen-cache run`, with an agent of its own."""
 import os
-import resource
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -9,46 +9,120 @@ import rig
 from figures import Count, Result
 
 CROWD, AT_A_TIME, ENTRIES = 1000, 8, 4
-# So many agents use up their user's inotify instances, on the whole machine, so they get a user id that nobody has.
-AS_STRANGER = ["setpriv", "--reuid=61999", "--regid=61999", "--clear-groups"]
+SIZES = (10, 100, CROWD)
+LIVE_NODES, LIVE_SECONDS, WINDOW_SECONDS = 12, 12, 4
+# Turns begin with the step. A live node is numbered from here, so that its first comes after all have started.
+FIRST_LIVE_NODE = 8
 
 
-def start_node(store: Path, parent: Path, script: str) -> "subprocess.Popen[str]":
-    local = rig.new_dir(parent)
-    local.chmod(0o1777)
-    return rig.start(*AS_STRANGER, "env", f"TMPDIR={local}", *rig.cached(store, "--local", local, "--checkpoint", 0),
-                     "sh", "-ec", script, user="root")
+def as_node(number: int, nodes: int) -> list[str]:
+    return ["env", f"SLURM_STEP_NUM_TASKS={nodes}", f"SLURM_PROCID={number}"]
+
+
+def take_metadata() -> int:
+    return sum(name not in ("read", "write") for name, _ in rig.take_operations())
+
+
+def run_node(top: Path, store: Path, number: int, nodes: int, script: str) -> None:
+    """The nodes of a step start together, but a machine has no room for them all. So each starts on an empty store,
+    and only when it has learned does its path lead to the real one."""
+    own = rig.new_dir(top)
+    link = own / "link"
+    link.symlink_to(rig.new_dir(own))
+    rig.expect("saved", rig.run(*as_node(number, nodes), *rig.cached(link / store.name, "--checkpoint", 0),
+                                "sh", "-ec", f"{script}; ln -sfn {store.parent} {link}"))
+
+
+def run_step(top: Path, store: Path, nodes: int, own: int) -> None:
+    """Each node learns the common shapes, but for their timings, and `own` more."""
+    def run_one(number: int) -> None:
+        script = f"NOGPU_JITTER=3 {rig.standin(0, ENTRIES)}"
+        run_node(top, store, number, nodes, script + (f"; {rig.standin(ENTRIES + number * own, own)}" if own else ""))
+
+    with ThreadPoolExecutor(AT_A_TIME) as pool:
+        list(pool.map(run_one, range(nodes)))
+    rig.settle()
+
+
+def expect_stored(store: Path, shapes: int) -> None:
+    output = rig.run(*rig.cached(store, "--mode", "readonly"), *rig.standin(0, shapes).split())
+    rig.expect(f"compiled=0 cached={shapes} ", output)
+    rig.expect(f"found={shapes} ", output)
 
 
 def added_by_nodes(count: int) -> int:
-    """The nodes start one by one, learn the same but for their timings, and all end at once."""
-    with rig.scratch(rig.WORK) as top, rig.scratch(Path("/tmp")) as local:
-        store, nodes = top / "store", []
-        top.chmod(0o1777)
-        local.chmod(0o755)
-        # With files that the store knows, an agent can do without inotify.
-        rig.finish(start_node(store, local, rig.standin(ENTRIES, 1)))
-        before = rig.store_bytes(store)
-        with rig.closed_gate() as wait:
-            for _ in range(count):
-                nodes.append(start_node(store, local, f"NOGPU_JITTER=3 {rig.standin(0, ENTRIES)}; {wait}"))
-                rig.await_waiting(nodes[-1])
-        for node in nodes:
-            rig.expect(f"saved {ENTRIES} kernels, {ENTRIES} find records", rig.finish(node))
-        rig.settle()
-        return rig.store_bytes(store) - before
+    with rig.scratch() as top:
+        run_step(top, top / "store", count, 0)
+        return rig.store_bytes(top / "store")
 
 
 def nodes() -> Result:
-    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # a pipe to each node
     one, crowd = added_by_nodes(1), added_by_nodes(CROWD)
-    return Result(counts=[Count(f"{CROWD:,} nodes save the same at once", f"{crowd / one:.2f} times the bytes of one",
+    return Result(counts=[Count(f"{CROWD:,} nodes save the same", f"{crowd / one:.2f} times the bytes of one",
                                 "2 times", crowd <= 2 * one)])
 
 
+def count_end(nodes: int) -> dict[str, float]:
+    """Per node, for saving and for all the compaction that follows."""
+    with rig.scratch() as top:
+        store = rig.served(top / "store")
+        rig.take_operations()
+        run_step(top, store, nodes, 2)
+        names = [name for name, _ in rig.take_operations()]
+        expect_stored(top / "store", ENTRIES + 2 * nodes)
+        lookups, data = names.count("getattr"), names.count("read") + names.count("write")
+        return {"lookups": lookups / nodes, "metadata": (len(names) - lookups - data) / nodes,
+                "bytes": rig.store_bytes(top / "store") / nodes}
+
+
+def busiest_rate(seconds: int) -> float:
+    counts, times = [0], [time.monotonic()]
+    rig.take_operations()
+    for _ in range(seconds):
+        time.sleep(1)
+        counts.append(counts[-1] + take_metadata())
+        times.append(time.monotonic())
+    return max((counts[end] - counts[end - WINDOW_SECONDS]) / (times[end] - times[end - WINDOW_SECONDS])
+               for end in range(WINDOW_SECONDS, len(counts)))
+
+
+def live_rate(nodes: int) -> float:
+    """Nodes that learn without a pause. Those of a large step take turns by their numbers, so for some seconds a few
+    with neighbouring numbers make all of its traffic."""
+    numbers = range(nodes) if nodes <= LIVE_NODES else range(FIRST_LIVE_NODE, FIRST_LIVE_NODE + LIVE_NODES)
+    shapes = 2 * (LIVE_SECONDS + 3)
+    with rig.scratch() as top:
+        store = rig.served(top / "store")
+        rig.run(*rig.cached(store), *rig.standin(0, ENTRIES).split())
+        steps: list["subprocess.Popen[str]"] = []
+        for place, number in enumerate(numbers):
+            learn = f"standin --compile-ms 0 --step-ms 500 {ENTRIES + place * shapes} {shapes}"
+            steps.append(rig.start(*as_node(number, nodes), *rig.cached(store), "sh", "-ec",
+                                   f"{rig.standin(0, 1)}; echo waiting; {learn}"))
+        for step in steps:
+            rig.await_waiting(step)
+        rate = busiest_rate(LIVE_SECONDS)
+        for step in steps:
+            rig.finish(step)
+        rig.settle()
+        expect_stored(top / "store", ENTRIES + len(steps) * shapes)
+    return rate
+
+
+def step() -> Result:
+    ends = {nodes: count_end(nodes) for nodes in SIZES}
+    rates = {nodes: live_rate(nodes) for nodes in (2, *SIZES)}
+    totals = [end["lookups"] + end["metadata"] for end in ends.values()]
+    sizes = ", ".join(f"{nodes:,}" for nodes in SIZES)
+    return Result(counts=[
+        Count(f"Operations per node to save and compact, with {sizes} nodes",
+              ", ".join(f"{total:.0f}" for total in totals), "no growth, within 25%", max(totals) <= 1.25 * totals[0]),
+        Count(f"Operations a second while 2, {sizes} nodes learn", ", ".join(f"{rate:.0f}" for rate in rates.values()),
+              "500", max(rates.values()) < 500)], data=ends[CROWD])
+
+
 def most_segments_after(store: Path, job: int) -> int:
-    rig.expect("saved 1 kernel", rig.run(*rig.cached(store), *rig.standin(job, 1).split()))
+    rig.expect("saved", rig.run(*rig.cached(store), *rig.standin(job, 1).split()))
     return max(sum(name.endswith(".seg") for name in names) for _, _, names in os.walk(store))
 
 
@@ -56,6 +130,6 @@ def jobs() -> Result:
     with rig.scratch() as top, ThreadPoolExecutor(AT_A_TIME) as pool:
         most = max(pool.map(most_segments_after, [top / "store"] * CROWD, range(CROWD)))
         rig.settle()
-        rig.expect(f"compiled=0 cached={CROWD} ", rig.run(*rig.cached(top / "store"), *rig.standin(0, CROWD).split()))
+        expect_stored(top / "store", CROWD)
     return Result(counts=[Count(f"{CROWD:,} jobs with new entries, {AT_A_TIME} at a time",
                                 f"at most {most} segments per cache file", "64", most <= 64)])

@@ -11,6 +11,7 @@
 #include "agent/loop.h"
 #include "agent/prepare.h"
 #include "agent/remarks.h"
+#include "agent/sharing.h"
 #include "node/tasks.h"
 #include "protocol/control.h"
 #include "transfer/finish.h"
@@ -73,6 +74,7 @@ static void await_recovery(struct agent *agent, int64_t deadline)
 static void settle(struct agent *agent, int64_t deadline)
 {
 	calls_stop(agent);
+	sharing_stop(agent);
 	fetches_abandon(agent);
 	while (child_is_busy(&agent->round) && clock_ms() < deadline)
 		loop_turn(agent, deadline);
@@ -108,9 +110,9 @@ static void finish(struct agent *agent)
 		deadline = step_deadline(step);
 	}
 	report->used |= report->tally.compiled > 0;
-	while (child_is_busy(&agent->saver) && clock_ms() < deadline)
+	while (sharing_is_busy(agent) && clock_ms() < deadline)
 		loop_turn(agent, deadline);
-	child_release(&agent->saver);
+	sharing_abandon(agent);
 	finish_save(step, &agent->run, report, deadline);
 	await_recovery(agent, deadline);
 	remarks_add(agent, deadline);
@@ -134,6 +136,7 @@ void agent_main(const struct step *step, int control_fd)
 		control_send(control_fd, CONTROL_FAILED, 0, err.text);
 		return;
 	}
+	sharing_begin(&agent);
 	start_recovery(&agent);
 	while (agent.phase == AGENT_SERVING)
 		loop_turn(&agent, CLOCK_NEVER);

@@ -3,36 +3,25 @@
 #include "transfer/fetch.h"
 #include "transfer/sources.h"
 #include "util/clock.h"
+#include "util/text.h"
 
 enum {
 	/* One that is killed ends at once, unless it hangs with the store. */
 	KILL_MS = 300
 };
 
-struct fetch *fetches_get(struct agent *agent, const struct client *client)
+static void start(struct agent *agent, struct fetch *fetch, int64_t deadline)
 {
-	const struct build kernels = context_kernel_build(&client->profile.build, &client->profile.context);
-	const struct fetch_request request = { agent->step, &agent->run, client->name, &client->profile,
-					       client->deadline };
+	const struct fetch_request request = { .step = agent->step,
+					       .run = &agent->run,
+					       .process = fetch->process,
+					       .profile = &fetch->profile,
+					       .has_seeds = fetch->has_seeds,
+					       .deadline = deadline };
 	const struct place place = sources_place(agent->step, true);
 	const int keep[] = { RUNDIR_FDS(&agent->run) };
-	bool store_hangs = false;
 
-	list_for_each(fetch, agent->fetches) {
-		if (!strcmp(fetch->kernels.id, kernels.id))
-			return fetch;
-		store_hangs |= fetch->is_overdue && child_is_busy(&fetch->child);
-	}
-	struct fetch *fetch = malloc(sizeof *fetch);
-
-	if (!fetch)
-		return NULL;
-	/* A step waits for a store that does not answer only once. */
-	*fetch = (struct fetch){ .next = agent->fetches,
-				 .library = client->profile.build,
-				 .kernels = kernels,
-				 .deadline = store_hangs ? 0 : client->deadline };
-	agent->fetches = fetch;
+	fetch->retry_at = CLOCK_NEVER;
 	child_start(&fetch->child, &(struct child_work){ .run = fetch_build,
 							 .argument = &request,
 							 .result_size = sizeof(struct fetch_result),
@@ -41,7 +30,48 @@ struct fetch *fetches_get(struct agent *agent, const struct client *client)
 							 .deadline = CLOCK_NEVER,
 							 .place = place.text,
 							 .ends_with_parent = true });
+}
+
+struct fetch *fetches_get(struct agent *agent, const struct client *client)
+{
+	const struct build kernels = context_kernel_build(&client->profile.build, &client->profile.context);
+	bool store_hangs = false;
+
+	list_for_each(fetch, agent->fetches) {
+		if (strcmp(fetch->kernels.id, kernels.id) != 0) {
+			store_hangs |= fetch->is_overdue && child_is_busy(&fetch->child);
+			continue;
+		}
+		/* A failure that was quick costs a new program little to wait for again. */
+		if (agent->phase == AGENT_SERVING && clock_ms() >= fetch->retry_at) {
+			fetch->deadline = client->deadline;
+			start(agent, fetch, client->deadline);
+		}
+		return fetch;
+	}
+	struct fetch *fetch = malloc(sizeof *fetch);
+
+	if (!fetch)
+		return NULL;
+	/* A step waits for a store that does not answer only once. */
+	*fetch = (struct fetch){ .next = agent->fetches,
+				 .number = agent->fetches ? agent->fetches->number + 1 : 0,
+				 .library = client->profile.build,
+				 .kernels = kernels,
+				 .profile = client->profile,
+				 .deadline = store_hangs ? 0 : client->deadline };
+	text_copy(fetch->process, sizeof fetch->process, client->name);
+	agent->fetches = fetch;
+	start(agent, fetch, client->deadline);
 	return fetch;
+}
+
+int64_t fetches_retry_due(const struct agent *agent, const struct fetch *fetch)
+{
+	list_for_each(client, agent->clients)
+		if (client->fetch == fetch && client->stage == STAGE_RUNNING && agent->phase == AGENT_SERVING)
+			return fetch->retry_at;
+	return CLOCK_NEVER;
 }
 
 bool fetches_is_awaited(const struct fetch *fetch, int64_t deadline)
@@ -85,6 +115,9 @@ static void advance(struct agent *agent, struct fetch *fetch)
 		take_result(report, fetch, result);
 	else
 		report_cold(report, NOTE_COMMON_FAULT, "%s", err.text);
+	fetch->has_seeds |= outcome == 0;
+	if (!fetch->is_whole && !result->store_error.refusal)
+		fetch->retry_at = clock_ms() + pace_retry_pause(&agent->pace, ++fetch->failures);
 	report->phase_us[PHASE_FETCH] += clock_us() - fetch->child.started;
 	child_release(&fetch->child);
 	agent->workload.has_news = true;
@@ -92,9 +125,14 @@ static void advance(struct agent *agent, struct fetch *fetch)
 
 void fetches_advance(struct agent *agent)
 {
-	list_for_each(fetch, agent->fetches)
+	list_for_each(fetch, agent->fetches) {
+		if (clock_ms() >= fetches_retry_due(agent, fetch)) {
+			fetch->deadline = step_deadline(agent->step);
+			start(agent, fetch, fetch->deadline);
+		}
 		if (child_is_busy(&fetch->child))
 			advance(agent, fetch);
+	}
 }
 
 void fetches_abandon(struct agent *agent)

@@ -53,6 +53,7 @@ static void wait_for_anything(const struct agent *agent, int64_t deadline)
 	wait_for(&waits, serves && !agent->workload.has_news ? agent->watch_fd : -1);
 	wait_for_child(&waits, &agent->round);
 	wait_for_child(&waits, &agent->saver);
+	wait_for_child(&waits, &agent->courier);
 	wait_until(&waits, rounds_due(agent));
 	wait_until(&waits, sharing_due(agent));
 	list_for_each(call, agent->calls) {
@@ -64,6 +65,7 @@ static void wait_for_anything(const struct agent *agent, int64_t deadline)
 	}
 	list_for_each(fetch, agent->fetches) {
 		wait_for_child(&waits, &fetch->child);
+		wait_until(&waits, fetches_retry_due(agent, fetch));
 		if (child_is_busy(&fetch->child) && !fetch->is_overdue)
 			wait_until(&waits, fetch->deadline);
 	}

@@ -10,8 +10,9 @@ enum {
 	/* To write a segment, and later to merge and remove it. */
 	ADD_COST = 40,
 	USUAL_PUBLISH_COST = 2 * (ADD_COST + LISTING_COST),
+	USUAL_SAVE_COST = 300,
 	/* In a crowd, most of a shelf is new at every look. */
-	CROWDED_LOOK_COST = 3 * LISTING_COST + 16 * OPEN_COST,
+	CROWDED_LOOK_COST = PATH_COST + 3 * LISTING_COST + 16 * OPEN_COST,
 };
 
 enum {
@@ -25,7 +26,12 @@ enum {
 	CREDIT_MS = 1000,
 	/* More than so many take turns, or those that learn in step would all come at once. */
 	SMALL_CROWD = 6,
+	TURN_MS = 1000,
 	LEAST_LOOK_RATE = 40,
+	/* For saving what was shown, and for fetching again. */
+	SPARE_RATE = 30,
+	FIRST_RETRY_MS = 500,
+	MOST_RETRY_DOUBLINGS = 8,
 	WRITERS_HALF_LIFE_MS = 30000,
 };
 
@@ -95,6 +101,31 @@ int64_t pace_next_publish(const struct pace *pace, int64_t waiting_since)
 	return paced <= waiting_since + pace->checkpoint ? paced : pace_next_checkpoint(pace, waiting_since);
 }
 
+int64_t pace_next_save(const struct pace *pace, int64_t waiting_since)
+{
+	const int64_t period = later(pace->checkpoint, round_time(pace->crowd, USUAL_SAVE_COST, SPARE_RATE));
+
+	/* A whole period at least, or the first of a large crowd would save beside their first publishes. */
+	return pace->checkpoint ? next_turn(pace, waiting_since + period, period) : CLOCK_NEVER;
+}
+
+int64_t pace_retry_pause(const struct pace *pace, unsigned failures)
+{
+	const int64_t pause = (int64_t)FIRST_RETRY_MS << earlier(failures, MOST_RETRY_DOUBLINGS);
+
+	return pause + round_time(pace->crowd ? pace->position % pace->crowd : 0, USUAL_SAVE_COST, PACE_PUBLISH_RATE) +
+	       (failures > 1 ? round_time(pace->crowd, USUAL_SAVE_COST, PACE_PUBLISH_RATE) : 0);
+}
+
+struct pace pace_with_bearable_checkpoint(struct pace pace, bool shares)
+{
+	const uint64_t cost = shares ? USUAL_PUBLISH_COST : USUAL_SAVE_COST;
+
+	if (pace.checkpoint)
+		pace.checkpoint = later(pace.checkpoint, round_time(pace.crowd, cost, PACE_RATE - LEAST_LOOK_RATE));
+	return pace;
+}
+
 static unsigned look_rate(const struct pace *pace)
 {
 	const int64_t forced =
@@ -103,26 +134,33 @@ static unsigned look_rate(const struct pace *pace)
 	return (unsigned)later(PACE_RATE - later(forced, PACE_PUBLISH_RATE), LEAST_LOOK_RATE);
 }
 
-int64_t pace_next_look(const struct pace *pace)
+int64_t pace_next_look(const struct pace *pace, int64_t now)
 {
 	const int64_t quiet = earlier((pace->last_look - pace->last_news) / QUIET_RATIO, LONGEST_QUIET_MS);
 	const int64_t soonest = later(pace->last_look + later(quiet, SHORTEST_LOOK_MS), pace->looks_paid);
 
-	return in_turn(pace, soonest, round_time(pace->crowd, CROWDED_LOOK_COST, look_rate(pace)));
+	/* Turns that have passed while no program ran are gone. */
+	return in_turn(pace, later(soonest, now - TURN_MS),
+		       round_time(pace->crowd, CROWDED_LOOK_COST, look_rate(pace)));
 }
 
 static int64_t pay(const struct pace *pace, int64_t paid, const struct errand *errand, unsigned rate)
 {
 	const int64_t price = round_time(crowd_at(pace, errand->ended), pace_operations(&errand->traffic), rate);
 
+	const int64_t failing =
+		errand->failed ? (int64_t)FIRST_RETRY_MS << earlier(pace->failures, MOST_RETRY_DOUBLINGS) : 0;
+
 	/* A file system that answers slowly has a load that we cannot see, and is left alone half of the time. */
-	return later(later(paid, errand->began - CREDIT_MS) + price, errand->ended + (errand->ended - errand->began));
+	return later(later(paid, errand->began - CREDIT_MS) + price,
+		     errand->ended + (errand->ended - errand->began) + failing);
 }
 
 struct pace pace_after_publish(struct pace pace, const struct errand *errand)
 {
 	/* What `checkpoint` forces beyond the rate is no debt: it could never be paid. */
 	pace.publishes_paid = pay(&pace, earlier(pace.publishes_paid, errand->began), errand, PACE_PUBLISH_RATE);
+	pace.failures = errand->failed ? pace.failures + 1 : 0;
 	return pace;
 }
 
@@ -136,6 +174,7 @@ struct pace pace_after_look(struct pace pace, const struct errand *errand)
 	}
 	pace.last_look = errand->began;
 	pace.looks_paid = pay(&pace, pace.looks_paid, errand, look_rate(&pace));
+	pace.failures = errand->failed ? pace.failures + 1 : 0;
 	return pace;
 }
 

@@ -5,7 +5,7 @@
 
 /* Operations a second by a whole crowd, counting every lookup as if nothing were cached. Looks get what is left. */
 enum {
-	PACE_RATE = 430,
+	PACE_RATE = 420,
 	PACE_PUBLISH_RATE = 200
 };
 
@@ -19,6 +19,7 @@ struct pace {
 	int64_t writers_seen;
 	int64_t last_news;
 	int64_t last_look;
+	unsigned failures;		    /* in a row */
 	int64_t publishes_paid, looks_paid; /* when the node's part of each rate has made up for what it has used */
 };
 
@@ -27,6 +28,7 @@ struct errand {
 	int64_t began, ended;
 	struct traffic traffic;
 	uint64_t writers; /* the jobs that a look brought news from */
+	bool failed;
 };
 
 /* For entries that have waited since then; CLOCK_NEVER if they wait for the end. `checkpoint` goes before the rate. */
@@ -35,7 +37,16 @@ int64_t pace_next_publish(const struct pace *pace, int64_t waiting_since);
 /* The same for a node that shares nothing with others: it only keeps to `checkpoint`. */
 int64_t pace_next_checkpoint(const struct pace *pace, int64_t waiting_since);
 
-int64_t pace_next_look(const struct pace *pace);
+/* And when a node that does share also saves them, which is dearer and less urgent. */
+int64_t pace_next_save(const struct pace *pace, int64_t waiting_since);
+
+int64_t pace_next_look(const struct pace *pace, int64_t now);
+
+/* How long to wait after so many fetches in a row have failed. */
+int64_t pace_retry_pause(const struct pace *pace, unsigned failures);
+
+/* Lengthens `checkpoint` as far as the rate demands, for a step that did not choose it. */
+struct pace pace_with_bearable_checkpoint(struct pace pace, bool shares);
 
 struct pace pace_after_publish(struct pace pace, const struct errand *errand);
 struct pace pace_after_look(struct pace pace, const struct errand *errand);

@@ -1,6 +1,7 @@
 /* agent/state.h: all that an agent knows. Only the files of this folder see it. */
 #pragma once
 
+#include "agent/pace.h"
 #include "agent/plan.h"
 #include "node/child.h"
 #include "transfer/process.h"
@@ -15,6 +16,14 @@ struct fetch {
 	int64_t deadline;   /* processes wait for it until then */
 	bool is_overdue, is_whole;
 	uint64_t kernel_count;
+	unsigned number; /* in the order of their starts */
+
+	/* For trying again. */
+	char process[REQUEST_NAME_SIZE];
+	struct profile profile;
+	unsigned failures;
+	int64_t retry_at; /* CLOCK_NEVER unless it has failed */
+	bool has_seeds;
 };
 
 /* A process that has said hello, or a task's cache that is warmed. */
@@ -64,9 +73,12 @@ struct agent {
 	bool needs_space;  /* collecting has stopped until the outbox is saved */
 
 	/* sharing.c */
-	struct child saver;
+	struct pace pace;
+	int64_t epoch; /* the clock_ms() from which it counts */
+	struct child saver, courier;
 	bool outbox_waits;
-	int64_t save_at;
+	int64_t save_at, courier_at;
+	int bell_fd; /* the courier's */
 
 	struct report report;
 };

@@ -95,6 +95,7 @@ static int read_step(struct step *step, char **argv, struct error *err)
 	step->tasks = number(argv, "tasks");
 	step->by_default = number(argv, "by_default");
 	text_copy(context->job, sizeof context->job, step->job);
+	step_set_crowd(step, step->nodes, step->node, number(argv, "array_jobs"));
 	text_copy(context->partition, sizeof context->partition, argument(argv, "partition"));
 	text_copy(context->directory, sizeof context->directory, argument(argv, "directory"));
 	template_set_account(context, argument(argv, "account"), step->settings.account_suffix);

@@ -148,6 +148,14 @@ static int pass_on(int status)
 	return 128 + WTERMSIG(status);
 }
 
+static uint64_t slurm_number(const char *variable)
+{
+	const char *text = getenv(variable);
+	uint64_t number;
+
+	return text && text_to_number(text, &number) ? number : 0;
+}
+
 static int run_main(const struct invocation *invocation)
 {
 	static struct session session = { .step = { .name = "run", .nodes = 1, .tasks = 1, .owns_job = true } };
@@ -165,6 +173,9 @@ static int run_main(const struct invocation *invocation)
 		step->settings.mode = MODE_PERSIST;
 	text_format(step->job, sizeof step->job, "r%.12s", fs_random_name().text);
 	step_identify(step);
+	/* Under srun, each task is a run of its own. */
+	step_set_crowd(step, slurm_number("SLURM_STEP_NUM_TASKS"), slurm_number("SLURM_PROCID"),
+		       slurm_number("SLURM_ARRAY_TASK_COUNT"));
 	environment_withdraw(&environment_of_process);
 	if (step_is(step, MODE_OFF))
 		cli_exec(invocation->operands);

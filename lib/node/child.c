@@ -14,12 +14,15 @@
 
 #include "util/cleanup.h"
 #include "util/clock.h"
+#include "util/heartbeat.h"
 #include "util/process.h"
 #include "util/text.h"
 
-/* One that was left behind gets this long to end its work, should the file system come back. */
 enum {
-	LAST_CHANCE_SECONDS = 600
+	/* One that gets no answer for this long is killed. */
+	LAST_CHANCE_SECONDS = 600,
+	/* One that has had an answer this lately is slow, and keeps no other from the store. */
+	LIVELY_MS = 1000
 };
 
 enum outcome {
@@ -30,6 +33,7 @@ enum outcome {
 
 struct child_memory {
 	volatile enum outcome outcome;
+	volatile int64_t last_heartbeat;
 	struct error err;
 	max_align_t result[];
 };
@@ -71,8 +75,10 @@ static void leave_behind(struct child *child)
 {
 	struct sockaddr_un address;
 	const socklen_t length = marker_address(child->place_hash, &address);
+	const int64_t last = child->memory->last_heartbeat;
+	const bool hangs = !last || clock_ms() - last > LIVELY_MS;
 
-	if (child->marker_fd >= 0 && bind(child->marker_fd, (struct sockaddr *)&address, length) == 0)
+	if (hangs && child->marker_fd >= 0 && bind(child->marker_fd, (struct sockaddr *)&address, length) == 0)
 		listen(child->marker_fd, SOMAXCONN);
 	close_fd(&child->marker_fd);
 	close_fd(&child->done_fd);
@@ -99,7 +105,7 @@ __attribute__((noreturn)) static void be_child(const struct child *child, const 
 	if (getpriority(PRIO_PROCESS, 0) < 0)
 		setpriority(PRIO_PROCESS, 0, 0);
 	if (work->place)
-		alarm(LAST_CHANCE_SECONDS);
+		heartbeat_start(LAST_CHANCE_SECONDS, &child->memory->last_heartbeat);
 
 	const int result = work->run(work->argument, child->memory->result, &child->memory->err);
 	__sync_synchronize();

@@ -2,6 +2,7 @@
 
 #include <xxhash.h>
 
+#include "util/heartbeat.h"
 #include "util/text.h"
 
 enum {
@@ -266,6 +267,7 @@ int cursor_load(struct cursor *cursor, struct error *err)
 	const struct bytes *value = &cursor->head.entry.record.value;
 	const int found = read_value(cursor, err);
 
+	heartbeat();
 	if (found < 0)
 		return -1;
 	if (!found || XXH3_64bits(value->data, value->size) != cursor->head.value_checksum) {

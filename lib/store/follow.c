@@ -3,12 +3,8 @@
 #include "store/index.h"
 #include "store/listing.h"
 
-struct known {
-	struct digest digest;
-	uint64_t generation; /* 0 in a free slot */
-	int64_t time;
-	uint32_t length;
-	bool tombstone;
+enum {
+	LARGEST_FILE = 256 << 20
 };
 
 struct reading {
@@ -22,38 +18,38 @@ void follow_init(struct follow *follow, const struct shelf *shelf)
 }
 
 /* Where the digest is, or would go. Digests are hashes already, and the capacity is a power of two. */
-static struct known *slot_of(const struct follow *follow, struct digest digest)
+static struct met *slot_of(const struct follow *follow, struct digest digest)
 {
 	size_t at = (size_t)get_le64(digest.bytes) & (follow->capacity - 1);
 
-	while (follow->known[at].generation && entry_compare_digests(&digest, &follow->known[at].digest))
+	while (follow->met[at].generation && entry_compare_digests(&digest, &follow->met[at].digest))
 		at = (at + 1) & (follow->capacity - 1);
-	return &follow->known[at];
+	return &follow->met[at];
 }
 
 static int grow(struct follow *follow)
 {
 	struct follow larger = { .capacity = follow->capacity ? 2 * follow->capacity : 256 };
 
-	if (!(larger.known = calloc(larger.capacity, sizeof *larger.known)))
+	if (!(larger.met = calloc(larger.capacity, sizeof *larger.met)))
 		return -1;
 	for (size_t i = 0; i < follow->capacity; i++)
-		if (follow->known[i].generation)
-			*slot_of(&larger, follow->known[i].digest) = follow->known[i];
-	free(follow->known);
-	follow->known = larger.known;
+		if (follow->met[i].generation)
+			*slot_of(&larger, follow->met[i].digest) = follow->met[i];
+	free(follow->met);
+	follow->met = larger.met;
 	follow->capacity = larger.capacity;
 	return 0;
 }
 
-static bool outdates(const struct follow *follow, const struct segment_item *item, const struct known *known)
+static bool outdates(const struct follow *follow, const struct segment_item *item, const struct met *met)
 {
-	if (item->generation != known->generation)
-		return item->generation > known->generation;
-	if (item->tombstone || known->tombstone)
-		return !known->tombstone;
+	if (item->generation != met->generation)
+		return item->generation > met->generation;
+	if (item->tombstone || met->tombstone)
+		return !met->tombstone;
 	/* Which of two tunings wins is for their values to say. Kernels and searches are as good from anyone. */
-	return files_are_tunings(follow->kind) && (item->time != known->time || item->length != known->length);
+	return files_are_tunings(follow->kind) && (item->time != met->time || item->length != met->length);
 }
 
 bool follow_is_news(const struct follow *follow, const struct segment_item *item)
@@ -70,16 +66,16 @@ int follow_note(struct follow *follow, const struct segment_item *item, struct e
 {
 	if (!item->generation || !follow_is_news(follow, item))
 		return 0;
-	if (follow->known_count >= follow->capacity / 4 * 3 && grow(follow) < 0)
+	if (follow->met_count >= follow->capacity / 4 * 3 && grow(follow) < 0)
 		return fail_for_memory(follow, err);
 
-	struct known *known = slot_of(follow, item->digest);
-	follow->known_count += !known->generation;
-	*known = (struct known){ .digest = item->digest,
-				 .generation = item->generation,
-				 .time = item->time,
-				 .length = item->length,
-				 .tombstone = item->tombstone };
+	struct met *met = slot_of(follow, item->digest);
+	follow->met_count += !met->generation;
+	*met = (struct met){ .digest = item->digest,
+			     .generation = item->generation,
+			     .time = item->time,
+			     .length = item->length,
+			     .tombstone = item->tombstone };
 	return 0;
 }
 
@@ -194,13 +190,55 @@ int follow_look(struct follow *follow, const struct store *store, struct look *l
 	return result;
 }
 
+/* The file has the size of the names, the names with a NUL after each, and then the items. */
+int follow_write(const struct follow *follow, const struct dir *dir, const char *name, struct error *err)
+{
+	cleanup(buffer_free) struct buffer content = { 0 };
+	int result = buffer_append(&content, &(uint64_t){ 0 }, sizeof(uint64_t));
+
+	array_for_each(segment, &follow->read)
+		result |= buffer_append(&content, *segment, strlen(*segment) + 1);
+	if (result == 0)
+		put_le64(content.data, content.size);
+	for (size_t i = 0; i < follow->capacity; i++)
+		if (follow->met[i].generation)
+			result |= buffer_append(&content, &follow->met[i], sizeof follow->met[i]);
+	return result < 0 ? fail_for_memory(follow, err) : fs_replace(dir, name, content.data, content.size, err);
+}
+
+int follow_read(struct follow *follow, const struct dir *dir, const char *name, struct error *err)
+{
+	cleanup(buffer_free) struct buffer content = { 0 };
+
+	if (fs_read_file(dir->fd, name, LARGEST_FILE, &content) < 0)
+		return error_at(err, errno, "cannot read", dir, name);
+
+	size_t at = sizeof(uint64_t);
+	const uint64_t names_end = content.size < at ? 0 : get_le64(content.data);
+	for (; at < names_end && at < content.size; at += strlen((const char *)content.data + at) + 1)
+		if (names_add(&follow->read, (const char *)content.data + at) < 0)
+			return fail_for_memory(follow, err);
+	for (struct met met; at + sizeof met <= content.size; at += sizeof met) {
+		memcpy(&met, content.data + at, sizeof met);
+		if (follow_note(follow,
+				&(struct segment_item){ .digest = met.digest,
+							.generation = met.generation,
+							.time = met.time,
+							.length = met.length,
+							.tombstone = met.tombstone },
+				err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
 void follow_free(struct follow *follow)
 {
 	dir_close(&follow->dir);
 	names_free(&follow->read);
-	free(follow->known);
-	follow->known = NULL;
-	follow->known_count = follow->capacity = 0;
+	free(follow->met);
+	follow->met = NULL;
+	follow->met_count = follow->capacity = 0;
 }
 
 struct follow *follows_get(struct follows *follows, const struct shelf *shelf, struct error *err)

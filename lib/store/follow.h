@@ -8,14 +8,21 @@ enum {
 	FOLLOW_MOST_SEGMENTS = 16
 };
 
+struct met {
+	struct digest digest;
+	uint64_t generation; /* 0 in a free slot */
+	int64_t time;
+	uint32_t length, tombstone;
+};
+
 struct follow {
 	struct shelf shelf;
 	enum file_kind kind;
 	struct dir dir;	   /* stays open between looks, as finding it costs several times a listing */
 	struct names read; /* segments that have nothing more to give */
 	/* A hash table of the greatest item of each digest that the node has met. */
-	struct known *known;
-	size_t known_count, capacity;
+	struct met *met;
+	size_t met_count, capacity;
 };
 
 /* What was asked of the file system. The functions add to it. */
@@ -45,6 +52,10 @@ bool follow_is_news(const struct follow *follow, const struct segment_item *item
 /* These tell of an entry, or of all in a segment of the shelf, that the node has met in another way. */
 int follow_note(struct follow *follow, const struct segment_item *item, struct error *err);
 int follow_note_segment(struct follow *follow, struct cursor *cursor, const char *name, struct error *err);
+
+/* Pass what was met to another process, by a local file. follow_read() adds to what `follow` has. */
+int follow_write(const struct follow *follow, const struct dir *dir, const char *name, struct error *err);
+int follow_read(struct follow *follow, const struct dir *dir, const char *name, struct error *err);
 
 void follow_free(struct follow *follow);
 

@@ -2,6 +2,17 @@
 
 #include "store/index.h"
 
+enum {
+	FIRST_BATCH_BYTES = 512 << 10,
+	BATCH_GROWTH = 4
+};
+
+/* An entry that is to be read. */
+struct pick {
+	struct segment_item item;
+	const struct walker *walker;
+};
+
 struct walker {
 	struct index index;
 	struct segment_item item;
@@ -17,6 +28,7 @@ struct moment {
 struct census {
 	ARRAY(struct walker) walkers;
 	ARRAY(struct moment) moments;
+	ARRAY(struct pick) picks;
 	size_t coalesce_at;
 	size_t *culprit;
 };
@@ -27,6 +39,7 @@ static void free_census(struct census *census)
 		index_free(&walker->index);
 	free(census->walkers.items);
 	free(census->moments.items);
+	free(census->picks.items);
 }
 
 static int fail_for_memory(struct error *err)
@@ -58,7 +71,7 @@ static bool precedes(const struct walker *a, const struct walker *b)
 	return a->item.tombstone != b->item.tombstone ? a->item.tombstone : a->item.time < b->item.time;
 }
 
-static int next_winner(struct census *census, struct segment_item *winner, struct error *err)
+static int next_winner(struct census *census, struct pick *winner, struct error *err)
 {
 	const struct walker *first = NULL;
 
@@ -67,9 +80,10 @@ static int next_winner(struct census *census, struct segment_item *winner, struc
 			first = walker;
 	if (!first)
 		return 0;
-	*winner = first->item;
+	*winner = (struct pick){ first->item, first };
 	array_for_each(walker, &census->walkers)
-		if (!walker->ended && !segment_compare_items(&walker->item, winner) && step(census, walker, err) < 0)
+		if (!walker->ended && !segment_compare_items(&walker->item, &winner->item) &&
+		    step(census, walker, err) < 0)
 			return -1;
 	return 1;
 }
@@ -121,12 +135,13 @@ int newest_plan(struct newest *newest, struct merge *layers, size_t count, bool 
 {
 	cleanup(free_census) struct census census = { .culprit = culprit };
 	uint64_t limit = newest->left;
-	struct segment_item item;
+	struct pick pick;
 	int found;
 
 	if (open_walkers(&census, layers, count, err) < 0)
 		return -1;
-	while ((found = next_winner(&census, &item, err)) > 0) {
+	while ((found = next_winner(&census, &pick, err)) > 0) {
+		const struct segment_item item = pick.item;
 		const uint64_t size = (uint64_t)item.length - SEGMENT_HEAD_SIZE;
 
 		if (item.tombstone || (item.switched && !switched) || size > limit)
@@ -148,6 +163,99 @@ int newest_plan(struct newest *newest, struct merge *layers, size_t count, bool 
 		limit -= moment->bytes;
 	}
 	return found;
+}
+
+static int compare_newest_first(const void *a, const void *b)
+{
+	const struct pick *first = a, *second = b;
+
+	if (first->item.time != second->item.time)
+		return first->item.time < second->item.time ? 1 : -1;
+	if (first->walker != second->walker)
+		return first->walker < second->walker ? -1 : 1;
+	return (first->item.offset > second->item.offset) - (first->item.offset < second->item.offset);
+}
+
+static int pick_entries(struct census *census, uint64_t limit, uint64_t *left_out, struct error *err)
+{
+	struct pick winner;
+	size_t kept = 0;
+	int found;
+
+	while ((found = next_winner(census, &winner, err)) > 0) {
+		struct pick *pick = winner.item.tombstone ? &winner : array_add(&census->picks);
+
+		if (!pick)
+			return fail_for_memory(err);
+		*pick = winner;
+	}
+	if (census->picks.count)
+		qsort(census->picks.items, census->picks.count, sizeof winner, compare_newest_first);
+	array_for_each(pick, &census->picks) {
+		const uint64_t size = (uint64_t)pick->item.length - SEGMENT_HEAD_SIZE;
+
+		if (size > limit)
+			continue;
+		limit -= size;
+		census->picks.items[kept++] = *pick;
+	}
+	*left_out = census->picks.count - kept;
+	census->picks.count = kept;
+	return found;
+}
+
+struct delivery {
+	const struct newest_visitor *visitor;
+	size_t layer;
+	bool visitor_failed;
+};
+
+static int deliver(void *context, const struct cursor *at, struct error *err)
+{
+	struct delivery *delivery = context;
+
+	delivery->visitor_failed =
+		delivery->visitor->entry(delivery->visitor->context, &at->head.entry, delivery->layer, err) < 0;
+	return delivery->visitor_failed ? -1 : 0;
+}
+
+static int read_batch(const struct census *census, const struct pick *first, const struct pick *end,
+		      const struct newest_visitor *visitor, struct error *err)
+{
+	array_for_each(walker, &census->walkers) {
+		struct delivery delivery = { .visitor = visitor, .layer = walker->layer };
+		cleanup_items struct items items = { 0 };
+
+		for (const struct pick *pick = first; pick < end; pick++)
+			if (pick->walker == walker && items_add(&items, &pick->item, err) < 0)
+				return -1;
+		if (items_read(items.items, items.count, walker->index.cursor, deliver, &delivery, err) == 0)
+			continue;
+		if (!delivery.visitor_failed)
+			*census->culprit = walker->layer;
+		return -1;
+	}
+	return 0;
+}
+
+int newest_read(struct merge *layers, size_t count, uint64_t limit, struct newest_visitor *visitor, size_t *culprit,
+		struct error *err)
+{
+	cleanup(free_census) struct census census = { .culprit = culprit };
+	uint64_t batch_bytes = FIRST_BATCH_BYTES;
+
+	if (open_walkers(&census, layers, count, err) < 0 || pick_entries(&census, limit, &visitor->left_out, err) < 0)
+		return -1;
+	array_for_each(walker, &census.walkers)
+		if (walker->index.cursor->state == SEGMENT_DAMAGED)
+			return 0;
+	for (size_t first = 0, end = 0; first < census.picks.count; first = end, batch_bytes *= BATCH_GROWTH) {
+		for (uint64_t bytes = 0; end < census.picks.count && bytes < batch_bytes;)
+			bytes += census.picks.items[end++].item.length;
+		if (read_batch(&census, census.picks.items + first, census.picks.items + end, visitor, err) < 0)
+			return -1;
+	}
+	return 1;
 }
 
 bool newest_take(struct newest *newest, const struct entry *entry)

@@ -19,5 +19,16 @@ static inline struct newest newest_all(uint64_t limit)
 int newest_plan(struct newest *newest, struct merge *layers, size_t count, bool switched, size_t *culprit,
 		struct error *err);
 
+struct newest_visitor {
+	int (*entry)(void *context, const struct entry *entry, size_t layer, struct error *err);
+	void *context;
+	uint64_t left_out; /* result */
+};
+
+/* Reads the live entries that fit, the newest first, in batches that grow. The others it does not read. Returns 1, -1,
+ * or 0 before it has read any if an index is damaged. */
+int newest_read(struct merge *layers, size_t count, uint64_t limit, struct newest_visitor *visitor, size_t *culprit,
+		struct error *err);
+
 /* Whether the entry fits, in which case it is counted. The limit holds even where an index was damaged. */
 bool newest_take(struct newest *newest, const struct entry *entry);

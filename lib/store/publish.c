@@ -6,6 +6,8 @@
 #include "store/place.h"
 #include "store/presence.h"
 #include "store/retry.h"
+#include "store/room.h"
+#include "util/heartbeat.h"
 #include "util/text.h"
 
 #define SOURCE "a local segment"
@@ -16,6 +18,11 @@ enum {
 	SEARCHED_SEGMENTS = 16,
 	BYTES_FOR_A_SEGMENT = 256 << 10,
 	MOST_LISTINGS = 3,
+};
+
+/* Between two heartbeats. */
+enum {
+	PIECE_BYTES = 8 << 20
 };
 
 struct publication {
@@ -102,6 +109,7 @@ static int search_segment(struct publication *publication, const struct dir *dir
 {
 	cleanup_cursor struct cursor *cursor = cursor_open(dir, name, &publication->result->shelf, err);
 
+	heartbeat();
 	if (cursor)
 		return presence_search(&publication->search, cursor, err);
 	*lost |= err->code == ENOENT || err->code == ESTALE;
@@ -193,6 +201,17 @@ static int check_twin(struct publication *publication, const struct dir *dir, co
 	return !presence_count(&publication->search, PRESENCE_ABSENT);
 }
 
+static int copy_draft(int fd, const struct draft *draft)
+{
+	for (uint64_t at = 0; at < draft->size; at += PIECE_BYTES) {
+		if (fs_copy_range(fd, draft->fd, at, draft->size - at < PIECE_BYTES ? draft->size - at : PIECE_BYTES) <
+		    0)
+			return -1;
+		heartbeat();
+	}
+	return 0;
+}
+
 /* Returns 1 if the draft was added, under the name that it then has, 0 if another writer had added the same, or -1. */
 static int place_draft(struct publication *publication, const struct dir *dir, struct draft *draft, struct error *err)
 {
@@ -200,7 +219,7 @@ static int place_draft(struct publication *publication, const struct dir *dir, s
 
 	if (place_open(&file, publication->request->store, dir, TEMPORARY_PLAIN, err) < 0)
 		return -1;
-	if (fs_copy_range(file.fd, draft->fd, 0, draft->size) < 0)
+	if (copy_draft(file.fd, draft) < 0)
 		return error_at(err, errno, "cannot write a segment in", dir, NULL);
 	if (place_seal(&file, err) < 0)
 		return -1;

@@ -20,7 +20,7 @@ static int scan_once(const struct store *store, const struct shelf *shelf, const
 	int found, verdict = 0;
 
 	merge_init(&merge, shelf, upkeep->scratch);
-	if (snapshot_merge(store, &merge, CLOCK_NEVER, err) < 0)
+	if (snapshot_merge(store, &merge, NULL, CLOCK_NEVER, err) < 0)
 		return -1;
 	*summary = (struct scan_summary){ .build = merge.build, .segments = merge.inputs, .bytes = merge.bytes };
 	if (visitor->begin && visitor->begin(visitor->context, summary, err) < 0)

@@ -1,7 +1,10 @@
 #include "store/snapshot.h"
 
+#include <pthread.h>
+
 #include "store/retry.h"
 #include "util/clock.h"
+#include "util/heartbeat.h"
 
 enum {
 	/* A listing can miss both a compaction's output and its inputs. One that brings nothing new ends the doubt, but
@@ -10,6 +13,8 @@ enum {
 	ENOUGH_LISTINGS = 4,
 	/* Longer than listings are cached: a name that is still listed by then has no file behind it. */
 	PATIENCE_MS = 5000,
+	/* An open is all waiting, so on a shelf that a crowd has just left, so many are made at once. */
+	OPENS_AT_ONCE = 16,
 };
 
 struct pass {
@@ -23,13 +28,29 @@ static int compare_name(const void *name, const void *item)
 	return strcmp(name, *(char *const *)item);
 }
 
-/* Returns 1 if the name is dealt with, 0 if its file is lost, or -1. */
-static int visit(struct snapshot *snapshot, const char *name, struct error *err)
-{
-	cleanup_cursor struct cursor *cursor = cursor_open(snapshot->dir, name, snapshot->shelf, err);
+struct opening {
+	const struct snapshot *snapshot;
+	const char *name;
+	struct cursor *cursor;
+	struct error err;
+	pthread_t thread;
+	bool has_thread;
+};
 
-	if (cursor)
-		return snapshot->segment(snapshot->context, &cursor, err) < 0 ? -1 : 1;
+static void *open_segment(void *context)
+{
+	struct opening *opening = context;
+
+	opening->cursor = cursor_open(opening->snapshot->dir, opening->name, opening->snapshot->shelf, &opening->err);
+	return NULL;
+}
+
+/* Returns 1 if the name is dealt with, 0 if its file is lost, or -1. */
+static int visit(struct snapshot *snapshot, struct opening *opening, struct error *err)
+{
+	if (opening->cursor)
+		return snapshot->segment(snapshot->context, &opening->cursor, err) < 0 ? -1 : 1;
+	*err = opening->err;
 	if (err->code == ENOENT || err->code == ESTALE)
 		return 0;
 	if (err->code == EPERM && snapshot->refused)
@@ -39,10 +60,49 @@ static int visit(struct snapshot *snapshot, const char *name, struct error *err)
 	return 1;
 }
 
+static int take_opening(struct snapshot *snapshot, struct opening *opening, struct names *seen, struct pass *pass,
+			struct error *err)
+{
+	const int done = visit(snapshot, opening, err);
+
+	if (done < 0)
+		return -1;
+	heartbeat();
+	if (!done && err->code == ESTALE)
+		pass->stale = *err;
+	if (names_add(done ? seen : &pass->lost, opening->name) < 0)
+		return error_at(err, ENOMEM, "cannot list", snapshot->dir, NULL);
+	pass->opened += (size_t)done;
+	return 0;
+}
+
+static int visit_together(struct snapshot *snapshot, char *const *names, size_t count, struct names *seen,
+			  struct pass *pass, struct error *err)
+{
+	struct opening openings[OPENS_AT_ONCE];
+	int result = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		openings[i] = (struct opening){ .snapshot = snapshot, .name = names[i] };
+		openings[i].has_thread = i && !pthread_create(&openings[i].thread, NULL, open_segment, &openings[i]);
+	}
+	for (size_t i = 0; i < count; i++) {
+		if (openings[i].has_thread)
+			pthread_join(openings[i].thread, NULL);
+		else
+			open_segment(&openings[i]);
+	}
+	for (size_t i = 0; i < count; i++) {
+		if (result == 0)
+			result = take_opening(snapshot, &openings[i], seen, pass, err);
+		cursor_free(&openings[i].cursor);
+	}
+	return result;
+}
+
 static int run_pass(struct snapshot *snapshot, struct names *seen, struct pass *pass, struct error *err)
 {
-	cleanup(names_free) struct names names = { 0 };
-	const size_t sorted = seen->count;
+	cleanup(names_free) struct names names = { 0 }, unseen = { 0 };
 
 	names_sort(seen);
 	if (dir_list(snapshot->dir, &names, err) < 0 && err->code != ENOENT)
@@ -50,20 +110,18 @@ static int run_pass(struct snapshot *snapshot, struct names *seen, struct pass *
 	names_sort(&names);
 	array_for_each(name, &names) {
 		/* A listing of a changing directory may repeat a name. */
-		if (!segment_is_name(*name) || (name > names.items && !strcmp(name[-1], *name)))
+		if (!segment_is_name(*name) || (name > names.items && !strcmp(name[-1], *name)) ||
+		    (seen->count && bsearch(*name, seen->items, seen->count, sizeof *seen->items, compare_name)))
 			continue;
-		if (sorted && bsearch(*name, seen->items, sorted, sizeof *seen->items, compare_name))
-			continue;
-
-		const int done = visit(snapshot, *name, err);
-		if (done < 0)
-			return -1;
-		if (!done && err->code == ESTALE)
-			pass->stale = *err;
-		if (names_add(done ? seen : &pass->lost, *name) < 0)
+		if (names_add(&unseen, *name) < 0)
 			return error_at(err, ENOMEM, "cannot list", snapshot->dir, NULL);
-		pass->opened += (size_t)done;
 	}
+
+	const size_t width = unseen.count > OPENS_AT_ONCE ? OPENS_AT_ONCE : 1;
+	for (size_t first = 0; first < unseen.count; first += width)
+		if (visit_together(snapshot, unseen.items + first,
+				   unseen.count - first < width ? unseen.count - first : width, seen, pass, err) < 0)
+			return -1;
 	return 0;
 }
 
@@ -120,19 +178,30 @@ int snapshot_take(struct snapshot *snapshot, struct error *err)
 	}
 }
 
-static int add_to_merge(void *merge, struct cursor **cursor, struct error *err)
+struct takers {
+	struct merge *merge;
+	struct follow *met;
+};
+
+static int add_to_merge(void *context, struct cursor **cursor, struct error *err)
 {
-	return merge_add(merge, cursor, err);
+	const struct takers *takers = context;
+
+	if (takers->met && follow_note_segment(takers->met, *cursor, (*cursor)->name, err) < 0)
+		return -1;
+	return merge_add(takers->merge, cursor, err);
 }
 
-int snapshot_merge(const struct store *store, struct merge *merge, int64_t deadline, struct error *err)
+int snapshot_merge(const struct store *store, struct merge *merge, struct follow *met, int64_t deadline,
+		   struct error *err)
 {
+	struct takers takers = { merge, met };
 	cleanup_dir struct dir dir = DIR_CLOSED;
 	struct snapshot snapshot = { .dir = &dir,
 				     .shelf = &merge->shelf,
 				     .deadline = deadline,
 				     .segment = add_to_merge,
-				     .context = merge,
+				     .context = &takers,
 				     .faults = &merge->faults };
 
 	if (layout_open_shelf(store, &merge->shelf, &dir, err) < 0)

@@ -1,6 +1,6 @@
 /* store/snapshot.h: opens every segment of a shelf once, while others add, merge and delete them. */
 #pragma once
-#include "store/cursor.h"
+#include "store/follow.h"
 #include "store/merge.h"
 
 struct snapshot {
@@ -20,5 +20,7 @@ struct snapshot {
 /* The visited segments hold all that the shelf held at the start. */
 int snapshot_take(struct snapshot *snapshot, struct error *err);
 
-/* Adds a snapshot of the merge's shelf, if there is such a shelf, to the merge. */
-int snapshot_merge(const struct store *store, struct merge *merge, int64_t deadline, struct error *err);
+/* Adds a snapshot of the merge's shelf, if there is such a shelf, to the merge. `met`, unless NULL,
+ * is told of all that the indexes name. */
+int snapshot_merge(const struct store *store, struct merge *merge, struct follow *met, int64_t deadline,
+		   struct error *err);

@@ -3,6 +3,15 @@
 #include "store/newest.h"
 #include "store/retry.h"
 #include "store/snapshot.h"
+#include "util/clock.h"
+
+enum {
+	/* Less is read in seconds from the slowest store. */
+	LARGE_BYTES = 4 << 20,
+	SAMPLE_BYTES = 256 << 10,
+	/* About what a node can take in, however quick the store is. */
+	MOST_BYTES_A_MS = 100 << 10,
+};
 
 /* Layer 0 is the store, and the seeds follow. */
 struct layer {
@@ -107,13 +116,63 @@ static int open_layers(struct view *view, uint64_t *bytes, struct error *err)
 		const struct store *store = i ? &request->seeds[i - 1] : request->store;
 
 		if (store && !view->layers[i].dropped &&
-		    snapshot_merge(store, &view->merges[i], request->deadline, err) < 0) {
+		    snapshot_merge(store, &view->merges[i], i ? NULL : request->met, request->deadline, err) < 0) {
 			view->culprit = i;
 			return -1;
 		}
 		*bytes += view->merges[i].bytes;
 	}
 	return 0;
+}
+
+/* Times one read, in the largest segment. */
+static bool is_slow(const struct view *view, uint64_t bytes)
+{
+	const struct cursor *largest = NULL;
+	struct error ignored;
+
+	for (size_t layer = 0; layer < view->count; layer++)
+		for (size_t i = 0; i < view->merges[layer].count; i++)
+			if (!largest || view->merges[layer].heap[i].cursor->status.st_size > largest->status.st_size)
+				largest = view->merges[layer].heap[i].cursor;
+
+	cleanup_free void *sample = largest && bytes > LARGE_BYTES ? malloc(SAMPLE_BYTES) : NULL;
+	if (!sample)
+		return false;
+
+	const int64_t start = clock_us();
+	cursor_read(largest, sample, SAMPLE_BYTES, (uint64_t)largest->status.st_size / 2, &ignored);
+
+	const int64_t expected_ms =
+		(clock_us() - start) * (int64_t)(bytes / SAMPLE_BYTES) / 1000 + (int64_t)(bytes / MOST_BYTES_A_MS);
+	return clock_ms() + 3 * expected_ms > view->request->deadline;
+}
+
+static int serve_newest(void *context, const struct entry *entry, size_t layer, struct error *err)
+{
+	const struct view_visitor *visitor = ((const struct view *)context)->visitor;
+	const struct view_item item = {
+		.key = entry->record.key, .served = entry, .generation = layer ? 0 : entry->generation, .fits = true
+	};
+
+	return visitor->item(visitor->context, &item, err);
+}
+
+/* Returns 1 if it has read all that it should, 0 if it has read nothing, or -1. */
+static int try_newest_first(struct view *view, uint64_t bytes, uint64_t limit, struct error *err)
+{
+	struct newest_visitor visitor = { .entry = serve_newest, .context = view };
+	uint64_t *unread = view->request->unread;
+
+	if (!unread || files_kind(view->request->shelf.file) != FILE_KERNELS)
+		return 0;
+	*unread = 0;
+	if (limit >= bytes && !is_slow(view, bytes))
+		return 0;
+
+	const int result = newest_read(view->merges, view->count, limit, &visitor, &view->culprit, err);
+	*unread = result > 0 ? visitor.left_out : 0;
+	return result;
 }
 
 static int read_once(struct view *view, struct error *err)
@@ -128,6 +187,9 @@ static int read_once(struct view *view, struct error *err)
 	    (view->visitor->begin && view->visitor->begin(view->visitor->context, bytes, &limit, err) < 0))
 		return -1;
 
+	const int read = try_newest_first(view, bytes, limit, err);
+	if (read)
+		return read < 0 ? -1 : 0;
 	view->newest = newest_all(limit);
 	if (limit < bytes && newest_plan(&view->newest, view->merges, view->count,
 					 !view->request->switches || *view->request->switches, &view->culprit, err) < 0)

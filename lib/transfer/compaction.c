@@ -4,25 +4,25 @@
 #include <sys/resource.h>
 
 #include "store/compact.h"
+#include "util/heartbeat.h"
 #include "util/process.h"
 
 enum {
-	LONGEST_SECONDS = 3600,
+	PATIENCE_SECONDS = 600,
 	NICENESS = 10
 };
 
-void compaction_start(const struct step *step, struct store *store, const struct shelf *shelf)
+void compaction_start(struct store *store, const struct shelf *shelf)
 {
 	struct compact_result result;
 	struct error err;
 
-	(void)step;
 	if (store->root.fd < 0 || process_detach() != 0)
 		return;
 	process_close_others(&store->root.fd, 1);
 	prctl(PR_SET_NAME, "miopen-compact");
 	setpriority(PRIO_PROCESS, 0, NICENESS);
-	alarm(LONGEST_SECONDS);
+	heartbeat_start(PATIENCE_SECONDS, NULL);
 	/* A failure loses nothing, and the next step tries again. */
 	_exit(compact_shelf(store, shelf, false, &result, &err) < 0);
 }

@@ -8,6 +8,7 @@
 #include "transfer/baseline.h"
 #include "transfer/cause.h"
 #include "transfer/compaction.h"
+#include "transfer/follow.h"
 #include "transfer/sources.h"
 #include "transfer/stock.h"
 #include "transfer/system.h"
@@ -18,7 +19,9 @@
 #include <sys/stat.h>
 
 enum {
-	FINISHING_MS = 300, /* for handing over what there is before the deadline */
+	/* For handing over what there is before the deadline, also if one more read of a slow store comes first. */
+	FINISHING_MS = 300,
+	FINISHING_PART = 12,
 	LATE_BATCH_MS = 1000,
 	LATE_BATCH_BYTES = 6 << 20,
 	LARGE_BYTES = 4 << 20,
@@ -45,8 +48,8 @@ struct fetch {
 	int64_t hand_over_at;
 	bool is_full;
 
-	struct baseline generations;
-	uint64_t entries, bytes, left_out;
+	struct follow met;
+	uint64_t entries, bytes, left_out, unread;
 };
 
 static void fetch_free(struct fetch *fetch)
@@ -56,7 +59,7 @@ static void fetch_free(struct fetch *fetch)
 		unlink(fetch->temporary);
 	claim_less(fetch->request->run, fetch->kernels.text, fetch->claimed);
 	spool_free(&fetch->spool);
-	baseline_free(&fetch->generations);
+	follow_free(&fetch->met);
 	dir_close(&fetch->dir);
 	dir_close(&fetch->stock);
 }
@@ -71,6 +74,21 @@ static uint64_t halves_needed(const struct fetch *fetch)
 	return system_can_share(fetch->process, fetch->file) ? 2 : 2 + 4 * tasks;
 }
 
+/* Also of kernels that do not fit or come too late: one that is compiled again counts as new, and comes first next
+ * time. */
+static int write_generations(const struct fetch *fetch, struct error *err)
+{
+	cleanup(baseline_free) struct baseline generations = { 0 };
+
+	for (const struct met *met = fetch->met.met; met && met < fetch->met.met + fetch->met.capacity; met++)
+		if (met->generation &&
+		    baseline_add(&generations,
+				 &(struct baseline_item){ .digest = met->digest, .generation = met->generation },
+				 err) < 0)
+			return -1;
+	return generations.count ? baseline_write(&generations, &fetch->dir, GENERATIONS_FILE, err) : 0;
+}
+
 static int begin(void *context, uint64_t bytes, uint64_t *limit, struct error *err)
 {
 	struct fetch *fetch = context;
@@ -81,6 +99,8 @@ static int begin(void *context, uint64_t bytes, uint64_t *limit, struct error *e
 	if (!bytes)
 		return 0;
 	if (fetch->dir.fd < 0 && stock_open_file(&fetch->dir, &fetch->stock, fetch->file, err) < 0)
+		return -1;
+	if (kernels && step_is(fetch->request->step, MODE_PERSIST) && write_generations(fetch, err) < 0)
 		return -1;
 	const uint64_t own = kernels ? stock_kernel_bytes(bytes) + EMPTY_DATABASE_BYTES : bytes;
 	const uint64_t wanted = own * halves_needed(fetch) / 2;
@@ -148,7 +168,7 @@ static int hand_over(struct fetch *fetch, struct error *err)
 	spool_free(&fetch->spool);
 	if (fetch->hand_over_at <= clock_ms())
 		fetch->hand_over_at = clock_ms() + LATE_BATCH_MS;
-	return fetch->generations.count ? baseline_write(&fetch->generations, &fetch->dir, GENERATIONS_FILE, err) : 0;
+	return 0;
 }
 
 static int add_kernel(struct fetch *fetch, const struct record *record, struct error *err)
@@ -182,13 +202,6 @@ static int add_item(void *context, const struct view_item *item, struct error *e
 		result = spool_entry(fetch, &entry, err);
 	else if (takes)
 		result = add_kernel(fetch, &entry.record, err);
-	/* Also of a kernel that was left out: if it is compiled again, it counts as new. */
-	if (result == 0 && fetch->kind == FILE_KERNELS && item->generation &&
-	    step_is(fetch->request->step, MODE_PERSIST))
-		result = baseline_add(&fetch->generations,
-				      &(struct baseline_item){ .digest = entry_digest(item->key, (struct bytes){ 0 }),
-							       .generation = item->generation },
-				      err);
 	if (result < 0 || (clock_ms() < fetch->hand_over_at &&
 			   (fetch->kind != FILE_KERNELS || fetch->batch_bytes < LATE_BATCH_BYTES)))
 		return result;
@@ -234,33 +247,40 @@ static int fetch_file(const struct fetch_request *request, const struct process 
 						   .kind = files_kind(file),
 						   .stock = DIR_CLOSED,
 						   .dir = DIR_CLOSED,
-						   .hand_over_at = request->deadline - FINISHING_MS };
+						   .met.dir = DIR_CLOSED,
+						   .hand_over_at =
+							   request->deadline - FINISHING_MS -
+							   (int64_t)step->settings.deadline * 1000 / FINISHING_PART };
 	struct view_request view = { .store = &sources->store,
 				     .seeds = sources->seeds,
-				     .seed_count = sources->seed_count,
+				     .seed_count = request->has_seeds ? 0 : sources->seed_count,
+				     .unread = &fetch.unread,
 				     .scratch = &request->run->work,
 				     .deadline = request->deadline - FINISHING_MS };
-	size_t segments;
 
 	if (fetch.kind == FILE_KERNELS)
 		fetch.build = context_kernel_build(&profile->build, &profile->context);
 	text_copy(view.shelf.name, sizeof view.shelf.name, step->settings.name);
 	text_copy(view.shelf.file, sizeof view.shelf.file, file);
 	text_copy(view.shelf.build, sizeof view.shelf.build, fetch.build.id);
+	follow_init(&fetch.met, &view.shelf);
+	if (step_follows(step) || step_is(step, MODE_PERSIST))
+		view.met = &fetch.met;
 	if (stock_open(&fetch.stock, request->run, fetch.build.id, err) < 0)
 		return -1;
 	if (fetch.kind == FILE_KERNELS)
 		fetch.kernels = stock_kernels(&fetch.stock, file);
 	else
 		text_format(fetch.kernels.text, sizeof fetch.kernels.text, "%s/%s", fetch.stock.path, file);
-	if (view_read(&view, &(struct view_visitor){ begin, add_item, note_damage, &fetch }, &segments, err) < 0 ||
-	    hand_over(&fetch, err) < 0)
+	if (view_read(&view, &(struct view_visitor){ begin, add_item, note_damage, &fetch }, NULL, err) < 0 ||
+	    hand_over(&fetch, err) < 0 || (step_follows(step) && follower_hand_over(request->run, &fetch.met, err) < 0))
 		return -1;
+	fetch.left_out += fetch.unread;
 	describe(&fetch);
 	cause_add_to_supply(supply, file, fetch.entries + fetch.left_out);
-	/* A job that only reads must tidy too, or the segments of one very large job would stay for ever. */
-	if (step_is(step, MODE_PERSIST) && (compact_is_due(segments) || result->is_late))
-		compaction_start(step, &sources->store, &view.shelf);
+	/* A job that learns nothing must tidy too, in case the compactions of a very large one were cut short. */
+	if (step_is(step, MODE_PERSIST) && !step->node && compact_is_due(fetch.met.read.count))
+		compaction_start(&sources->store, &view.shelf);
 	return 0;
 }
 

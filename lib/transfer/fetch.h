@@ -9,6 +9,7 @@ struct fetch_request {
 	const struct rundir *run;
 	const char *process;	       /* the first that needs it */
 	const struct profile *profile; /* and its profile */
+	bool has_seeds;		       /* an earlier fetch has read them, and only the store failed */
 	int64_t deadline;	       /* at which the processes go on with what there is */
 };
 

@@ -97,6 +97,15 @@ static uint64_t kept_by_others(const struct rundir *run)
 	return bytes;
 }
 
+bool finish_is_expired(const struct rundir *run)
+{
+	struct stat status;
+
+	return (fstatat(run->top.fd, KEPT_FILE, &status, AT_SYMLINK_NOFOLLOW) == 0 ||
+		fstat(run->top.fd, &status) == 0) &&
+	       time(NULL) - status.st_mtime > KEPT_SECONDS;
+}
+
 static bool is_worth_keeping(const struct rundir *run)
 {
 	const uint64_t bytes = outbox_bytes(run);

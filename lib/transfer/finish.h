@@ -21,3 +21,5 @@ void finish_clean(const struct step *step, const struct rundir *run);
 
 /* Whether the directory was finished before, and holds only such entries. */
 bool finish_is_kept(const struct rundir *run);
+/* Whether it has waited for longer than entries are kept. */
+bool finish_is_expired(const struct rundir *run);

@@ -255,7 +255,7 @@ static int save_group(struct round *round, const struct group *group, struct err
 		give_up(result, err);
 	remove_names(round->request->run, group->names, group->name_count);
 	if (published.crowded)
-		compaction_start(round->request->step, round->store, &published.shelf);
+		compaction_start(round->store, &published.shelf);
 	return 0;
 }
 
@@ -301,7 +301,7 @@ static int show_group(struct round *round, const struct group *group, struct err
 			return -1;
 	}
 	if (published.crowded)
-		compaction_start(round->request->step, round->store, &published.shelf);
+		compaction_start(round->store, &published.shelf);
 	for (size_t i = 0; i < group->name_count; i++)
 		if (names_add(&sharing->shown, group->names[i]) < 0)
 			return error_at(err, ENOMEM, "cannot list", &round->request->run->outbox, NULL);
@@ -313,6 +313,23 @@ static int compare_name(const void *name, const void *item)
 	return strcmp(name, *(char *const *)item);
 }
 
+static bool is_among(const struct names *sorted, const char *name)
+{
+	return sorted->count && bsearch(name, sorted->items, sorted->count, sizeof *sorted->items, compare_name);
+}
+
+bool outbox_has_unshown(const struct rundir *run, const struct outbox_sharing *sharing)
+{
+	cleanup(names_free) struct names all = { 0 };
+	struct error ignored;
+
+	dir_list(&run->outbox, &all, &ignored);
+	array_for_each(name, &all)
+		if (!is_among(&sharing->shown, *name))
+			return true;
+	return false;
+}
+
 int outbox_show(const struct outbox_request *request, struct outbox_sharing *sharing, struct error *err)
 {
 	cleanup(names_free) struct names all = { 0 }, unseen = { 0 }, before = sharing->shown;
@@ -322,19 +339,17 @@ int outbox_show(const struct outbox_request *request, struct outbox_sharing *sha
 	if (dir_list(outbox, &all, err) < 0)
 		return -1;
 	names_sort(&all);
-	names_sort(&before);
-	array_for_each(name, &all) {
-		const bool is_shown =
-			before.count && bsearch(*name, before.items, before.count, sizeof *name, compare_name);
-
-		if (names_add(is_shown ? &sharing->shown : &unseen, *name) < 0)
+	array_for_each(name, &all)
+		if (names_add(is_among(&before, *name) ? &sharing->shown : &unseen, *name) < 0)
 			return error_at(err, ENOMEM, "cannot list", outbox, NULL);
-	}
 
 	struct round round = {
 		.request = request, .store = sharing->store, .names = &unseen, .send = show_group, .context = sharing
 	};
-	return run_round(&round, err);
+	const int result = run_round(&round, err);
+
+	names_sort(&sharing->shown);
+	return result;
 }
 
 void outbox_start_save(struct child *child, const struct step *step, const struct rundir *run, int64_t deadline)

@@ -33,9 +33,11 @@ int outbox_save(const void *request, void *result, struct error *err);
 struct outbox_sharing {
 	struct store *store;
 	struct follows *follows;
-	struct names shown; /* the outbox's segments that others can see already */
+	struct names shown; /* the outbox's segments that others can see already, sorted */
 	struct traffic traffic;
 };
+
+bool outbox_has_unshown(const struct rundir *run, const struct outbox_sharing *sharing);
 
 /* Lets other nodes see what waits, in the same order. It all stays in the outbox, as it is not saved yet. */
 int outbox_show(const struct outbox_request *request, struct outbox_sharing *sharing, struct error *err);

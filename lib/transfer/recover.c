@@ -3,6 +3,7 @@
 #include "node/sysdb.h"
 #include "node/tasks.h"
 #include "transfer/finish.h"
+#include "transfer/outbox.h"
 #include "util/clock.h"
 #include "util/text.h"
 
@@ -28,8 +29,14 @@ static void recover_run(const struct search *search, const struct rundir *run)
 
 	if (kept && !search->retries)
 		return;
-	if (rundir_read_settings(run, &step, &err) < 0)
+	const bool has_settings = rundir_read_settings(run, &step, &err) == 0;
+	const bool may_pass = !has_settings && err.code != ENOENT && err.code != EINVAL && err.code != ELOOP;
+
+	if (!has_settings)
 		step.settings.mode = MODE_OFF;
+	/* Entries cannot be saved without their settings, but a later recovery may be able to read those. */
+	if (!step_is(&step, MODE_PERSIST) && (may_pass || outbox_bytes(run)) && !finish_is_expired(run))
+		return;
 	/* What there was no time to collect stays as it is, for the next recovery. */
 	if (!kept && !step_is(&step, MODE_OFF) &&
 	    finish_collect(&step, run, search->report, search->deadline) == FINISH_LATE)

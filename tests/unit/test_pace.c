@@ -27,7 +27,7 @@ static void keep_longest(int64_t *longest, int64_t time)
 static void simulate_publishes(struct pace pace, int64_t learning_ms, struct load *load)
 {
 	for (int64_t since = 0, at; (at = pace_next_publish(&pace, since)) < SECONDS * 1000;) {
-		const struct errand errand = { at, at + ERRAND_MS, { .listings = 2, .added = 2 }, 0 };
+		const struct errand errand = { at, at + ERRAND_MS, { .listings = 2, .added = 2 }, 0, false };
 
 		count(load, &errand);
 		keep_longest(&load->longest_wait, at - since);
@@ -42,13 +42,14 @@ static void simulate_looks(struct pace pace, int64_t learning_ms, struct load *l
 	const int64_t round = (int64_t)pace.crowd * 90 * 1000 / PACE_PUBLISH_RATE;
 	const int64_t period = round > learning_ms ? round : learning_ms;
 
-	for (int64_t at; (at = pace_next_look(&pace)) < SECONDS * 1000;) {
+	for (int64_t at; (at = pace_next_look(&pace, 0)) < SECONDS * 1000;) {
 		const int64_t others = (int64_t)pace.crowd - 1;
 		const int64_t added = at * others / period - pace.last_look * others / period;
 		const struct errand errand = { at,
 					       at + ERRAND_MS,
 					       { .listings = 3, .opened = 2 * (unsigned)(added < 8 ? added : 8) },
-					       added > 0 };
+					       added > 0,
+					       false };
 
 		count(load, &errand);
 		keep_longest(&load->longest_blindness, at - pace.last_look);
@@ -80,8 +81,8 @@ static void a_crowd_of_any_size_stays_under_500_operations_a_second(void **state
 
 	(void)state;
 	for (size_t i = 0; i < COUNT_OF(crowds); i++) {
-		const int64_t checkpoint = crowds[i] > 1000 ? 12 * CHECKPOINT_MS : CHECKPOINT_MS;
-
+		const struct pace usual = { .crowd = crowds[i], .checkpoint = CHECKPOINT_MS };
+		const int64_t checkpoint = pace_with_bearable_checkpoint(usual, true).checkpoint;
 		const uint64_t rate = simulate(crowds[i], checkpoint, 100, &load);
 
 		print_message("a crowd of %u: at most %u a second\n", (unsigned)crowds[i], (unsigned)rate);
@@ -117,7 +118,7 @@ static void no_entry_waits_longer_than_the_checkpoint_and_0_means_the_end(void *
 static int64_t pause_after(struct pace *pace, const struct errand *errand)
 {
 	*pace = pace_after_look(*pace, errand);
-	return pace_next_look(pace) - errand->began;
+	return pace_next_look(pace, errand->ended) - errand->began;
 }
 
 static void looks_grow_rare_without_news_and_quick_again_with_it(void **state)
@@ -128,10 +129,10 @@ static void looks_grow_rare_without_news_and_quick_again_with_it(void **state)
 
 	(void)state;
 	for (; at < 24 * 3600 * 1000; looks++)
-		at += pause_after(&pace, &(struct errand){ at, at + 1, { .listings = 3 }, 0 });
+		at += pause_after(&pace, &(struct errand){ at, at + 1, { .listings = 3 }, 0, false });
 	assert_between(looks, 100, 500);
 	pace = pace_after_news(pace, pace.last_look + 5);
-	assert_between(pace_next_look(&pace) - pace.last_look, 1, 500);
+	assert_between(pace_next_look(&pace, 0) - pace.last_look, 1, 500);
 }
 
 static void a_busy_or_slow_store_is_asked_less_often(void **state)
@@ -139,11 +140,11 @@ static void a_busy_or_slow_store_is_asked_less_often(void **state)
 	struct pace pace = { .crowd = 1 };
 
 	(void)state;
-	assert_between(pause_after(&pace, &(struct errand){ 0, 4000, { .listings = 3 }, 1 }), 8000, 9000);
+	assert_between(pause_after(&pace, &(struct errand){ 0, 4000, { .listings = 3 }, 1, false }), 8000, 9000);
 	/* Jobs that know nothing of each other. */
-	assert_between(pause_after(&pace, &(struct errand){ 9000, 9001, { .opened = 16 }, 500 }),
+	assert_between(pause_after(&pace, &(struct errand){ 9000, 9001, { .opened = 16 }, 500, false }),
 		       500 * 112 * 1000 / 500, INT32_MAX);
-	assert_between(pause_after(&pace, &(struct errand){ 900000, 900001, { .opened = 1 }, 1 }), 1, 500);
+	assert_between(pause_after(&pace, &(struct errand){ 900000, 900001, { .opened = 1 }, 1, false }), 1, 500);
 }
 
 int main(void)
