@@ -17,7 +17,8 @@ def make_parts(machine: str, rows: dict[str, Result]) -> dict[str, str]:
         "machine": f"{machine}.\nThe load average as each row began was {min(loads):.1f} to {max(loads):.1f}.{untried}",
         "times": markdown(times_table(results)),
         "counts": markdown(counts_table(results)),
-        "projection": markdown(project(rows["operations"].data)) if rows["operations"].data else "Not tried.",
+        "projection": markdown(project(rows["operations"].data, rows["step"].data))
+        if rows["operations"].data and rows["step"].data else "Not tried.",
     }
     return parts | {name: markdown(rows[name].table) if rows[name].table else "Not tried."
                     for name in ("chain", "space", "operations")}

@@ -11,8 +11,8 @@ from figures import Count, Result
 CROWD, AT_A_TIME, ENTRIES = 1000, 8, 4
 SIZES = (10, 100, CROWD)
 LIVE_NODES, LIVE_SECONDS, WINDOW_SECONDS = 12, 12, 4
-# Turns begin with the step. A live node is numbered from here, so that its first comes after all have started.
-FIRST_LIVE_NODE = 8
+# Node 0 has had its first turn before it has learned anything.
+FIRST_LIVE_NODE = 1
 
 
 def as_node(number: int, nodes: int) -> list[str]:
@@ -71,8 +71,7 @@ def count_end(nodes: int) -> dict[str, float]:
         names = [name for name, _ in rig.take_operations()]
         expect_stored(top / "store", ENTRIES + 2 * nodes)
         lookups, data = names.count("getattr"), names.count("read") + names.count("write")
-        return {"lookups": lookups / nodes, "metadata": (len(names) - lookups - data) / nodes,
-                "bytes": rig.store_bytes(top / "store") / nodes}
+        return {"lookups": lookups / nodes, "metadata": (len(names) - lookups - data) / nodes}
 
 
 def busiest_rate(seconds: int) -> float:
@@ -118,7 +117,7 @@ def step() -> Result:
         Count(f"Operations per node to save and compact, with {sizes} nodes",
               ", ".join(f"{total:.0f}" for total in totals), "no growth, within 25%", max(totals) <= 1.25 * totals[0]),
         Count(f"Operations a second while 2, {sizes} nodes learn", ", ".join(f"{rate:.0f}" for rate in rates.values()),
-              "500", max(rates.values()) < 500)], data=ends[CROWD])
+              "500", max(rates.values()) < 500)], data={**ends[CROWD], "rate": rates[CROWD]})
 
 
 def most_segments_after(store: Path, job: int) -> int:

@@ -31,10 +31,10 @@ def is_asleep(pid: int) -> bool:
 
 def idle_checkpoints(store: Path) -> Count:
     with rig.closed_gate() as wait:
-        step = rig.start(*rig.srun(store, 8, ",checkpoint=1"), "sh", "-ec", f"{rig.standin(0, 10)}; {wait}")
+        step = rig.start(*rig.srun(store, 8, ",checkpoint=1,share=node"), "sh", "-ec", f"{rig.standin(0, 10)}; {wait}")
         rig.await_waiting(step, 8)
         agent, = rig.pids_of("miopen-agent")
-        rig.wait_until(lambda: is_asleep(agent), "the agent to have reviewed its tasks")
+        rig.wait_until(lambda: is_asleep(agent), "the agent to have collected from its tasks")
         rig.take_operations()
         before = wake_ups(agent)
         time.sleep(IDLE_SECONDS)

@@ -27,6 +27,7 @@ enum {
 	/* More than so many take turns, or those that learn in step would all come at once. */
 	SMALL_CROWD = 6,
 	TURN_MS = 1000,
+	FIRST_ROUNDS = 2,
 	LEAST_LOOK_RATE = 40,
 	/* For saving what was shown, and for fetching again. */
 	SPARE_RATE = 30,
@@ -79,9 +80,14 @@ static int64_t next_turn(const struct pace *pace, int64_t time, int64_t period)
 	return time <= offset ? offset : offset + (time - offset + period - 1) / period * period;
 }
 
+/* The first round is longer, as each node then has to find its way into the store. */
 static int64_t in_turn(const struct pace *pace, int64_t time, int64_t period)
 {
-	return pace->crowd > SMALL_CROWD ? next_turn(pace, time, period) : time;
+	if (pace->crowd <= SMALL_CROWD)
+		return time;
+
+	const int64_t first = next_turn(pace, 0, FIRST_ROUNDS * period);
+	return time <= first ? first : next_turn(pace, later(time, FIRST_ROUNDS * period), period);
 }
 
 int64_t pace_next_checkpoint(const struct pace *pace, int64_t waiting_since)
@@ -119,10 +125,13 @@ int64_t pace_retry_pause(const struct pace *pace, unsigned failures)
 
 struct pace pace_with_bearable_checkpoint(struct pace pace, bool shares)
 {
-	const uint64_t cost = shares ? USUAL_PUBLISH_COST : USUAL_SAVE_COST;
+	/* A first turn may be missed by a hair. */
+	const int64_t longest_wait =
+		shares ? (FIRST_ROUNDS + 1) * round_time(pace.crowd, USUAL_PUBLISH_COST, PACE_PUBLISH_RATE)
+		       : round_time(pace.crowd, USUAL_SAVE_COST, PACE_RATE);
 
 	if (pace.checkpoint)
-		pace.checkpoint = later(pace.checkpoint, round_time(pace.crowd, cost, PACE_RATE - LEAST_LOOK_RATE));
+		pace.checkpoint = later(pace.checkpoint, longest_wait);
 	return pace;
 }
 

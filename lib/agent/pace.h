@@ -1,5 +1,6 @@
 /* agent/pace.h: when a node next publishes and next looks at the store, so that a small job shares within a second or
- * two and the largest stays within a fixed load. Pure functions; times are milliseconds since the step began. */
+ * two and the largest stays within a fixed load. Pure functions; times are milliseconds since a start that the nodes
+ * have roughly in common. */
 #pragma once
 #include "store/follow.h"
 

@@ -131,7 +131,7 @@ static void start_courier(struct agent *agent)
 	const struct courier_request request = { .step = agent->step,
 						 .run = &agent->run,
 						 .pace = agent->pace,
-						 .epoch = agent->epoch,
+						 .epoch = clock_ms(),
 						 .bell_fd = agent->bell_fd };
 	const struct place place = sources_place(agent->step, false);
 	const int keep[] = { RUNDIR_FDS(&agent->run), agent->bell_fd };

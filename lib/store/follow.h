@@ -23,6 +23,7 @@ struct follow {
 	/* A hash table of the greatest item of each digest that the node has met. */
 	struct met *met;
 	size_t met_count, capacity;
+	uint64_t allowance; /* bytes that the store has room for, and that the node has not added yet */
 };
 
 /* What was asked of the file system. The functions add to it. */

@@ -20,9 +20,9 @@ enum {
 	MOST_LISTINGS = 3,
 };
 
-/* Between two heartbeats. */
 enum {
-	PIECE_BYTES = 8 << 20
+	PIECE_BYTES = 8 << 20, /* between two heartbeats */
+	ALLOWANCE_BYTES = 256 << 10,
 };
 
 struct publication {
@@ -312,6 +312,27 @@ static int reach_shelf(struct store *store, struct follow *follow, struct traffi
 	return layout_make_shelf(store, &follow->shelf, &follow->dir, err);
 }
 
+/* Asking costs as much as adding a small segment, so it asks for many at once, while room is plentiful. */
+static int admit_live(struct room_request *room, struct follow *follow, struct traffic *traffic, struct error *err)
+{
+	const uint64_t size = room->size;
+
+	if (size <= follow->allowance) {
+		follow->allowance -= size;
+		return 0;
+	}
+	traffic->paths++;
+	room->size = size + ALLOWANCE_BYTES;
+	follow->allowance = 0;
+	if (room_admit(room, err) == 0) {
+		follow->allowance = room->outlook == ROOM_ENOUGH ? ALLOWANCE_BYTES : 0;
+		room->size = size;
+		return 0;
+	}
+	room->size = size;
+	return err->refusal ? room_admit(room, err) : -1;
+}
+
 int publish_live(const struct publish_request *request, struct follow *follow, struct traffic *traffic,
 		 struct publish_result *result, struct error *err)
 {
@@ -326,7 +347,7 @@ int publish_live(const struct publish_request *request, struct follow *follow, s
 	if (write_draft(&publication, &draft, err) < 0)
 		return -1;
 	struct room_request room = room_for(&publication, &draft);
-	if (room_admit(&room, err) < 0 || reach_shelf(request->store, follow, traffic, err) < 0)
+	if (admit_live(&room, follow, traffic, err) < 0 || reach_shelf(request->store, follow, traffic, err) < 0)
 		return -1;
 	traffic->added++;
 
