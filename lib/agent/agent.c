@@ -16,6 +16,7 @@
 #include "protocol/control.h"
 #include "transfer/finish.h"
 #include "transfer/recover.h"
+#include "transfer/usage.h"
 #include "util/clock.h"
 #include "util/text.h"
 
@@ -116,6 +117,7 @@ static void finish(struct agent *agent)
 	finish_save(step, &agent->run, report, deadline);
 	await_recovery(agent, deadline);
 	remarks_add(agent, deadline);
+	usage_record(step, &agent->run, report, !step->node && report->used);
 	if (reports)
 		report_send(report, step, agent->control_fd);
 }

@@ -1,16 +1,15 @@
 #include "store/last_use.h"
 
+#include "miopen/context.h"
 #include "store/place.h"
 
 #define PREFIX ".used-"
 
 struct library_key last_use_key(const char *build)
 {
-	const size_t length = strlen(build);
-	const size_t digits = length > 24 && text_starts_with(build + length - 24, "00c0de00") ? length - 24 : length;
 	struct library_key key;
 
-	text_format(key.digits, sizeof key.digits, "%.*s", (int)digits, build);
+	text_format(key.digits, sizeof key.digits, "%.*s", (int)context_library_digits(build), build);
 	return key;
 }
 

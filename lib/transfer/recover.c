@@ -4,6 +4,7 @@
 #include "node/tasks.h"
 #include "transfer/finish.h"
 #include "transfer/outbox.h"
+#include "transfer/usage.h"
 #include "util/clock.h"
 #include "util/text.h"
 
@@ -45,6 +46,9 @@ static void recover_run(const struct search *search, const struct rundir *run)
 		    search->deadline == CLOCK_NEVER ? step_deadline(&step) : search->deadline);
 	for (size_t kind = 0; kind < FILE_KINDS; kind++)
 		search->report->recovered.of[kind] += search->report->saved.of[kind];
+	if (!kept)
+		usage_record(&step, run, search->report,
+			     search->report->unwatched && !step.node && search->report->tally.processes);
 	/* The lock shows only that the agent lives. */
 	if (!search->job_is_over && tasks_live_on(run))
 		return;

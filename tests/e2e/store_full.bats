@@ -17,65 +17,60 @@ kernels_under() {
 	cache status --json --name "$1" --library "$(library_of "${2:-standin}")" | jq '[.caches[].kernels] | add // 0'
 }
 
-# step OPTIONS PROGRAM...
-step() {
-	run -0 as_user alice srun -w n1 "--miopen-cache=$1" "${@:2}"
-}
-
 @test "one build that fills the store goes on saving, and an evicted workload is warm after one more run" {
 	local first
 	site_config max_store=$CAP
 	for first in 0 100 200 300 400; do
-		step persist standin --bulk $first 50
+		step -w n1 "$P" standin --bulk $first 50
 		assert_output "saved 50 kernels"
 		wait_until is_within_cap
 	done
-	step readonly standin --bulk 400 50
+	step -w n1 "$R" standin --bulk 400 50
 	assert_warm
-	step persist standin --bulk 0 50
+	step -w n1 "$P" standin --bulk 0 50
 	assert_counts compiled=50 found=50
-	step readonly standin --bulk 0 50
+	step -w n1 "$R" standin --bulk 0 50
 	assert_warm
 }
 
 @test "a name that is kept on purpose and all tunings outlast a full store" {
 	site_config max_store=$CAP
-	step persist,name=kept standin --bulk 0 30
-	step persist standin --bulk --tune Solver:1,2 0 30
+	step -w n1 "$P,name=kept" standin --bulk 0 30
+	step -w n1 "$P" standin --bulk --tune Solver:1,2 0 30
 	for first in 100 200 300; do
-		step persist,name=mine standin --bulk $first 50
+		step -w n1 "$P,name=mine" standin --bulk $first 50
 		wait_until is_within_cap
 	done
 	assert_equal "$(kernels_under default)" 0
-	step strict,name=kept standin --bulk 0 30
+	step -w n1 "$S,name=kept" standin --bulk 0 30
 	assert_warm
-	step readonly standin --bulk 0 30
+	step -w n1 "$R" standin --bulk 0 30
 	assert_counts compiled=30 tuned=30
 }
 
 @test "where other names leave no room the report says so, and gc makes some" {
 	site_config max_store=$CAP
-	step persist,name=kept standin --bulk 0 60
-	step persist standin --bulk 100 60
+	step -w n1 "$P,name=kept" standin --bulk 0 60
+	step -w n1 "$P" standin --bulk 100 60
 	assert_output "$STORE is full: other names and records take"
 	assert_equal "$(kernels_under kept)" 60
 	run -0 cache gc --name kept --library "$(library_of standin)"
-	step persist standin --bulk 100 60
+	step -w n1 "$P" standin --bulk 100 60
 	assert_output "saved 60 kernels"
 }
 
 @test "the store remembers a max_store that was set, and a step that has none leaves it so" {
 	site_config max_store=20G
-	step persist standin --bulk 0 5
+	step -w n1 "$P" standin --bulk 0 5
 	site_config max_store=
-	step persist standin --bulk 5 5
+	step -w n1 "$P" standin --bulk 5 5
 	run -0 cache status
 	assert_lines 1 "of 20G .*; the store remembers that max_store"
 	# Without blocks, and under a name that the default cap could not be met beside.
 	install -D -m 644 /dev/null "$STORE/v1/big/$(kernel_file)/abcd/0.seg"
 	truncate -s 15G "$STORE/v1/big/$(kernel_file)/abcd/0.seg"
 	rm -r "$STORE/v1/.meta"
-	step persist standin --bulk 10 5
-	step readonly standin --bulk 0 15
+	step -w n1 "$P" standin --bulk 10 5
+	step -w n1 "$R" standin --bulk 0 15
 	assert_warm
 }

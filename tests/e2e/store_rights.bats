@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Exactly those who can write a store's parent can write the store, whatever ACLs say so. Alice and bob are in projA,
 # and alice and carol in projB. No Slurm is needed.
-# shellcheck disable=SC2154
+# shellcheck disable=SC2154,SC2034
 
 load common
 load commands
