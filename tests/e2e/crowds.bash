@@ -20,7 +20,7 @@ jobs_at_once() {
 
 	step "$R" convs 0 $((($1 + 1) * stride))
 	assert_warm
-	assert_equal "$(find "$STORE" -type f ! -name '*.seg')" ''
+	assert_equal "$(find "$STORE" -type f ! -name '*.seg' ! -path '*/.meta/*' ! -name '.used-*')" ''
 }
 
 # warm_chain SHAPES: what follows a job that has saved so many.

@@ -75,7 +75,7 @@ sleeps_through() {
 	run -0 as_user alice srun -w n1 -n 8 "$R,store=$FAULTY/cache" standin 495 10
 	assert_warm 8
 	assert_equal "$(faulty_operations | sed -n 's/^open //p' | sort)" \
-		"$(find "$FAULTY_BACKING" -type f -printf '/%P\n' | sort)"
+		"$(find "$FAULTY_BACKING" -name '*.seg' -printf '/%P\n' | sort)"
 	# The kernel's read-ahead varies a little.
 	assert_at_most "$(faulty_operations | grep -c '^read ')" $((reads_of_one * 3 / 2))
 }

@@ -142,14 +142,14 @@ holds_no_removed_file() {
 @test "a cache that is copied, moved or unpacked over the placeholders is used, and not published" {
 	step "$P" standin 0 1
 	make_old_cache standin
-	before=$(fingerprint "$STORE")
+	before=$(entries_fingerprint)
 	for copy in 'cp old/* "$d"' 'cp -a old "$d.new"; mv "$d.new"/* "$d"' 'tar -cC old . | tar -xC "$d"' \
 		'rm -r "$d"; cp -r old "$d"'; do
 		echo "$copy"
 		step "$P" sh -ec "d=\$MIOPEN_USER_DB_PATH; $copy; standin 4 3"
 		assert_counts cached=2 compiled=1 found=2
 		assert_said 'not published' 'miopen-cache import'
-		assert_equal "$(fingerprint "$STORE")" "$before"
+		assert_equal "$(entries_fingerprint)" "$before"
 	done
 }
 

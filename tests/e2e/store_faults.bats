@@ -206,11 +206,11 @@ assert_recovered() {
 @test "with jitter in the GPU's timings, a warm job publishes nothing" {
 	run -0 as_user alice NOGPU_JITTER=20 srun "$P" sh -c 'convs 0 2'
 	run -0 as_user alice NOGPU_JITTER=20 MIOPEN_FIND_MODE=NORMAL srun "$P" standin 0 30
-	before=$(fingerprint "$STORE")
+	before=$(entries_fingerprint)
 	run -0 as_user alice NOGPU_JITTER=20 srun -N2 "$P" convs 0 2
 	assert_warm 2
 	assert_said 'nothing new to save'
 	run -0 as_user alice NOGPU_JITTER=20 MIOPEN_FIND_MODE=NORMAL srun -N2 -n4 "$P" standin 0 30
 	assert_warm 4
-	assert_equal "$(fingerprint "$STORE")" "$before"
+	assert_equal "$(entries_fingerprint)" "$before"
 }

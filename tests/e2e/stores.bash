@@ -42,3 +42,8 @@ has_segments() {
 flip_byte() {
 	perl -e 'open F, "+<", $ARGV[0] or die; seek F, $ARGV[1], 0; read F, $b, 1; seek F, -1, 1; print F ~$b' "$@"
 }
+
+# entries_fingerprint: of the store without its bookkeeping, which every persist step that uses MIOpen changes.
+entries_fingerprint() {
+	find "$STORE" -name '*.seg' -exec md5sum {} + | sort | md5sum
+}

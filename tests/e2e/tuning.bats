@@ -88,10 +88,10 @@ perf_record_is_stored() {
 
 @test "noise in the kernels' times saves nothing new" {
 	step "$P" env NOGPU_JITTER=3 convs 0 2
-	before=$(fingerprint "$STORE")
+	before=$(entries_fingerprint)
 	step -N2 -n4 "$P" env NOGPU_JITTER=3 convs 0 2
 	assert_said 'nothing new to save'
-	assert_equal "$(fingerprint "$STORE")" "$before"
+	assert_equal "$(entries_fingerprint)" "$before"
 }
 
 @test "after a warm start, records that are appended and records that are rewritten are both saved" {
