@@ -14,10 +14,10 @@ bench:
 bench-docs:
 	@$(BENCH_REPORT) $(BENCH_RESULT) docs
 
-bench-programs: $(addprefix $(BUILD)/bench/bin/,time-open time-command peak-memory)
+bench-programs: $(addprefix $(BUILD)/bench/bin/,time-hello time-command peak-memory)
 
 $(BUILD)/bench/bin/%: bench/tools/%.c
 	$(KIT_CC) -o $@ $<
 
-$(BUILD)/bench/bin/time-open: bench/tools/time-open.c $(KIT)/lib/standin/libMIOpen.so.1
+$(BUILD)/bench/bin/time-hello: bench/tools/time-hello.c $(KIT)/lib/standin/libMIOpen.so.1
 	$(KIT_CC) -o $@ -Wl,--no-as-needed $^ -Wl,--enable-new-dtags,-rpath,'$$ORIGIN/../lib/standin'

@@ -12,7 +12,7 @@ def quartiles(values: Sequence[float]) -> tuple[float, float, float]:
 
 
 def duration(ms: float) -> str:
-    return f"{ms / 1000:.2f} s" if ms >= 1000 else f"{ms:.0f} ms" if ms >= 100 else f"{ms:.1f} ms"
+    return f"{ms / 1000:.2f} s" if ms >= 1000 else f"{ms:.0f} ms" if ms >= 100 else f"{ms:.3g} ms"
 
 
 def megabytes(size: float) -> str:
@@ -53,18 +53,19 @@ class Comparison:
             outcome += "" if median <= self.aim else "; aim missed"
         return [self.what, duration(statistics.median(self.ours)),
                 f"{self.against}: {duration(statistics.median(self.theirs))}",
-                f"{ratio_text(median)} ({ratio_text(low)}–{ratio_text(high)})", target, outcome]
+                ratio_text(median) + (f" ({ratio_text(low)}–{ratio_text(high)})" if len(self.ours) > 1 else ""),
+                target, outcome]
 
 
 @dataclass
 class Count:
     what: str
     measured: str
-    target: str
-    met: bool
+    target: str = ""
+    met: bool = True
 
     def cells(self) -> list[str]:
-        return [self.what, self.measured, self.target, "met" if self.met else "**missed**"]
+        return [self.what, self.measured, self.target, "" if not self.target else "met" if self.met else "**missed**"]
 
 
 @dataclass
@@ -72,7 +73,7 @@ class Result:
     comparisons: list[Comparison] = field(default_factory=list)
     counts: list[Count] = field(default_factory=list)
     table: list[list[str]] = field(default_factory=list)  # of the row's own, header first
-    data: dict[str, Any] = field(default_factory=dict)  # for the projection
+    data: dict[str, Any] = field(default_factory=dict)  # for the projection and the plot
     untried: str = ""
     load: float = 0  # the machine's load average when the row began
 

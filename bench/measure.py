@@ -11,24 +11,26 @@ from typing import Callable
 
 import rig
 from figures import Result, counts_table, markdown, times_table
-from rows import chain, crowds, fill, launch, memory, operations, save
+from rows import chain, crowds, fill, first_job, launch, memory, operations, save, sharing
 
 ROWS: dict[str, Callable[[], Result]] = {
+    "first": first_job.default_mode,
+    "first-normal": first_job.normal_mode,
+    "sharing": sharing.sharing,
     "chain": chain.chain,
     "warm": chain.warm,
     "launch": launch.launch,
     "off": launch.off,
     "fill": fill.usual,
     "fill-large": fill.large,
-    "fill-8": fill.eight_tasks,
-    "reflink": fill.reflinks,
+    "fill-private": fill.private,
     "fill-slow": fill.slow,
     "save": save.save,
     "save-slow": save.slow,
     "idle": operations.idle,
     "operations": operations.per_step,
     "memory": memory.peaks,
-    "space": memory.space,
+    "space": fill.space,
     "nodes": crowds.nodes,
     "step": crowds.step,
     "jobs": crowds.jobs,

@@ -1,55 +1,46 @@
-"""Draws each comparison that has a target as a ratio, with its quartiles, on one logarithmic axis."""
+"""Draws the first job: the time that has passed, against the training step, for each kind of cache."""
 import math
 from html import escape
-from typing import Sequence
+from typing import Mapping, Sequence
 
-from figures import Comparison, ratio_text
-
-WIDTH, LEFT, RIGHT, TOP, PITCH, BOTTOM = 900, 430, 830, 74, 22, 46
-MET, MISSED, INK, FAINT = "#1a6fb0", "#c4420e", "#222", "#ddd"
+WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM, LINE_HEIGHT = 800, 380, 60, 530, 50, 330, 17
+INK, FAINT = "#222", "#ddd"
+# In the order of the curves: the three kinds of directory, our two jobs, and the ideal.
+STYLES = ('stroke="#c4420e"', 'stroke="#d98e04"', 'stroke="#8a5ca8"', 'stroke="#1a6fb0" stroke-width="3.5"',
+          'stroke="#1a6fb0" stroke-dasharray="7 4"', 'stroke="#777" stroke-dasharray="2 3"')
 
 
 def text(x: float, y: float, content: str, anchor: str = "start", more: str = "") -> str:
     return f'<text x="{x:.1f}" y="{y + 4:.1f}" text-anchor="{anchor}"{more}>{escape(content.replace("`", ""))}</text>'
 
 
-def line(x1: float, y1: float, x2: float, y2: float, colour: str, width: float = 1) -> str:
-    return f'<path d="M{x1:.1f} {y1:.1f}L{x2:.1f} {y2:.1f}" stroke="{colour}" stroke-width="{width}"/>'
+def path(points: Sequence[tuple[float, float]], style: str) -> str:
+    width = "" if "stroke-width" in style else ' stroke-width="1.5"'
+    return f'<path d="M{"L".join(f"{x:.1f} {y:.1f}" for x, y in points)}" fill="none" {style}{width}/>'
 
 
-def dot(x: float, y: float, colour: str) -> str:
-    return f'<circle cx="{x:.1f}" cy="{y:.1f}" r="4" fill="{colour}"/>'
+def draw(title: str, curves: Mapping[str, Sequence[float]]) -> str:
+    steps = max(map(len, curves.values()))
+    tick = 10 * math.ceil(max(ends[-1] for ends in curves.values()) / 60)
+    highest = tick * math.ceil(max(ends[-1] for ends in curves.values()) / tick)
 
+    def point(step: int, seconds: float) -> tuple[float, float]:
+        return LEFT + (RIGHT - LEFT) * step / steps, BOTTOM - (BOTTOM - TOP) * seconds / highest
 
-def legend(y: float) -> list[str]:
-    return [dot(20, y, MET), text(30, y, "met"), dot(80, y, MISSED), text(90, y, "missed"),
-            line(155, y, 180, y, MET, 2), text(186, y, "quartiles"),
-            line(265, y - 7, 265, y + 7, INK, 2), text(273, y, "target")]
+    parts = [f'<rect width="{WIDTH}" height="{HEIGHT}" fill="#fff"/>',
+             text(16, 20, title, more=' font-size="16" font-weight="bold"'),
+             text((LEFT + RIGHT) / 2, BOTTOM + 34, "training step", "middle")]
+    for seconds in range(0, highest + 1, tick):
+        parts += [path([point(0, seconds), point(steps, seconds)], f'stroke="{FAINT}" stroke-width="1"'),
+                  text(LEFT - 8, point(0, seconds)[1], f"{seconds} s", "end")]
+    parts += [text(point(step, 0)[0], BOTTOM + 14, str(step), "middle") for step in range(0, steps + 1, 10)]
 
-
-def draw(comparisons: Sequence[Comparison]) -> str:
-    rows = [(each, allowed) for each in comparisons if (allowed := each.allowed())]
-    values = [value for each, allowed in rows for value in (*each.ratios(), allowed)]
-    first, last = math.floor(math.log10(min(values))), math.ceil(math.log10(max(values)))
-    end = TOP + PITCH * len(rows)
-
-    def x_of(ratio: float) -> float:
-        return LEFT + (RIGHT - LEFT) * (math.log10(ratio) - first) / (last - first)
-
-    parts = [f'<rect width="{WIDTH}" height="{end + BOTTOM}" fill="#fff"/>',
-             text(16, 20, "Our time as a multiple of the baseline's", more=' font-size="16" font-weight="bold"'),
-             *legend(48), text((LEFT + RIGHT) / 2, end + 30, "ratio; further left is faster", "middle")]
-    for power in range(first, last + 1):
-        for tick in (10.0**power, 3 * 10.0**power)[:1 if power == last else 2]:
-            parts += [line(x_of(tick), TOP - 6, x_of(tick), end, "#888" if tick == 1 else FAINT),
-                      text(x_of(tick), end + 11, f"{tick:g}", "middle")]
-    for number, (each, allowed) in enumerate(rows):
-        y = TOP + PITCH * (number + 0.4)
-        low, median, high = each.ratios()
-        colour = MET if median <= allowed else MISSED
-        parts += [text(LEFT - 12, y, f"{each.what} / {each.against}", "end"), line(LEFT, y, RIGHT, y, "#f0f0f0"),
-                  line(x_of(allowed), y - 7, x_of(allowed), y + 7, INK, 2),
-                  line(x_of(low), y, x_of(high), y, colour, 2), dot(x_of(median), y, colour),
-                  text(WIDTH - 16, y, ratio_text(median), "end", f' fill="{colour}"')]
-    return (f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{end + BOTTOM}" fill="{INK}" '
+    label_y = 0.0
+    for (label, ends), style in sorted(zip(curves.items(), STYLES), key=lambda curve: -curve[0][1][-1]):
+        points = [point(step, seconds) for step, seconds in enumerate([0, *ends])]
+        label_y = max(points[-1][1], label_y + LINE_HEIGHT)
+        parts += [path(points, style),
+                  path([(RIGHT + 8, label_y), (RIGHT + 30, label_y)], style),
+                  text(RIGHT + 36, label_y, f"{label}: {ends[-1]:.0f} s")]
+    return (f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{HEIGHT}" fill="{INK}" '
             'font-family="sans-serif" font-size="13">\n' + "\n".join(parts) + "\n</svg>\n")

@@ -21,7 +21,7 @@ def make_parts(machine: str, rows: dict[str, Result]) -> dict[str, str]:
         if rows["operations"].data and rows["step"].data else "Not tried.",
     }
     return parts | {name: markdown(rows[name].table) if rows[name].table else "Not tried."
-                    for name in ("chain", "space", "operations")}
+                    for name in ("first", "first-normal", "chain", "operations")}
 
 
 def main(result_file: Path, docs: Path) -> None:
@@ -41,7 +41,8 @@ def main(result_file: Path, docs: Path) -> None:
             sys.exit(f"bench: {page} has lost its mark <!-- bench: {name} -->; put it back")
         content = f"{content[:place.start(1)]}\n{part}\n\n{content[place.end(1):]}"
     page.write_text(content)
-    (docs / "performance.svg").write_text(plot.draw([each for row in rows.values() for each in row.comparisons]))
+    (docs / "first-job.svg").write_text(plot.draw("A first job: 8 ranks on 2 nodes keep meeting new shapes",
+                                                  rows["first"].data))
     print(f"bench: rewrote {page} and its plot from {result_file}")
 
 

@@ -65,11 +65,6 @@ def numbers(name: str, output: str) -> list[float]:
     return [float(value) for value in re.findall(rf"\b{name}=([0-9.]+)", output)]
 
 
-def spans(output: str) -> list[tuple[float, float]]:
-    """What time-open and time-command printed, earliest first."""
-    return sorted(zip(numbers("start", output), numbers("end", output)))
-
-
 def elapsed(output: str) -> float:
     """From the first start to the last end."""
     return max(numbers("end", output)) - min(numbers("start", output))
@@ -141,10 +136,10 @@ def closed_gate(name: str = "gate") -> Iterator[str]:
         yield f"echo waiting; flock -s {gate.name} true"
 
 
-def await_waiting(process: "subprocess.Popen[str]", count: int = 1) -> str:
+def await_waiting(process: "subprocess.Popen[str]", count: int = 1, sign: str = "waiting\n") -> str:
     assert process.stdout
     output = ""
-    while output.count("waiting\n") < count:
+    while output.count(sign) < count:
         # Not through the stream's buffer, which finish() would not see.
         piece = os.read(process.stdout.fileno(), 65536).decode()
         if not piece:
@@ -165,12 +160,6 @@ def standin(first: int, count: int) -> str:
     return f"standin --bulk --compile-ms 0 {first} {count}"
 
 
-def keep_files(store: Path, target: Path, program: str) -> str:
-    """Copies out the files that a store's fill makes."""
-    return run(*cached(store, "--mode", "readonly"), "sh", "-ec",
-               f'{program}; cp "$MIOPEN_USER_DB_PATH"/*.ukdb "$MIOPEN_USER_DB_PATH"/*.ufdb.txt {target}')
-
-
 def store_bytes(store: Path) -> int:
     return sum(file.stat().st_size for file in store.rglob("*") if file.is_file())
 
@@ -181,20 +170,21 @@ class Dataset:
     size: int
     store: Path
     native: Path  # the files as MIOpen writes them
-    filled: Path  # the files as a fill writes them, which are smaller
 
-    def names(self) -> list[str]:
-        """In the order in which MIOpen opens them."""
-        return sorted(file.name for file in self.filled.iterdir())
+    def kernels(self) -> Path:
+        return next(self.native.glob("*.ukdb"))
+
+    def record_bytes(self) -> int:
+        return next(self.native.glob("*.ufdb.txt")).stat().st_size
 
     def bytes(self) -> int:
-        return sum(file.stat().st_size for file in self.filled.iterdir())
+        return self.kernels().stat().st_size + self.record_bytes()
 
 
 @functools.cache
 def dataset(size: int) -> Dataset:
     top = new_dir(PROJECT)
-    made = Dataset(size, top / "store", new_dir(top), new_dir(top))
+    made = Dataset(size, top / "store", new_dir(top))
     # As a store grows in use: segments that halve in size, which is what compaction leaves.
     first = 0
     for count in (size // 2, size // 4, size // 8, size // 16, size - size // 2 - size // 4 - size // 8 - size // 16):
@@ -202,7 +192,7 @@ def dataset(size: int) -> Dataset:
         settle()  # so large a save may go on after its step
         first += count
     run(BASELINES / "copy-back", made.native, *standin(0, size).split())
-    expect(f"warmed {size} kernels, {size} find", keep_files(made.store, made.filled, standin(0, 1)))
+    expect(f" compiled=0 cached={size} found={size} ", run(*cached(made.store), *standin(0, size).split()))
     flush(top)
     return made
 

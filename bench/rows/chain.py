@@ -1,18 +1,14 @@
 """Three jobs in a row on the real MIOpen, for us and for each baseline."""
-import contextlib
 import functools
 import statistics
-import subprocess
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Iterator
 
 import rig
 from figures import Comparison, Count, Result, duration
 
 JOBS, TASKS, SHAPES_PER_TASK = 3, 8, 1
 SHAPES = TASKS * SHAPES_PER_TASK
-BYSTANDERS = 2000
 OURS, WARM, WARM_DIR = "persist", "warm", Path("/tmp/warm")
 LABELS = {
     OURS: "`--miopen-cache=persist`",
@@ -44,28 +40,24 @@ def run_job(contender: str, kept: Path, job: int, tasks: int = TASKS) -> str:
     return output
 
 
-def entries_in(directory: Path) -> int:
-    kernels = sum(int(rig.run("sqlite3", file, "SELECT count(*) FROM kern_db")) for file in directory.glob("*.ukdb"))
-    return kernels + sum(len(file.read_text().split()) for file in directory.glob("*.ufdb.txt"))
-
-
 @functools.cache
-def warm_up_nodes() -> int:
-    """Gives every rank on both nodes all the shapes, and returns how many entries these make."""
+def warm_up_nodes() -> None:
+    """Gives every rank on both nodes all the shapes."""
     with rig.scratch() as full:
         rig.run(rig.BASELINES / "copy-back", full, "convs", 0, SHAPES)
         rig.run("srun", "-N", 2, "sh", "-ec",
                 f"mkdir {WARM_DIR}; for rank in $(seq 0 {TASKS - 1}); do cp -r {full} {WARM_DIR}/$rank; done")
-        return entries_in(full)
 
 
-def run_chain(contender: str, all_entries: int) -> Chain:
+def compiles_in(output: str) -> int:
+    return int(sum(rig.numbers("compiled", output)))
+
+
+def run_chain(contender: str) -> Chain:
     kept = rig.new_dir(rig.PROJECT)
     outputs = [run_job(contender, kept, job) for job in range(JOBS)]
-    if contender == OURS:
-        rig.keep_files(kept / "store", kept, "convs 0 1")
-    return Chain(sum(map(rig.elapsed, outputs)), [int(sum(rig.numbers("compiled", each))) for each in outputs],
-                 all_entries - entries_in(WARM_DIR / "0" if contender == WARM else kept))
+    return Chain(sum(map(rig.elapsed, outputs)), list(map(compiles_in, outputs)),
+                 compiles_in(run_job(contender, kept, 0, tasks=1)))
 
 
 def time_in_miopen(contender: str, kept: Path, tasks: int) -> float:
@@ -78,27 +70,14 @@ def time_in_miopen(contender: str, kept: Path, tasks: int) -> float:
 def compare_warm(label: str, kept: Path, tasks: int) -> Comparison:
     times = rig.interleave(rig.Rounds.of(15), **{name: functools.partial(time_in_miopen, name, kept, tasks)
                                                  for name in (OURS, WARM)})
-    return Comparison(f"Time in MIOpen, warm, {label}", "(e)", times[OURS], times[WARM], limit=1.1, slack_ms=20)
-
-
-@contextlib.contextmanager
-def bystanders() -> Iterator[None]:
-    """The agent searches /proc, which is almost empty here. A large node has this many kernel threads."""
-    sleepers = [subprocess.Popen(["sleep", "infinity"]) for _ in range(BYSTANDERS)]
-    try:
-        yield
-    finally:
-        for sleeper in sleepers:
-            sleeper.kill()
-            sleeper.wait()
+    return Comparison(f"Time in MIOpen, warm, {label}", "(e)", times[OURS], times[WARM], limit=1, slack_ms=10)
 
 
 def chain() -> Result:
-    all_entries = warm_up_nodes()
-    chains = rig.interleave(rig.Rounds.of(3), **{name: functools.partial(run_chain, name, all_entries)
-                                                 for name in LABELS})
+    warm_up_nodes()
+    chains = rig.interleave(rig.Rounds.of(3), **{name: functools.partial(run_chain, name) for name in LABELS})
     times = {name: [each.ms for each in runs] for name, runs in chains.items()}
-    result = Result(table=[["Three jobs", "Total time", "Compiles in each job", f"Entries lost, of {all_entries}"]])
+    result = Result(table=[["Three jobs", "Total time", "Compiles in each job", f"Kernels lost, of {SHAPES}"]])
     for name, runs in chains.items():
         compiles = [statistics.median_high(job) for job in zip(*(each.compiles for each in runs))]
         result.table.append([LABELS[name], duration(statistics.median(times[name])), ", ".join(map(str, compiles)),
@@ -115,7 +94,4 @@ def warm() -> Result:
     warm_up_nodes()
     with rig.scratch() as kept:
         run_job(OURS, kept, 0)
-        result = Result([compare_warm("1 task", kept, 1), compare_warm(f"{TASKS} tasks", kept, TASKS)])
-        with bystanders():
-            result.comparisons.append(compare_warm(f"1 task, {BYSTANDERS:,} other processes", kept, 1))
-    return result
+        return Result([compare_warm("1 task", kept, 1), compare_warm(f"{TASKS} tasks", kept, TASKS)])

@@ -9,6 +9,8 @@ from typing import Iterator
 import rig
 from figures import Comparison, Count, Result
 
+STARTS = 500
+
 
 @contextlib.contextmanager
 def allocation() -> Iterator[str]:
@@ -29,13 +31,26 @@ def time_srun(plugstack: str, *arguments: rig.Word) -> float:
 def compare(what: str, *arguments: rig.Word) -> Comparison:
     times = rig.interleave(rig.Rounds.of(41), ours=functools.partial(time_srun, rig.PLUGSTACK.read_text(), *arguments),
                            theirs=functools.partial(time_srun, "", *arguments))
-    return Comparison(what, "no plugin", times["ours"], times["theirs"], limit=1.25, aim=1.1)
+    return Comparison(what, "no plugin", times["ours"], times["theirs"], limit=1.15)
+
+
+def time_start(shim: str) -> float:
+    store = rig.dataset(rig.USUAL).store
+    return rig.elapsed(rig.run(*rig.cached(store, "--shim", shim), "time-command", f"-{STARTS}", "/bin/true")) / STARTS
+
+
+def compare_starts() -> Comparison:
+    times = rig.interleave(rig.Rounds.of(15), ours=functools.partial(time_start, "on"),
+                           theirs=functools.partial(time_start, "off"))
+    return Comparison("A process that never loads MIOpen", "no shim", times["ours"], times["theirs"], limit=1,
+                      slack_ms=0.2)
 
 
 def launch() -> Result:
     with rig.replaced(rig.SITE_CONFIG, f"default=persist\nstore={rig.dataset(rig.USUAL).store}\n"):
         rig.expect("MIOPEN_CACHE_RUN=", rig.run("srun", "env"))
-        return Result([compare("`srun true`, 1 task", "-n", 1), compare("`srun true`, 8 tasks", "-n", 8)])
+        return Result([compare("`srun true`, 1 task", "-n", 1), compare("`srun true`, 8 tasks", "-n", 8),
+                       compare_starts()])
 
 
 def trace_step(*arguments: rig.Word) -> tuple[int, set[str]]:

@@ -115,7 +115,7 @@ def count_layers(data: rig.Dataset) -> dict[str, Operations]:
     program, library = rig.standin(0, 10), "/usr/local/lib/standin/libMIOpen.so.1"
     with rig.scratch() as top:
         system, store = rig.new_dir(top), rig.served(top / "store")
-        kernels = next(data.filled.glob("*.ukdb"))
+        kernels = next(data.native.glob("*.ukdb"))
         rig.run("cp", kernels, system / f"{kernels.stem}.kdb")
         return {"seed": count_start(store, program, f",seed={rig.served(data.store)}"),
                 "sysdb": count_start(store, "true", f",sysdb={rig.served(system)},library={library}")}
@@ -143,4 +143,4 @@ def per_step() -> Result:
     return Result(counts=[count], table=table, data={
         **phases, "store_bytes": rig.store_bytes(data.store), "added_bytes": added, "new": NEW,
         "native_bytes": sum(file.stat().st_size for file in data.native.iterdir()),
-        "sysdb_bytes": next(data.filled.glob("*.ukdb")).stat().st_size})
+        "sysdb_bytes": next(data.native.glob("*.ukdb")).stat().st_size})

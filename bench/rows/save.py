@@ -38,8 +38,7 @@ def seen(path: Path, faults: str) -> Path:
 
 def time_ours(faults: str) -> float:
     with rig.copy_of(rig.dataset(rig.LARGE).store, linked=True) as store:
-        return time_save(rig.cached(seen(store, faults)), faults,
-                         f"warmed {rig.LARGE} kernels, {rig.LARGE} find records; saved {NEW} kernels")
+        return time_save(rig.cached(seen(store, faults)), faults, f"saved {NEW} kernels")
 
 
 def time_empty(faults: str) -> float:

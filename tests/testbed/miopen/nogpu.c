@@ -4,6 +4,7 @@
  *
  * NOGPU_ARCH and NOGPU_CUS choose the device, and with it the names of MIOpen's cache files.
  * NOGPU_JITTER=PERCENT adds noise to kernel times. NOGPU_TUNING=N halves the Nth, to pick a tuning's winner.
+ * NOGPU_RUN_MS=MS makes each timed run of a kernel last that long, so that a search takes time.
  * NOGPU_SOLVERS=one leaves a single solver, so that a shape costs one cheap kernel and none is common to all.
  */
 #define _GNU_SOURCE
@@ -15,6 +16,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
+#include <unistd.h>
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
@@ -214,6 +216,7 @@ hipError_t hipEventElapsedTime(float *milliseconds, hipEvent_t start, hipEvent_t
 
 	if (jitter > 0 && getrandom(&noise, sizeof noise, 0) < 0)
 		return hipErrorUnknown;
+	usleep(1000 * (useconds_t)atoi(setting("NOGPU_RUN_MS", "0")));
 	*milliseconds = (float)(1 + last_kernel % 97) / 100 * (1 + jitter * (float)noise / INT16_MAX);
 	if (++measurements == atoi(setting("NOGPU_TUNING", "0")))
 		*milliseconds /= 2;
