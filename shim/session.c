@@ -16,6 +16,7 @@ static struct stat library_file;
 static char library_path[HELLO_PATH_SIZE];
 
 static bool greeted;
+static long greeter; /* the process that said hello, and none of its forks */
 static struct terms terms;
 static struct answer answer;
 static char name[REQUEST_NAME_SIZE], home[HELLO_PATH_SIZE], cache[HELLO_PATH_SIZE], system_dir[HELLO_PATH_SIZE],
@@ -210,6 +211,7 @@ static void say_hello(void)
 	int fds[HELLO_FDS];
 
 	syscall(SYS_read, terms_fd, &terms, sizeof terms);
+	greeter = syscall(SYS_getpid);
 	add_environment();
 	open_places(fds);
 	if (!make_home() || !request_send(REQUEST_HELLO, name, fds, terms.wait_ms, &answer))
@@ -314,7 +316,8 @@ void session_end(void)
 	struct answer done;
 
 	if ((!(answer.flags & ANSWER_FORCED) && !files_has_new_tuning(cache_fd)) ||
-	    request_send(REQUEST_GOODBYE, name, NULL, terms.wait_ms, &done) || hello->flags & HELLO_RETURNED)
+	    request_send(REQUEST_GOODBYE, name, NULL, terms.wait_ms, &done) ||
+	    (hello->flags & HELLO_RETURNED && syscall(SYS_getpid) != greeter))
 		return;
 	/* With no agent to merge them, the results are added whole. */
 	CLOSING int task_fd = files_open_named(files_ours(DB_VARIABLE));

@@ -72,6 +72,15 @@ const struct next *start_next(void)
 	return &next.by_name;
 }
 
+/* It may have been loaded long before MIOpen, or after it. */
+static int look_for_compiler(struct dl_phdr_info *info, size_t size, void *context)
+{
+	(void)size, (void)context;
+	if (after(base_name(info->dlpi_name), "libamd_comgr"))
+		hooks_install_compiler(info);
+	return 0;
+}
+
 static int look_at(struct dl_phdr_info *info, size_t size, void *is_first)
 {
 	static unsigned long long seen_loads;
@@ -83,10 +92,10 @@ static int look_at(struct dl_phdr_info *info, size_t size, void *is_first)
 	*(bool *)is_first = false;
 	seen_loads = info->dlpi_adds;
 	/* Wheels add "-HASH" to the name. Other endings are MIOpen's own plugins. */
-	if (rest && (*rest == '.' || *rest == '-'))
+	if (rest && (*rest == '.' || *rest == '-')) {
 		hooks_install(info);
-	else if (after(name, "libamd_comgr"))
-		hooks_install_compiler(info);
+		dl_iterate_phdr(look_for_compiler, NULL);
+	}
 	return 0;
 }
 

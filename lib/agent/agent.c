@@ -1,5 +1,6 @@
 #include "agent/agent.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -11,6 +12,7 @@
 #include "agent/loop.h"
 #include "agent/prepare.h"
 #include "agent/remarks.h"
+#include "agent/rounds.h"
 #include "agent/sharing.h"
 #include "node/tasks.h"
 #include "protocol/control.h"
@@ -18,7 +20,12 @@
 #include "transfer/recover.h"
 #include "transfer/usage.h"
 #include "util/clock.h"
+#include "util/process.h"
 #include "util/text.h"
+
+enum {
+	LINGER_PAUSE_MS = 200
+};
 
 static int set_up_process(struct agent *agent, struct error *err)
 {
@@ -46,6 +53,7 @@ static int prepare(struct agent *agent, struct error *err)
 
 	if (set_up_process(agent, err) < 0 || prepare_step(agent, offer, sizeof offer, err) < 0)
 		return -1;
+	tasks_remember_starter(&agent->run, agent->control_fd);
 	agent->report.phase_us[PHASE_PREPARE] = clock_us() - start;
 	control_send(agent->control_fd, CONTROL_READY, 0, offer);
 	return 0;
@@ -74,13 +82,14 @@ static void await_recovery(struct agent *agent, int64_t deadline)
 /* Lets the processes that have ended hand in their results. Those that still wait go on without us. */
 static void settle(struct agent *agent, int64_t deadline)
 {
+	const int64_t half_time = (clock_ms() + deadline) / 2;
+
 	calls_stop(agent);
 	sharing_stop(agent);
 	fetches_abandon(agent);
-	while (child_is_busy(&agent->round) && clock_ms() < deadline)
-		loop_turn(agent, deadline);
-	if (child_is_busy(&agent->round))
-		return;
+	while (child_is_busy(&agent->round) && clock_ms() < half_time)
+		loop_turn(agent, half_time);
+	rounds_cancel(agent);
 	list_for_each(client, agent->clients) {
 		if (client->stage == STAGE_GREETING)
 			child_release(&client->child);
@@ -91,6 +100,7 @@ static void settle(struct agent *agent, int64_t deadline)
 	loop_turn(agent, 0);
 	while (clients_are_busy(agent) && clock_ms() < deadline)
 		loop_turn(agent, deadline);
+	rounds_cancel(agent);
 }
 
 static void finish(struct agent *agent)
@@ -122,6 +132,30 @@ static void finish(struct agent *agent)
 		report_send(report, step, agent->control_fd);
 }
 
+static bool is_still_needed(const struct agent *agent)
+{
+	const bool starter_listens = poll(&(struct pollfd){ .fd = agent->control_fd }, 1, 0) == 0;
+
+	return starter_listens || tasks_live_on(&agent->run) || process_any_lives(&agent->run);
+}
+
+/* Nobody ends what a program outside Slurm leaves running. Returns whether a fork now waits for that, and cleans up. */
+static bool linger(struct agent *agent)
+{
+	const struct step *step = agent->step;
+	const pid_t pid = step->owns_job && process_any_lives(&agent->run) ? fork() : -1;
+
+	if (pid)
+		return pid > 0;
+	process_close_others((int[]){ RUNDIR_FDS(&agent->run), agent->run.lock_fd }, 5);
+	while (process_any_lives(&agent->run))
+		clock_sleep(LINGER_PAUSE_MS);
+	finish_collect(step, &agent->run, &agent->report, CLOCK_NEVER);
+	finish_save(step, &agent->run, &agent->report, step_deadline(step));
+	finish_clean(step, &agent->run);
+	_exit(0);
+}
+
 void agent_main(const struct step *step, int control_fd)
 {
 	static struct agent agent;
@@ -144,12 +178,13 @@ void agent_main(const struct step *step, int control_fd)
 		loop_turn(&agent, CLOCK_NEVER);
 	finish(&agent);
 
-	/* Tasks that outlive whoever started us keep their directories, which recovery removes later. */
-	if (agent.phase == AGENT_ABANDONED && tasks_live_on(&agent.run))
+	/* A step that goes on without us keeps its directories, which recovery removes later. */
+	if (agent.phase == AGENT_ABANDONED && is_still_needed(&agent))
 		return;
 	/* Slurm ends what the tasks left running only after the report, and that could make the directories anew. */
 	if (agent.phase == AGENT_FINISHING && !agent.clean_asked)
 		control_await(control_fd, CONTROL_CLEAN, CLOCK_NEVER, &message);
-	finish_clean(step, &agent.run);
+	if (!linger(&agent))
+		finish_clean(step, &agent.run);
 	control_send(control_fd, CONTROL_DONE, 0, NULL);
 }

@@ -71,7 +71,6 @@ void clients_add(struct agent *agent, const char *name, int *fd, int fds[HELLO_F
 
 void clients_start_return(struct agent *agent, struct client *client, struct child *child)
 {
-	client->has_returned = true;
 	start_errand(agent, client, child, (struct child_work){ .run = results_return });
 }
 
@@ -108,7 +107,7 @@ void clients_tell(struct agent *agent, struct client *client, enum event event)
 {
 	const struct traits traits = {
 		.needs_store = mode_warms(agent->step->settings.mode) && client->profile.is_known,
-		.owes_results = client->has_tuned && !client->has_returned,
+		.owes_results = client->has_tuned,
 		.is_reused = !step_shares(agent->step) && client->profile.is_known &&
 			     count_in(agent, STAGE_RESTING) < MOST_RESTING,
 	};

@@ -29,7 +29,7 @@ enum event {
 
 struct traits {
 	bool needs_store;
-	bool owes_results; /* it has tuned, and left without a goodbye */
+	bool owes_results; /* it has tuned, perhaps after the last goodbye */
 	bool is_reused;	   /* processes share nothing, so the next takes its cache over */
 };
 

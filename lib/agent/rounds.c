@@ -11,7 +11,10 @@
 #include <sys/stat.h>
 
 enum {
-	UNWATCHED_MS = 300
+	UNWATCHED_MS = 300,
+	/* A round that takes so much longer than `deadline` is stopped or stuck, and all others wait behind it. */
+	OVERDUE_MS = 2000,
+	KILL_MS = 300
 };
 
 static bool any_is(const struct agent *agent, enum stage stage)
@@ -27,7 +30,7 @@ int64_t rounds_due(const struct agent *agent)
 	struct workload workload = agent->workload;
 
 	if (child_is_busy(&agent->round))
-		return CLOCK_NEVER;
+		return workload.last_start + (int64_t)agent->step->settings.deadline * 1000 + OVERDUE_MS;
 	workload.has_waiting = any_is(agent, STAGE_FILLING) || (agent->phase != AGENT_SERVING && workload.has_news);
 	if (!workload.has_waiting && !workload.has_news && agent->is_unwatched && any_is(agent, STAGE_RUNNING))
 		return workload.last_end + UNWATCHED_MS;
@@ -55,7 +58,6 @@ static bool is_heir_apparent(const struct agent *agent, const struct client *hei
 /* Where processes share nothing, a task's next program still finds what its last one of the same kind has left. */
 static void inherit(struct agent *agent, const struct client *heir)
 {
-	static struct hello hello;
 	struct error err;
 
 	list_for_each(client, agent->clients) {
@@ -65,9 +67,7 @@ static void inherit(struct agent *agent, const struct client *heir)
 		    process_open(&from, &agent->run, client->name, &err) < 0 ||
 		    process_open(&to, &agent->run, heir->name, &err) < 0)
 			continue;
-		const struct trust trust = process_read_hello(&from, &hello, &err) < 0
-						   ? (struct trust){ false }
-						   : process_trust(&from.profile, &hello);
+		const struct trust trust = process_trust_now(&from);
 
 		client->stage = STAGE_GONE;
 		if (trust.kernels && trust.find_records &&
@@ -211,6 +211,14 @@ static void end_round(struct agent *agent, bool failed)
 	sharing_note_round(agent);
 }
 
+void rounds_cancel(struct agent *agent)
+{
+	if (!child_is_busy(&agent->round))
+		return;
+	child_cancel(&agent->round, clock_ms() + KILL_MS);
+	end_round(agent, true);
+}
+
 void rounds_advance(struct agent *agent)
 {
 	struct error err;
@@ -220,6 +228,10 @@ void rounds_advance(struct agent *agent)
 		end_round(agent, outcome < 0);
 	if (!agent->workload.has_news && agent->phase == AGENT_SERVING)
 		drain_events(agent);
-	if (clock_ms() >= rounds_due(agent))
+	if (clock_ms() < rounds_due(agent))
+		return;
+	if (child_is_busy(&agent->round))
+		rounds_cancel(agent);
+	else
 		start_round(agent);
 }

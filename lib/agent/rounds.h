@@ -3,6 +3,8 @@
 
 #include "agent/state.h"
 
-/* The clock_ms() at which the next is due, or CLOCK_NEVER. */
+/* The clock_ms() at which the next is due or the present one is overdue, or CLOCK_NEVER. */
 int64_t rounds_due(const struct agent *agent);
 void rounds_advance(struct agent *agent);
+/* Kills the present one, if any. The next takes its work up. */
+void rounds_cancel(struct agent *agent);

@@ -38,7 +38,7 @@ struct client {
 	struct profile profile;
 	struct fetch *fetch;
 	int round_index; /* of its item in the present round, or -1 */
-	bool has_tuned, has_returned;
+	bool has_tuned;
 	bool has_failed; /* to be collected, in the last round */
 };
 

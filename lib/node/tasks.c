@@ -2,8 +2,11 @@
 
 #include "util/text.h"
 
+#include <sys/socket.h>
+
 /* In work/: a `struct task` for each. */
 #define TASKS_FILE "tasks"
+#define STARTER_FILE "starter"
 
 struct task {
 	uint64_t pid, started;
@@ -29,19 +32,19 @@ static uint64_t start_of(uint64_t pid)
 	return at ? strtoull(at, NULL, 10) : 0;
 }
 
-void tasks_remember(const struct rundir *run, pid_t pid)
+static void remember(const struct rundir *run, const char *file, pid_t pid)
 {
 	const struct task task = { (uint64_t)pid, start_of((uint64_t)pid) };
 
 	if (task.started)
-		rundir_append(run, TASKS_FILE, &task, sizeof task);
+		rundir_append(run, file, &task, sizeof task);
 }
 
-bool tasks_live_on(const struct rundir *run)
+static bool any_lives(const struct rundir *run, const char *file)
 {
 	cleanup(buffer_free) struct buffer content = { 0 };
 
-	if (fs_read_file(run->work.fd, TASKS_FILE, 1 << 20, &content) < 0)
+	if (fs_read_file(run->work.fd, file, 1 << 20, &content) < 0)
 		return false;
 	const struct task *tasks = (const struct task *)content.data;
 
@@ -49,4 +52,27 @@ bool tasks_live_on(const struct rundir *run)
 		if (tasks[i].started && start_of(tasks[i].pid) == tasks[i].started)
 			return true;
 	return false;
+}
+
+void tasks_remember(const struct rundir *run, pid_t pid)
+{
+	remember(run, TASKS_FILE, pid);
+}
+
+bool tasks_live_on(const struct rundir *run)
+{
+	return any_lives(run, TASKS_FILE);
+}
+
+void tasks_remember_starter(const struct rundir *run, int control_fd)
+{
+	struct ucred peer;
+
+	if (getsockopt(control_fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof peer }) == 0)
+		remember(run, STARTER_FILE, peer.pid);
+}
+
+bool tasks_starter_lives(const struct rundir *run)
+{
+	return any_lives(run, STARTER_FILE);
 }

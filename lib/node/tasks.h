@@ -5,3 +5,7 @@
 
 void tasks_remember(const struct rundir *run, pid_t pid);
 bool tasks_live_on(const struct rundir *run);
+
+/* Whoever holds the other end of the control line may yet start tasks, and ends the step for an agent that died. */
+void tasks_remember_starter(const struct rundir *run, int control_fd);
+bool tasks_starter_lives(const struct rundir *run);

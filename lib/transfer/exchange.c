@@ -118,7 +118,7 @@ static void deliver_item(const struct exchange_request *request, struct giving *
 	struct error err = { .code = 0 };
 
 	if (process_open(&process, request->run, request->items[index].process, &err) < 0 ||
-	    !process.profile.is_known || process_is_task_cache(&process))
+	    process_is_task_cache(&process) || !process_trust_now(&process).kernels)
 		return;
 	const int has_all_kernels = give_more_kernels(giving, &process, &err);
 

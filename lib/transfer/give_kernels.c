@@ -72,6 +72,8 @@ static int copy_kernel(void *context, int64_t number, const struct record *recor
 	struct copy *copy = context;
 	const uint64_t size = 2 * stock_kernel_bytes(record->key.size + record->value.size);
 
+	if (!copy->db)
+		watchdog_disarm(&copy->watchdog);
 	if (!copy->has_claimed)
 		copy->claimed =
 			claim_more(copy->giving->step, copy->giving->run, copy->process->name, copy->wanted + size);
@@ -111,7 +113,13 @@ static int copy_kernels(struct copy *copy, const char *kernels, const char *file
 
 	text_format(copy->path, sizeof copy->path, "%s/%s", copy->process->cache.path, file);
 	copy->last = process_read_mark(copy->process, file).delivered;
-	if (kernels && kerneldb_visit(kernels, copy->last, copy_kernel, copy, err) < 0)
+	/* SQLite shuts other readers out for a moment, before the first row. */
+	copy->watchdog = watchdog_arm();
+	const int visited = kernels ? kerneldb_visit(kernels, copy->last, copy_kernel, copy, err) : 0;
+
+	if (!copy->db)
+		watchdog_disarm(&copy->watchdog);
+	if (visited < 0)
 		return copy->used = 0, -1;
 	if (copy->is_cut && copy->claimed < copy->wanted)
 		notes_add(&giving->notes, NOTE_REMARK,

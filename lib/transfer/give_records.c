@@ -243,7 +243,8 @@ static int add_if_lacking(void *context, const struct view_item *item, struct er
 	struct delivery *delivery = context;
 	const struct baseline_item *known = known_find(delivery->known, item->key);
 
-	if (!item->served || (known && known->state != BASELINE_ABSENT))
+	/* One that counts as given may be missing: a round can be killed between noting it and writing it. */
+	if (!item->served || (known && known->state == BASELINE_MADE))
 		return 0;
 	struct addition *added = additions_add(&delivery->additions, &item->served->record);
 
@@ -319,7 +320,8 @@ static int give_news(struct giving *giving, const struct process *process, const
 	cleanup(choice_free) struct choice choice =
 		choice_for(files_kind(file), process->profile.context.switches, add_if_lacking, &delivery);
 
-	if (last <= mark.delivered || files_are_sqlite(files_kind(file)))
+	if (last <= mark.delivered || files_are_sqlite(files_kind(file)) ||
+	    (files_kind(file) == FILE_FIND && !process_trust_now(process).find_records))
 		return 0;
 	if (known_read(&known, process, file, err) < 0 ||
 	    choose_from_stock(giving, process, dir, file, mark.delivered, &choice, err) < 0 ||

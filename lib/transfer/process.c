@@ -102,6 +102,15 @@ struct trust process_trust(const struct profile *profile, const struct hello *he
 			       .perf_records = only_its_own };
 }
 
+struct trust process_trust_now(const struct process *process)
+{
+	static struct hello hello;
+	struct error err;
+
+	return process_read_hello(process, &hello, &err) < 0 ? (struct trust){ .kernels = false }
+							     : process_trust(&process->profile, &hello);
+}
+
 static bool read_profile(struct process *process)
 {
 	const struct profile *profile = &process->profile;
@@ -163,7 +172,22 @@ bool process_has_ended(const struct rundir *run, const char *name)
 
 	if (text_starts_with(name, TASK_CACHE_PREFIX))
 		return false;
-	return fd < 0 ? errno == ENOENT : flock(fd, LOCK_EX | LOCK_NB) == 0;
+	/* A want of descriptors or memory tells nothing. Any other failure means that no hello is there. */
+	return fd < 0 ? errno != EMFILE && errno != ENFILE && errno != ENOMEM : flock(fd, LOCK_EX | LOCK_NB) == 0;
+}
+
+bool process_any_lives(const struct rundir *run)
+{
+	cleanup(names_free) struct names names = { 0 };
+	cleanup_dir struct dir processes = DIR_CLOSED;
+	struct error err;
+
+	if (dir_open_at(&processes, &run->top, PROCESSES_DIR, &err) < 0 || dir_list(&processes, &names, &err) < 0)
+		return false;
+	array_for_each(name, &names)
+		if (!text_starts_with(*name, TASK_CACHE_PREFIX) && !process_has_ended(run, *name))
+			return true;
+	return false;
 }
 
 static bool list_in(const struct dir *dir, const char *prefix, int watch_fd, struct names *files)

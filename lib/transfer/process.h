@@ -72,9 +72,12 @@ struct trust {
 };
 
 struct trust process_trust(const struct profile *profile, const struct hello *hello);
+struct trust process_trust_now(const struct process *process);
 
 /* Whether neither the process nor a child that it forked can use the directory any more. */
 bool process_has_ended(const struct rundir *run, const char *name);
+/* Whether any that has the shim can, answered or not. */
+bool process_any_lives(const struct rundir *run);
 
 /* Lists its cache files. Unless `watch_fd` is -1, inotify then tells of changes; returns whether that worked. */
 bool process_list_files(const struct process *process, int watch_fd, struct names *files);

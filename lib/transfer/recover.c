@@ -4,6 +4,7 @@
 #include "node/tasks.h"
 #include "transfer/finish.h"
 #include "transfer/outbox.h"
+#include "transfer/process.h"
 #include "transfer/usage.h"
 #include "util/clock.h"
 #include "util/text.h"
@@ -20,6 +21,14 @@ struct search {
 	int64_t deadline; /* CLOCK_NEVER if nobody waits: each save then has a deadline of its own */
 	struct report *report;
 };
+
+/* The lock shows only that the agent lives. Slurm ends all of a job's processes; without Slurm, nobody does. */
+static bool is_in_use(const struct search *search, const struct rundir *run)
+{
+	if (search->job_is_over)
+		return search->step->owns_job && process_any_lives(run);
+	return tasks_starter_lives(run) || tasks_live_on(run) || process_any_lives(run);
+}
 
 static void recover_run(const struct search *search, const struct rundir *run)
 {
@@ -49,10 +58,8 @@ static void recover_run(const struct search *search, const struct rundir *run)
 	if (!kept)
 		usage_record(&step, run, search->report,
 			     search->report->unwatched && !step.node && search->report->tally.processes);
-	/* The lock shows only that the agent lives. */
-	if (!search->job_is_over && tasks_live_on(run))
-		return;
-	finish_clean(&step, run);
+	if (!is_in_use(search, run))
+		finish_clean(&step, run);
 }
 
 static void recover_named(const struct search *search, const struct dir *local, const char *name)

@@ -14,6 +14,8 @@
 
 #include <sys/stat.h>
 
+#define RETURNED_KIND "returned"
+
 enum {
 	TRIES = 20,
 	PAUSE_MS = 5
@@ -248,6 +250,16 @@ static void disown_task_records(const struct rundir *run, const struct process *
 			    offsetof(struct hello, flags));
 }
 
+/* Each forked child says goodbye too, so a file is returned again, but only once it has changed. */
+static bool was_returned(const struct process *process, const char *file, const struct stamp *stamp)
+{
+	cleanup(buffer_free) struct buffer then = { 0 };
+
+	return fs_read_file(process->known.fd, process_flat_name(RETURNED_KIND, file).text, sizeof *stamp, &then) ==
+		       0 &&
+	       then.size == sizeof *stamp && !memcmp(then.data, stamp, sizeof *stamp);
+}
+
 int results_return(const void *argument, void *result, struct error *err)
 {
 	static const enum hello_fd places[] = { FD_TASK_RECORDS, FD_NAMED_RECORDS };
@@ -269,8 +281,11 @@ int results_return(const void *argument, void *result, struct error *err)
 		cleanup(results_free) struct results results = {
 			.run = request->run, .process = &process, .file = *file, .kind = files_kind(*file)
 		};
+		const struct stamp stamp = process_stamp(&process, *file);
 
-		if (results.kind != FILE_KERNELS && read_results(&results, err) < 0)
+		if (results.kind == FILE_KERNELS || was_returned(&process, *file, &stamp))
+			continue;
+		if (read_results(&results, err) < 0)
 			return -1;
 		for (size_t i = 0; i < COUNT_OF(places) && results.records.count; i++) {
 			const int fd = request->fds[places[i]];
@@ -280,6 +295,9 @@ int results_return(const void *argument, void *result, struct error *err)
 				outcome = -1;
 			}
 		}
+		if (outcome == 0)
+			fs_replace(&process.known, process_flat_name(RETURNED_KIND, *file).text, &stamp, sizeof stamp,
+				   &failure);
 	}
 	return outcome;
 }

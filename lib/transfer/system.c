@@ -52,10 +52,12 @@ void system_link(struct process *process, const struct system *system, struct ci
 
 static bool is_ours(const struct process *process, const char *name)
 {
+	const size_t run_length = strlen(process->home.path) - strlen(PROCESSES_DIR "/") - strlen(process->name);
 	char path[PATH_MAX], target[PATH_MAX] = "";
 
 	text_format(path, sizeof path, SYSTEM_DIR "/%s", name);
-	return readlinkat(process->home.fd, path, target, sizeof target - 1) > 0 && strstr(target, "/work/stock/");
+	return readlinkat(process->home.fd, path, target, sizeof target - 1) > 0 &&
+	       !strncmp(target, process->home.path, run_length) && text_starts_with(target + run_length, "work/stock/");
 }
 
 void system_list_kernel_files(const struct process *process, struct names *files)
