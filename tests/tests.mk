@@ -1,7 +1,7 @@
 # The test rig's targets; see tests/README.md. Those that install do so first and then call make again, because what
 # the Makefile builds depends on the headers that it finds when it starts.
 
-.PHONY: test test-full test-matrix test-cgroups demo lint test-kit test-tools test-convs
+.PHONY: test test-full test-matrix test-cgroups test-soak demo lint test-kit test-tools test-convs
 SUBMAKE = $(MAKE) --no-print-directory -s -j$(shell nproc)
 RIG_ENV = BUILD=$(abspath $(BUILD))
 TEST_PROGRAMS = all test-tools test-convs unit-programs
@@ -24,6 +24,11 @@ test-cgroups:
 	@tests/install-deps test cgroups
 	+@$(SUBMAKE) all test-tools test-convs
 	@$(RIG_ENV) tests/cgroups/boot $(or $(TESTS),tests/cgroups/*.bats)
+
+test-soak:
+	@tests/install-deps test
+	+@$(SUBMAKE) all test-tools test-convs
+	@$(RIG_ENV) bats tests/soak/soak.bats
 
 demo:
 	@tests/install-deps demo

@@ -3,12 +3,13 @@
 # shellcheck disable=SC2016
 
 load common
+load ranks
 
 # $SHARED/outside holds alice's own files, which the helper could read, write and remove if it were misled.
 make_outside() {
 	OUTSIDE=$SHARED/outside
 	install -d -m 777 "$OUTSIDE"
-	as_user alice sh -c 'cd "$1" && mkdir dir && for name in file dir/settings dir/kept dir/ledger.1 "dir/$2" \
+	as_user alice sh -c 'cd "$1" && mkdir dir && for name in file dir/settings dir/kept dir/hello "dir/$2" \
 		"dir/$2-wal" "dir/$2-journal"; do echo precious >"$name"; done' sh "$OUTSIDE" "$(kernel_file)"
 	find "$OUTSIDE" -type f -exec touch -a -d 2001-01-01 {} +
 }
@@ -37,16 +38,17 @@ write_replace() {
 	chmod 755 replace
 }
 
-# replace_everything COMMAND: for each kind and depth, a step runs MIOpen, COMMAND, the replacing and MIOpen again.
+# replace_everything COMMAND: for each kind and depth, a step runs COMMAND and the replacing under a live MIOpen.
 replace_everything() {
 	local kind depth
 	make_outside
 	write_replace
 	learn 0 2
 	for kind in link fifo sparse; do
-		for depth in 0 1 2 3; do
-			# MIOpen's empty lock files stay if the note of their names is destroyed, so they go elsewhere.
-			run -0 as_user alice TMPDIR="$WORK" srun -w n1 "$P" sh -c "standin 0 3 && $1 && ./replace $kind $depth"
+		for depth in 0 1 2 3 4; do
+			step -w n1 "$P" sh -c "standin --wait-after end$kind$depth 0 3 &
+				until [ -e end$kind$depth.waiting ]; do sleep 0.05; done
+				$1 && ./replace $kind $depth 2>/dev/null; touch end$kind$depth; wait"
 			refute_output 'did not report in time'
 			refute_output 'did not answer in time'
 		done
@@ -65,12 +67,17 @@ replace_everything() {
 	replace_everything "$KILL_AGENT"
 }
 
-@test "a link in place of a directory inside a cache is not followed by a fill" {
+@test "a link in place of a directory inside a cache is not followed by a delivery" {
 	make_outside
-	run -0 as_user alice srun -w n1 "$P" sh -c 'MIOPEN_CUSTOM_CACHE_DIR=$MIOPEN_CUSTOM_CACHE_DIR/3.4.0. standin 0 2'
-	assert_said 'saved 2 kernels'
-	run -0 as_user alice srun -w n1 "$P" sh -c 'cd $MIOPEN_CUSTOM_CACHE_DIR && mv 3.4.0. moved && ln -s "$1" 3.4.0. &&
-		MIOPEN_CUSTOM_CACHE_DIR=$PWD/moved standin 0 3' sh "$OUTSIDE/dir"
+	start_ranks "$P" standin standin
+	ask 0 0 1
+	ask 1 0 1
+	for name in tmp cache; do
+		rm -r "$(home_of 0)/${name:?}"
+		ln -s "$OUTSIDE/dir" "$(home_of 0)/$name"
+	done
+	ask 1 1 1
+	end_ranks
 	wait_for_jobs
 	assert_outside_is_untouched
 }
@@ -193,9 +200,8 @@ replace_everything() {
 
 @test "users cannot set site keys through the run directory" {
 	site_config max_store=1K
-	background step as_user alice srun -w n1 "$P" standin --wait-after end 0 3
+	background step as_user alice srun -w n1 "$P,checkpoint=0" standin --wait-after end 0 3
 	wait_at_gate end
-	wait_until vouched_for 2
 	signal KILL "$(agent_pid n1)"
 	printf '%s\0' max_store=1T "local=$WORK" uid=0 name=chosen >>"$(run_dir)/settings"
 	open_gate end

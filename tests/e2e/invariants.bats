@@ -1,8 +1,9 @@
 #!/usr/bin/env bats
-# The seven invariants of docs/reliability.md. tests/mutants removes their guards, and finds these tests by name.
+# The nine invariants of docs/reliability.md. tests/mutants removes their guards, and finds these tests by name.
 # shellcheck disable=SC2016
 
 load common
+load ranks
 
 setup_file() {
 	start_cluster -c UnkillableStepTimeout=12
@@ -57,6 +58,22 @@ calls_of_root() {
 	nodes_are_idle
 }
 
+pipe_is_full() {
+	on_node login ps -C yes -o stat= | grep -q ^S
+}
+
+@test "invariant 2: a job whose standard error nobody reads does not drain its node" {
+	mkfifo -m 666 stalled
+	exec {reader}<>stalled
+	submit alice -w n1 "$P" -e "$WORK/stalled" --wrap 'standin 0 1; yes >&2'
+	wait_until pipe_is_full
+	as_user alice scancel "$JOB"
+	wait_for_jobs
+	exec {reader}<&-
+	assert nodes_are_idle
+	assert_stored 0 1
+}
+
 @test "invariant 3: a build of the same version, or another GPU, gets none of a build's entries" {
 	run -0 as_user alice srun "$P" convs 0 1
 	run -0 as_user alice MIOPEN_TEST_ROOT="$THIRD" srun "$P" convs 0 1
@@ -67,37 +84,68 @@ calls_of_root() {
 	assert_warm
 }
 
-@test "invariant 3: what two builds wrote into one cache is published as neither's" {
-	run -0 as_user alice srun -w n1 "$P" sh -c 'standin --wait-after end 0 1 &
-		until [ -e end.waiting ]; do sleep 0.05; done; standin-twin --compile-ms 500 1 2; touch end; wait'
-	for program in standin standin-twin; do
-		run -0 as_user alice srun "$R" "$program" 0 3
-		assert_counts foreign=0
+@test "invariant 3: with a dead agent, each process's work is saved under its own build and context" {
+	start_ranks "$P" standin standin-twin 'env MIOPEN_DEBUG_CONV_DIRECT=0 standin' \
+		'env HIPRTC_COMPILE_OPTIONS_APPEND=-O1 standin'
+	signal KILL "$(agent_pid n1)"
+	for rank in 0 1 2 3; do
+		ask "$rank" "$rank" 1
 	done
+	end_ranks
+	step "$R" standin 0 4
+	assert_counts cached=2 found=1 foreign=0
+	step "$R" standin-twin 0 4
+	assert_counts cached=1 found=1 foreign=0
+	step "$R" env MIOPEN_DEBUG_CONV_DIRECT=0 standin 2 1
+	assert_counts cached=1 found=1
+	step "$R" env HIPRTC_COMPILE_OPTIONS_APPEND=-O1 standin 0 4
+	assert_counts cached=1 found=1
 }
 
-@test "invariant 4: a fill of kernels that is killed half-way is rolled back" {
-	learn 0 3000
-	kill_inside_fill "$(kernel_file)" 2 3000
-	open_gate end
-	await step
-	assert_equal "$status" 0
-	assert_counts cached=0 found=3000
+@test "invariant 3: what is made after a change of context is not published under the earlier one" {
+	start_ranks "$P" standin standin
+	for rank in 0 1; do
+		ask "$rank" 0 1
+	done
+	tell 0 MIOPEN_DEBUG_CONV_DIRECT=0
+	tell 1 HIPRTC_COMPILE_OPTIONS_APPEND=-O1
+	ask 0 1 1
+	ask 1 2 1
+	end_ranks
+	step "$R" standin 1 1
+	assert_counts cached=1 found=0
+	step "$R" standin 2 1
+	assert_counts cached=0 found=0
 }
 
-@test "invariant 4: a fill of find records that is killed half-way leaves whole lines" {
-	run -0 as_user alice srun -w n1 "$P" standin --bulk --damage garbage 0 6000
-	kill_inside_fill "$(find_file_of standin)" 2 6000
-	assert_whole_lines "$(run_dir)/caches/0/$(find_file_of standin)"
-	open_gate end
-	await step
-	assert_equal "$status" 0
-	assert test "$(total found)" -gt 0 -a "$(total found)" -lt 6000
+@test "invariant 4: a copy of kernels that is killed half-way is not served" {
+	learn 0 300
+	start_ranks "$R" 'standin --bulk' "env $(system_with_kernels) standin --bulk"
+	ask 0 0 300 cached=300
+	kill_inside_fill pwrite64 100 1 0 300
+	assert_counts cached=300 found=300
+	end_ranks
+}
+
+@test "invariant 4: nor is a copy of find records" {
+	learn 0 3
+	start_ranks "$R" standin standin
+	ask 0 0 1 found=1
+	kill_inside_fill copy_file_range 1 1 0 3
+	assert_counts found=3
+	end_ranks
 }
 
 @test "invariant 4: a damaged kernel never reaches another job" {
-	run -0 as_user alice srun "$P" standin --damage hash 0 2
-	run -0 as_user alice srun "$R" standin 0 2
+	start_ranks "$P" 'standin --damage hash'
+	ask 0 0 1
+	# Or it would take the kernel while that is still sound.
+	stop_agent
+	ask 0 1 1
+	end_rank 0
+	signal CONT "$AGENT"
+	end_ranks
+	step "$R" standin 0 2
 	assert_counts cached=1
 }
 
@@ -146,11 +194,11 @@ calls_of_root() {
 }
 
 @test "invariant 7: a step without MIOpen reads no segment, copies nothing and writes nothing to the store" {
-	use_faulty_store default=persist "library=$(library_of standin)"
+	use_faulty_store default=persist
 	learn 0 100
 	forget_faulty_operations
-	run -0 as_user alice srun -w n1 -n4 sh -c 'find $MIOPEN_CACHE_RUN/caches -type f -printf "%s\n"'
-	assert_equal "$(sort -u <<<"$output")" 0
+	run -0 as_user alice srun -w n1 -n4 sh -c 'find $MIOPEN_CACHE_RUN/caches $MIOPEN_CACHE_RUN/processes -type f'
+	assert_equal "$output" ''
 	wait_for_jobs
 	output=$(faulty_operations)
 	assert_lines 0 "$(build_id_of standin)|^(create|mkdir|write|link|rename|unlink) "
@@ -164,4 +212,98 @@ calls_of_root() {
 	assert_equal "$(find "$(node_tmp n1)" "$(node_tmp n2)" "$PROJECT" -mindepth 1)" ''
 	open_gate end
 	await job
+}
+
+@test "invariant 7: a program without MIOpen prints and ends as it would without us, also once the shim has gone" {
+	script='echo out; echo err >&2; ls /proc/self/fd; grep -E "^(Threads|Sig(Blk|Ign|Cgt))" /proc/self/status
+		[ -z "$1" ] || rm -r "$MIOPEN_CACHE_RUN"; env true; exit 3'
+	run -3 as_user alice srun -w n1 sh -c "exec 2>&1; $script"
+	expected=$(grep -v ^srun: <<<"$output")
+	site_config default=persist
+	run -3 as_user alice srun -w n1 sh -c "exec 2>&1; $script" sh remove
+	assert_equal "$(grep -v ^srun: <<<"$output")" "$expected"
+}
+
+@test "invariant 8: an inherited entry of LD_PRELOAD is not handed on once its file is another user's" {
+	need_root
+	mkfifo -m 666 go
+	background job as_user alice LD_PRELOAD=libm.so.6 srun -w n1 "$R,report=quiet" \
+		sh -c 'printenv LD_PRELOAD >before; read -r line <>go; printenv LD_PRELOAD'
+	wait_until test -s before
+	entry=$(sed -n 's/^libm.so.6://p' before)
+	dir=$(run_dir)
+	install -m 644 "$(node_tmp n1)${entry#/tmp}" copy
+	mv "$dir" "$(node_tmp n1)/away"
+	on_node_as n1 carol install -D -m 755 copy "$entry"
+	echo 1<>go
+	await job
+	rm -r "$dir"
+	assert_equal "$(grep -v miopen-cache: <<<"$output")" libm.so.6
+
+	# Nor does a step take one from the environment that it is given.
+	step --miopen-cache=off --export="ALL,LD_PRELOAD=libm.so.6:$entry" printenv LD_PRELOAD
+	assert_equal "$output" libm.so.6
+}
+
+@test "invariant 8: another user cannot learn the shim's path" {
+	need_root
+	background job as_user alice srun -w n1 "$R" sh -c 'printenv LD_PRELOAD >entry; exec gate end'
+	wait_at_gate end
+	secret=$(basename "$(dirname "$(<entry)")")
+	assert test "${#secret}" -ge 16
+	run on_node_as n1 carol sh -c 'find /tmp; cat /proc/[0-9]*/cmdline /proc/[0-9]*/environ /proc/[0-9]*/maps \
+		/proc/net/unix | tr "\0" "\n"'
+	assert_output "$(basename "$(run_dir)")"
+	refute_output "$secret"
+}
+
+@test "invariant 8: a store that anyone may write gives no kernel" {
+	learn 0 2
+	chmod o+w "$(dirname "$(segments "$(kernel_file)" | head -n 1)")"
+	step "$R" standin 0 2
+	assert_counts cached=0
+	assert_said 'refusing .*world-writable'
+}
+
+@test "invariant 9: recovery leaves a running program its directory" {
+	start_ranks "$P" standin
+	ask 0 0 1
+	signal KILL "$(agent_pid n1)"
+	wait_until not agent_pids n1
+	step -w n1 "$P" true
+	ask 0 1 1
+	end_ranks
+}
+
+@test "invariant 9: a program does not wait for a delivery that is stopped" {
+	start_pair "$P" standin
+	agent=$(agent_pid n1)
+	signal_rounds_at STOP records 1
+	ask 0 1 1
+	wait_until trace_shows 1 'stopped by SIGSTOP'
+	signal STOP "$agent"
+	ask 1 2 1
+	end_trace
+	signal CONT "$agent"
+	end_ranks
+}
+
+@test "invariant 9: a tuning reaches the user's directory, though the agent is dead" {
+	start_ranks "$R" "env MIOPEN_USER_DB_PATH=$WORK/mine standin --tune Solver:best"
+	ask 0 0 1
+	signal KILL "$(agent_pid n1)"
+	ask 0 1 1
+	end_ranks
+	assert_equal "$(cat mine/*.udb.txt | grep -c '=Solver:best$')" 2
+}
+
+@test "invariant 9: or though the program is killed after a child of it has said goodbye" {
+	start_ranks "$R" "env MIOPEN_USER_DB_PATH=$WORK/mine standin --tune Solver:best"
+	ask 0 0 1
+	tell 0 fork
+	ask 0 1 1
+	assert_equal "$(cat mine/*.udb.txt | grep -c '=Solver:best$')" 1
+	signal KILL "$(<rank0.pid)"
+	refute end_ranks
+	assert_equal "$(cat mine/*.udb.txt | grep -c '=Solver:best$')" 2
 }

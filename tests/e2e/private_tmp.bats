@@ -37,7 +37,6 @@ teardown() {
 @test "the helper that finishes for a dead agent finds the private /tmp" {
 	background step as_user alice srun -w n1 "$P" standin --wait-after end 0 2
 	wait_at_gate end
-	wait_until agent_is_asleep
 	signal KILL "$(agent_pid n1)"
 	open_gate end
 	await step

@@ -14,7 +14,7 @@ assert_recovered() {
 
 @test "the store's directory is missing: one line, and the next step saves what was kept" {
 	site_config "store=$PROJECT/unmounted/cache"
-	run -0 as_user alice srun -w n1 -n3 "$P" standin 0 2
+	run -0 as_user alice srun -w n1 -n3 "$P,share=none" standin 0 2
 	assert_cold 3
 	assert_said "cannot enter $PROJECT/unmounted.*wait on this node"
 	wait_for_jobs
@@ -33,7 +33,7 @@ assert_recovered() {
 	count=1
 	for fault in 'readonly:Read-only' 'full:No space' 'quota:quota' 'eio:Input/output' 'estale:Stale'; do
 		count=$((count + 1))
-		background step as_user alice srun -w n1 "$P" standin --wait-after "end$count" 0 "$count"
+		background step as_user alice srun -w n1 "$P,checkpoint=0" standin --wait-after "end$count" 0 "$count"
 		wait_at_gate "end$count"
 		faults "${fault%:*}"
 		open_gate "end$count"
@@ -54,7 +54,7 @@ assert_recovered() {
 		faults "$fault"
 		run -0 as_user alice srun -w n1 "$P" standin 0 2
 		assert_counts compiled=1 cached=1
-		assert_said 'warmed 1 kernel.*could not save'
+		assert_said "$(loaded 1 1).*could not save"
 	done
 	faults none
 	assert_recovered 2
@@ -76,7 +76,7 @@ assert_recovered() {
 	learn 0 1
 	site_config "store=$FAULTY/cache" deadline=2
 	faults hang
-	run -0 as_user alice srun -w n1 -n16 "$P" standin --tune A:1 0 2
+	run -0 as_user alice srun -w n1 -n16 "$P,share=none" standin --tune A:1 0 2
 	assert_cold 16
 	assert_said "ran cold: $FAULTY/cache did not answer in time.*wait on this node"
 	run -0 as_user alice srun -w n1 "$P" standin 2 1
@@ -90,11 +90,11 @@ assert_recovered() {
 	assert_recovered 3
 }
 
-@test "the store hangs when MIOpen opens its files: all of them share one deadline" {
+@test "the store hangs when the programs start: all of them share one deadline" {
 	use_faulty_store
 	run -0 as_user alice srun -w n1 "$P" standin --tune A:1 0 1
 	site_config "store=$FAULTY/cache" deadline=3
-	background step as_user alice srun -w n1 -n8 "$R" standin --wait-before start 0 1
+	background step as_user alice srun -w n1 -n8 "$R,share=none" standin --wait-before start 0 1
 	wait_at_gate start 8
 	faults hang
 	open_gate start
@@ -107,7 +107,7 @@ assert_recovered() {
 
 @test "the store hangs at the end of a batch job" {
 	use_faulty_store deadline=3
-	submit alice -w n1 -n4 "$P" --wrap 'srun standin --wait-after end 0 2'
+	submit alice -w n1 -n4 "$P,checkpoint=0" --wrap 'srun standin --wait-after end 0 2'
 	wait_at_gate end 4
 	faults hang
 	open_gate end
@@ -120,6 +120,22 @@ assert_recovered() {
 	faults none
 	site_config "store=$FAULTY/cache"
 	assert_recovered 2
+}
+
+@test "a step that ends during a fetch from a slow store still saves" {
+	use_faulty_store
+	step "$P" standin-new 0 1
+	background job as_user alice srun -w n1 "$P,checkpoint=0,share=node" sh -c \
+		'standin 0 3; gate next; standin-new 0 1 & gate end; kill -KILL $!'
+	wait_at_gate next
+	faults hang
+	forget_faulty_operations
+	open_gate next
+	wait_until test -s "$MC_DIR/faults/log"
+	faults latency=15
+	open_gate end
+	await job
+	assert_output "saved $(shapes 3)"
 }
 
 @test "under the site's default, a hanging store is not mentioned to a step without MIOpen" {
@@ -179,7 +195,7 @@ assert_recovered() {
 
 @test "a late save does not beat a newer tuning" {
 	run -0 as_user alice srun "$P" standin --tune Solver:first 0 1
-	background late as_user alice srun -w n1 "$P" standin --tune Solver:zz-late --wait-after end 0 1
+	background late as_user alice srun -w n1 "$P,checkpoint=0" standin --tune Solver:zz-late --wait-after end 0 1
 	wait_at_gate end
 	for tuning in second newest; do
 		run -0 as_user alice srun -w n2 "$P" standin --tune "Solver:$tuning" 0 1
@@ -192,7 +208,7 @@ assert_recovered() {
 }
 
 @test "a late save does not bring back what was forgotten" {
-	background late as_user alice srun -w n1 "$P" standin --wait-after end 0 2
+	background late as_user alice srun -w n1 "$P,checkpoint=0" standin --wait-after end 0 2
 	wait_at_gate end
 	run -0 as_user alice srun -w n2 "$P" standin 0 1
 	run -0 as_user alice miopen-cache forget --user alice

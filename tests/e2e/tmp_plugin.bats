@@ -34,9 +34,9 @@ add_private_tmp() {
 	refute grep miopen-cache: "$MC_DIR/log/n1.log"
 }
 
-@test "what a killed agent had seen is saved from the job's own /tmp" {
+@test "what a killed agent left is saved from the job's own /tmp" {
 	add_private_tmp after
-	background job as_user alice srun -w n1 "$P" sh -ec 'convs 0 1; convs --wait-after end 0 1'
+	background job as_user alice srun -w n1 "$P,checkpoint=0" convs --wait-after end 0 1
 	wait_at_gate end
 	signal KILL "$(agent_pid n1)"
 	open_gate end
