@@ -8,6 +8,7 @@
 #include "util/clock.h"
 #include "util/text.h"
 
+#include <sys/inotify.h>
 #include <sys/stat.h>
 
 enum {
@@ -78,12 +79,26 @@ static void inherit(struct agent *agent, const struct client *heir)
 	}
 }
 
+/* Merely opening a database makes its -shm and an empty -wal, so a round that has read one would call for the next. */
+static bool is_news(const struct inotify_event *event)
+{
+	char owner[FILE_PATH_SIZE];
+	const enum sidecar sidecar = event->len ? files_sidecar(event->name, owner) : SIDECAR_NONE;
+
+	return sidecar != SIDECAR_SHM && !(sidecar == SIDECAR_WAL && event->mask & IN_CREATE);
+}
+
 static void drain_events(struct agent *agent)
 {
-	char events[4096];
+	_Alignas(struct inotify_event) char events[4096];
+	const struct inotify_event *event;
 
-	while (read(agent->watch_fd, events, sizeof events) > 0)
-		agent->workload.has_news = true;
+	for (ssize_t size; (size = read(agent->watch_fd, events, sizeof events)) > 0;) {
+		for (const char *at = events; at < events + size; at += sizeof *event + event->len) {
+			event = (const struct inotify_event *)at;
+			agent->workload.has_news |= is_news(event);
+		}
+	}
 }
 
 static void start_round(struct agent *agent)

@@ -38,30 +38,16 @@ void pile_free(struct pile *pile)
 	close_fd(&pile->fd);
 }
 
-static int open_beside(const char *path, const char *ending, int *fd, struct error *err)
-{
-	char name[PATH_MAX + 16];
-
-	text_format(name, sizeof name, "%s%s", path, ending);
-	*fd = open(name, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-	if (*fd < 0 && errno == EWOULDBLOCK)
-		return error_set(err, errno, "cannot read %s: it is the cache of a running step", name);
-	return *fd < 0 && (errno != ENOENT || !*ending) ? error_errno(err, errno, "cannot read %s", name) : 0;
-}
-
 int pile_visit_file(const struct pile *pile, const char *path, enum file_kind kind,
 		    const struct reader_visitor *visitor, struct error *err)
 {
-	cleanup_close int fd = -1, wal_fd = -1, journal_fd = -1;
-	char real[PATH_MAX];
+	cleanup_close int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	const struct reader_source source = { .kind = kind,
+					      .dir = &(struct dir){ .fd = AT_FDCWD },
+					      .path = path,
+					      .fd = fd,
+					      .scratch = pile->scratch,
+					      .hand_edited = true };
 
-	if (open_beside(path, "", &fd, err) < 0)
-		return -1;
-	/* SQLite keeps its journals beside the file that a link leads to. */
-	if (files_are_sqlite(kind) && realpath(path, real) &&
-	    (open_beside(real, "-wal", &wal_fd, err) < 0 || open_beside(real, "-journal", &journal_fd, err) < 0))
-		return -1;
-
-	const struct reader_source source = { kind, path, fd, wal_fd, journal_fd, pile->scratch, .hand_edited = true };
-	return reader_visit(&source, visitor, NULL, err);
+	return fd < 0 ? error_errno(err, errno, "cannot read %s", path) : reader_visit(&source, visitor, NULL, err);
 }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "miopen/kinds.h"
 #include "util/cleanup.h"
 #include "util/text.h"
 
@@ -75,19 +76,19 @@ enum file_kind files_kind(const char *path)
 	return ending->kind;
 }
 
+bool files_are_sqlite(enum file_kind kind)
+{
+	return kind_of(kind)->is_sqlite;
+}
+
+bool files_are_tunings(enum file_kind kind)
+{
+	return kind_of(kind)->is_tuning;
+}
+
 const char *files_noun(enum file_kind kind)
 {
-	switch (kind) {
-	case FILE_KERNELS:
-		return "kernel";
-	case FILE_FIND:
-		return "find record";
-	case FILE_PERF_TEXT:
-	case FILE_PERF_SQL:
-		return "perf record";
-	default:
-		return "record";
-	}
+	return kind_of(kind)->noun;
 }
 
 /* Whether the first `size` bytes of `path` name a cache file that can have this sidecar. */

@@ -33,15 +33,8 @@ enum sidecar {
  * has a part that starts with a dot, or has a character that MIOpen never uses. So a known path is safe to create. */
 enum file_kind files_kind(const char *path);
 
-static inline bool files_are_sqlite(enum file_kind kind)
-{
-	return kind == FILE_KERNELS || kind == FILE_PERF_SQL;
-}
-
-static inline bool files_are_tunings(enum file_kind kind)
-{
-	return kind == FILE_PERF_TEXT || kind == FILE_PERF_SQL;
-}
+bool files_are_sqlite(enum file_kind kind);
+bool files_are_tunings(enum file_kind kind);
 
 /* "kernel", "find record" or "perf record". */
 const char *files_noun(enum file_kind kind);

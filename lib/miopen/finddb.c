@@ -1,11 +1,14 @@
 #include "miopen/finddb.h"
 
 #include <math.h>
+#include <xxhash.h>
 
-#include "miopen/record.h"
 #include "util/cleanup.h"
 
 #define ALGORITHM_PREFIX "miopenConvolution"
+
+/* A new best solver counts once the old one takes this many times as long. */
+#define CLEAR_WIN 1.1
 
 static bool skip(struct bytes *text, const char *prefix)
 {
@@ -131,4 +134,61 @@ const char *finddb_fault(struct bytes key, struct bytes value)
 	if (text.malformed || !textdb_is_plain(value, "="))
 		return "a solver's result is malformed";
 	return text.count ? NULL : "it names no solver";
+}
+
+static uint64_t hash(struct bytes bytes)
+{
+	return XXH64(bytes.data, bytes.size, 0);
+}
+
+/* The order of items means nothing, so names break a tie. NULL if no time was measured. */
+static const struct find_item *fastest(const struct find_item *items, size_t count)
+{
+	const struct find_item *best = NULL;
+
+	for (const struct find_item *item = items; item < items + count; item++)
+		if (item->time < (best ? best->time : INFINITY) ||
+		    (best && item->time == best->time && bytes_compare(item->solver, best->solver) < 0))
+			best = item;
+	return best;
+}
+
+static struct record_summary summarize_items(const struct find_item *items, size_t count)
+{
+	const struct find_item *best = fastest(items, count);
+	struct record_summary summary = { .best = best ? hash(best->solver) : 0 };
+
+	for (size_t i = 0; i < count; i++)
+		summary.content += hash(items[i].solver);
+	return summary;
+}
+
+struct record_summary finddb_summarize(const struct record *record)
+{
+	struct find_item items[TEXTDB_MAX_ITEMS];
+
+	return summarize_items(items, finddb_items(record->value, items));
+}
+
+bool finddb_changed(const struct record *record, struct record_summary before)
+{
+	struct find_item items[TEXTDB_MAX_ITEMS];
+	double old_best = INFINITY;
+
+	const size_t count = finddb_items(record->value, items);
+	if (summarize_items(items, count).content != before.content)
+		return true;
+	for (size_t i = 0; i < count; i++)
+		if (hash(items[i].solver) == before.best && items[i].time < old_best)
+			old_best = items[i].time;
+	const struct find_item *best = fastest(items, count);
+	return best && best->time * CLEAR_WIN < old_best;
+}
+
+double finddb_best_time(struct bytes value)
+{
+	struct find_item items[TEXTDB_MAX_ITEMS];
+	const struct find_item *best = fastest(items, finddb_items(value, items));
+
+	return best ? best->time : INFINITY;
 }

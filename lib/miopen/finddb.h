@@ -4,6 +4,7 @@
  *   from 5.6      SOLVER:TIME,WORKSPACE,ALGORITHM
  */
 #pragma once
+#include "miopen/record.h"
 #include "miopen/textdb.h"
 
 struct find_item {
@@ -19,3 +20,8 @@ size_t finddb_items(struct bytes value, struct find_item items[TEXTDB_MAX_ITEMS]
 
 /* What is wrong with a record, or NULL. */
 const char *finddb_fault(struct bytes key, struct bytes value);
+
+/* As their namesakes in record.h. */
+struct record_summary finddb_summarize(const struct record *record);
+bool finddb_changed(const struct record *record, struct record_summary before);
+double finddb_best_time(struct bytes value);

@@ -70,6 +70,8 @@ int kernel_to_record(const struct kernel *kernel, struct buffer *storage, struct
 }
 
 #define BLOCK_START " -DMIOPEN_USE_FP16="
+/* The block has this in every release. Kernels that spell out some of its words by themselves mostly lack it. */
+#define BLOCK_MARK " -DMIOPEN_USE_RNE_BFLOAT16="
 
 /* The length of the word " -DNAME=DIGITS" that starts `text`, if NAME is one of the block's; else 0. */
 static size_t block_word(struct bytes text)
@@ -101,38 +103,75 @@ static size_t block_word(struct bytes text)
 	return 0;
 }
 
-static bool starts_with(struct bytes text, size_t offset, struct bytes part)
+static bool starts_with(struct bytes text, struct bytes part)
 {
-	return text.size - offset >= part.size && !memcmp(text.data + offset, part.data, part.size);
+	return text.size >= part.size && !memcmp(text.data, part.data, part.size);
+}
+
+static struct bytes skip(struct bytes text, size_t size)
+{
+	return (struct bytes){ text.data + size, text.size - size };
+}
+
+static const uint8_t *find(struct bytes text, const char *part)
+{
+	return text.size ? memmem(text.data, text.size, part, strlen(part)) : NULL;
+}
+
+/* Whether what follows these options is surely an option too, and no part of another's value. */
+static bool ends_between_options(struct bytes options)
+{
+	if (find(options, "\"") || find(options, "'") || find(options, "\\"))
+		return false;
+	while (options.size && options.data[options.size - 1] == ' ')
+		options.size--;
+	if (!options.size)
+		return true;
+	const uint8_t *space = memrchr(options.data, ' ', options.size);
+	const struct bytes last = skip(options, space ? (size_t)(space + 1 - options.data) : 0);
+
+	return find(last, "=") || starts_with(last, bytes_of("-cl-")) ||
+	       (last.size > 2 && starts_with(last, bytes_of("-D")));
+}
+
+/* The first block in a key, or nothing. */
+static struct bytes find_block(struct bytes key)
+{
+	struct bytes name, options = key;
+	const uint8_t *start = textdb_cut(&options, '\0', &name) ? find(options, BLOCK_START) : NULL;
+
+	if (!start || !ends_between_options((struct bytes){ options.data, (size_t)(start - options.data) }))
+		return (struct bytes){ 0 };
+	struct bytes rest = skip(options, (size_t)(start - options.data));
+
+	for (size_t word; (word = block_word(rest));) {
+		rest = skip(rest, word);
+		if (starts_with(rest, bytes_of(BLOCK_START)))
+			break;
+	}
+	const struct bytes block = { start, (size_t)(rest.data - start) };
+
+	return find(block, BLOCK_MARK) ? block : (struct bytes){ 0 };
 }
 
 enum kernel_form kernel_other_key(struct bytes key, struct buffer *other)
 {
-	const struct bytes first_word = bytes_of(BLOCK_START);
-	const uint8_t *start = key.size ? memmem(key.data, key.size, first_word.data, first_word.size) : NULL;
+	const struct bytes block = find_block(key);
 
-	/* Inside quotes, the block would be part of another option's value. */
-	for (const char *quote = "\"'\\"; start && *quote; quote++)
-		start = memchr(key.data, *quote, (size_t)(start - key.data)) ? NULL : start;
-	if (!start)
+	if (!block.size)
 		return KERNEL_UNIQUE;
-	const size_t at = (size_t)(start - key.data);
-	size_t end = at;
+	const size_t end = (size_t)(block.data - key.data) + block.size;
+	const struct bytes after = skip(key, end);
+	const bool doubled = starts_with(after, block) && (after.size == block.size || after.data[block.size] == ' ');
+	const struct bytes rest = doubled ? skip(after, block.size) : after;
 
-	for (size_t word; (word = block_word((struct bytes){ key.data + end, key.size - end }));) {
-		end += word;
-		if (starts_with(key, end, first_word))
-			break;
-	}
-	const struct bytes block = { start, end - at };
-	const size_t twice = end + block.size;
-	const bool doubled = starts_with(key, end, block) && (twice == key.size || key.data[twice] == ' ');
-	const size_t rest = doubled ? twice : end;
-
+	/* Each form must lead back to the other, or a kernel that is kept under one would not be served under both. */
+	if (block_word(rest) || starts_with(rest, bytes_of(BLOCK_START)) ||
+	    (!doubled && key.size + block.size > RECORD_MAX_KEY))
+		return KERNEL_UNIQUE;
 	other->size = 0;
-	if (!block.size || starts_with(key, rest, first_word) || key.size + block.size > RECORD_MAX_KEY ||
-	    buffer_append(other, key.data, end) < 0 || (!doubled && buffer_append(other, block.data, block.size) < 0) ||
-	    buffer_append(other, key.data + rest, key.size - rest) < 0)
+	if (buffer_append(other, key.data, end) < 0 || (!doubled && buffer_append(other, block.data, block.size) < 0) ||
+	    buffer_append(other, rest.data, rest.size) < 0)
 		return KERNEL_UNIQUE;
 	return doubled ? KERNEL_DOUBLED : KERNEL_SINGLE;
 }

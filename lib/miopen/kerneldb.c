@@ -11,7 +11,8 @@ enum {
 };
 
 static const struct {
-	const char *schema, *add_key, *add_code;
+	const char *schema, *add_key, *add_code, *next_id;
+	const char *file_system; /* SQLite's name for one; NULL for the ordinary */
 } layouts[] = {
 	[KERNELDB_SHARED] = {
 		.schema = "CREATE TABLE IF NOT EXISTS code (id INTEGER PRIMARY KEY, name, args, blob, hash, size);"
@@ -22,10 +23,18 @@ static const struct {
 			  "FROM keys JOIN code ON code.id = keys.code;",
 		.add_key = "INSERT OR IGNORE INTO keys VALUES (?2, ?3, ?1)",
 		.add_code = "INSERT INTO code VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
+		.next_id = "SELECT ifnull(max(id), 0) + 1 FROM code",
+	},
+	[KERNELDB_PLAIN] = {
+		.schema = KERNEL_SCHEMA,
+		.add_key = "INSERT OR IGNORE INTO kern_db VALUES (NULL, ?2, ?3, ?4, ?5, ?6)",
+		.next_id = "SELECT 0",
+		.file_system = "unix-none", /* a user's TMPDIR may have no locks */
 	},
 	[KERNELDB_PRIVATE] = {
 		.schema = KERNEL_SCHEMA,
 		.add_key = "INSERT OR IGNORE INTO kern_db VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
+		.next_id = "SELECT min(0, ifnull((SELECT min(id) FROM kern_db), 1) - 1)",
 	},
 };
 
@@ -81,9 +90,9 @@ static void disconnect(sqlite3 **sql)
 	sqlite3_close_v2(*sql);
 }
 
-static bool connect_to(sqlite3 **sql, const char *path, int flags)
+static bool connect_to(sqlite3 **sql, const char *path, int flags, const char *file_system)
 {
-	return sqlite3_open_v2(path, sql, flags | SQLITE_OPEN_NOMUTEX, NULL) == SQLITE_OK &&
+	return sqlite3_open_v2(path, sql, flags | SQLITE_OPEN_NOMUTEX, file_system) == SQLITE_OK &&
 	       sqlite3_busy_timeout(*sql, BUSY_MS) == SQLITE_OK &&
 	       sqlite3_db_config(*sql, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL) == SQLITE_OK;
 }
@@ -111,14 +120,12 @@ static struct kerneldb *begin(const char *path, enum kerneldb_layout layout, con
 	db->layout = layout;
 	db->is_new = set_up != NULL;
 	text_copy(db->path, sizeof db->path, path);
-	if (connect_to(&db->sql, path, SQLITE_OPEN_READWRITE | (set_up ? SQLITE_OPEN_CREATE : 0)) &&
+	if (connect_to(&db->sql, path, SQLITE_OPEN_READWRITE | (set_up ? SQLITE_OPEN_CREATE : 0),
+		       layouts[layout].file_system) &&
 	    execute(db->sql, set_up) && execute(db->sql, "PRAGMA synchronous = OFF; BEGIN IMMEDIATE") &&
 	    execute(db->sql, layouts[layout].schema) && prepare(db->sql, layouts[layout].add_key, &db->add_key) &&
 	    prepare(db->sql, layouts[layout].add_code, &db->add_code) &&
-	    ask(db->sql,
-		layout == KERNELDB_SHARED ? "SELECT ifnull(max(id), 0) + 1 FROM code"
-					  : "SELECT min(0, ifnull((SELECT min(id) FROM kern_db), 1) - 1)",
-		&db->next_id))
+	    ask(db->sql, layouts[layout].next_id, &db->next_id))
 		return db;
 	fail(db->sql, path, err);
 	kerneldb_close(&db);
@@ -197,7 +204,9 @@ int kerneldb_finish(struct kerneldb **db, struct error *err)
 	cleanup(kerneldb_close) struct kerneldb *ending = *db;
 
 	*db = NULL;
-	if (!execute(ending->sql, ending->is_new ? "COMMIT; PRAGMA journal_mode = WAL" : "COMMIT"))
+	if (!execute(ending->sql, ending->is_new && ending->layout != KERNELDB_PLAIN
+					  ? "COMMIT; PRAGMA journal_mode = WAL"
+					  : "COMMIT"))
 		return fail(ending->sql, ending->path, err);
 	return 0;
 }
@@ -218,7 +227,7 @@ int kerneldb_visit(const char *path, int64_t after,
 	cleanup(buffer_free) struct buffer storage = { 0 };
 	int status = SQLITE_DONE, more = 1;
 
-	if (!connect_to(&sql, path, SQLITE_OPEN_READONLY) ||
+	if (!connect_to(&sql, path, SQLITE_OPEN_READONLY, NULL) ||
 	    !prepare(sql, "SELECT id, name, args, blob, hash, size FROM code WHERE id > ? ORDER BY id", &rows))
 		return fail(sql, path, err);
 	sqlite3_bind_int64(rows, 1, after);

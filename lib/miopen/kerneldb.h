@@ -2,6 +2,7 @@
  *
  * A shared one is read as the system's .kdb. Its `kern_db` is a view, so that two keys need only one copy of the code.
  * A private one is a process's own .ukdb. Our rows there have ids from 0 down, and MIOpen's own from 1 up.
+ * A plain one is for export, and just as MIOpen would have made it, but in rollback mode.
  */
 #pragma once
 
@@ -10,7 +11,8 @@
 
 enum kerneldb_layout {
 	KERNELDB_SHARED,
-	KERNELDB_PRIVATE
+	KERNELDB_PRIVATE,
+	KERNELDB_PLAIN
 };
 
 struct kerneldb_options {

@@ -1,4 +1,4 @@
-/* miopen/reader.h: reads the records of a cache file that may be damaged, hostile, leased or in use. */
+/* miopen/reader.h: reads the records of a cache file that may be damaged, hostile or in use. */
 #pragma once
 #include "miopen/record.h"
 #include "util/fs.h"
@@ -6,23 +6,31 @@
 /* Past one of these, or a limit of record.h, a file or the rest of it is damage. AMD's largest system files hold some
  * hundreds of megabytes of kernels, and 85 MB of find records. */
 #define READER_MAX_DATABASE (UINT64_C(64) << 30)
-#define READER_MAX_ROLLBACK (UINT64_C(4) << 30) /* a -wal, a -journal, and a database that must be rolled back */
+#define READER_MAX_JOURNAL (UINT64_C(4) << 30)
 #define READER_MAX_TEXT (UINT64_C(1) << 30)
 enum {
 	READER_MAX_RECORDS = 2 << 20
 };
 
-/* Descriptors stay the caller's and are only ever read with pread(): no lock is taken, no path is opened and nothing
- * appears beside the file. If it is in use, the caller must check afterwards that it did not change meanwhile. */
+/* How a database is read. Text is always read as READER_UNTOUCHED says. */
+enum reader_access {
+	/* It does not change, takes no lock, and gets no file beside it. If it is in use, the caller must check
+	 * afterwards that it did not change meanwhile. */
+	READER_UNTOUCHED,
+	/* A process's own, on the node, through an ordinary connection. Kernels that we gave it are left out. */
+	READER_ORDINARY,
+	/* The same while MIOpen may be waiting: locks are held in short turns, each under a watchdog. */
+	READER_IN_TURNS,
+};
+
 struct reader_source {
 	enum file_kind kind;
-	const char *path; /* for messages */
-	int fd;
-	int wal_fd, journal_fd;	   /* -1 where there is none */
-	const struct dir *scratch; /* for a private copy, which only rolling back a hot journal needs */
-	/* What is known and not even read: kernels up to this id, or so many bytes of whole lines of text. 0 for none.
-	 */
-	int64_t known;
+	const struct dir *dir;	   /* its own path is needed only for an ordinary connection */
+	const char *path;	   /* from `dir`; messages show it */
+	int fd;			   /* of that file; it stays the caller's */
+	const struct dir *scratch; /* where a database with journals is copied, so that it stays untouched */
+	enum reader_access access;
+	int64_t known;	  /* kernels with ids from 1 to this are not even read */
 	bool hand_edited; /* text: accept a BOM, CRLF, spaces around a line and a last line without its end */
 };
 
@@ -36,6 +44,7 @@ struct reader_visitor {
 };
 
 /* Damage is no failure: all that is sound is visited. Sets `*last_row`, unless NULL, to the greatest kernel id that
- * was seen, or `known`. A file past the limit on sizes, or with a schema that is not MIOpen's, is all damage. */
+ * was seen, or `known`. A file past the limit on sizes, or with a schema that is not MIOpen's, is all damage. A
+ * database that stays locked fails with EAGAIN. */
 int reader_visit(const struct reader_source *source, const struct reader_visitor *visitor, int64_t *last_row,
 		 struct error *err);

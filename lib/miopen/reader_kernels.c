@@ -55,17 +55,19 @@ static int visit_row(void *context, sqlite3_stmt *row, int64_t id)
 	return is_new <= 0 ? is_new : reading_give(reader->reading, &record);
 }
 
-int reader_kernels(struct reading *reading, int fd)
+int reader_kernels(struct reading *reading)
 {
 	cleanup(sqlscan_close) struct sqlscan scan;
 	struct kernel_reader reader = { .reading = reading };
-	int result = sqlscan_open(&scan, reading, fd);
+	int result = sqlscan_open(&scan, reading);
 
 	if (result <= 0)
 		return result;
 	if ((result = sqlscan_has_table(&scan, &table)) <= 0)
 		return result < 0 ? -1 : reading_stop(reading, "its schema is not MIOpen's");
 	result = sqlscan_rows(&scan, &table, reading->source->known, visit_row, &reader);
+	if (result == 0 && !reading->stopped && reading->source->access == READER_UNTOUCHED)
+		result = sqlscan_given_rows(&scan, &table, visit_row, &reader);
 	if (scan.last_id > reading->last_row)
 		reading->last_row = scan.last_id;
 	buffer_free(&reader.storage);

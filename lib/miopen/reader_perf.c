@@ -105,16 +105,16 @@ static int read_tables(struct perf_reader *reader)
 	if (result <= 0)
 		return result < 0 ? -1 : reading_stop(reader->scan.reading, "its schema is not MIOpen's");
 	/* No value here is anywhere near the size of a kernel, and a config is read again for each of its solvers. */
-	sqlite3_limit(sqlfile_db(reader->scan.file), SQLITE_LIMIT_LENGTH, RECORD_MAX_LINE);
-	if ((result = sqlscan_select(&reader->scan, &reader->config, "=", &reader->find_config)) <= 0)
+	sqlite3_limit(reader->scan.db, SQLITE_LIMIT_LENGTH, RECORD_MAX_LINE);
+	if ((result = sqlscan_select(&reader->scan, &reader->config, "= ?", &reader->find_config)) <= 0)
 		return result;
 	return sqlscan_rows(&reader->scan, &reader->perf, 0, visit_row, reader);
 }
 
-int reader_perf(struct reading *reading, int fd)
+int reader_perf(struct reading *reading)
 {
 	struct perf_reader reader = { 0 };
-	int result = sqlscan_open(&reader.scan, reading, fd);
+	int result = sqlscan_open(&reader.scan, reading);
 
 	if (result > 0)
 		result = read_tables(&reader);

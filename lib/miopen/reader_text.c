@@ -14,6 +14,8 @@ enum {
 
 struct text_reader {
 	struct reading *reading;
+	bool (*is_sound)(struct bytes key, const struct text_item *item);
+	int (*give)(struct text_reader *reader, struct bytes key);
 	uint64_t line_number;
 	struct buffer made; /* a key or a value that is not in the file as one piece */
 	struct text_items items;
@@ -61,22 +63,27 @@ static int give_perf(struct text_reader *reader, struct bytes key)
 	return 0;
 }
 
-static bool is_sound(enum file_kind kind, struct bytes key, const struct text_item *item)
+static bool is_sound_find(struct bytes key, const struct text_item *item)
 {
 	struct find_item parsed;
 
-	if (kind == FILE_FIND)
-		return finddb_parse(item, &parsed);
+	(void)key;
+	return finddb_parse(item, &parsed);
+}
+
+static bool is_sound_perf(struct bytes key, const struct text_item *item)
+{
 	return key.size + 1 + item->id.size <= RECORD_MAX_KEY && textdb_is_plain(item->id, "") &&
 	       textdb_is_plain(item->values, "");
 }
 
-static void keep_sound_items(enum file_kind kind, struct bytes key, struct text_items *items)
+static void keep_sound_items(struct text_reader *reader, struct bytes key)
 {
+	struct text_items *items = &reader->items;
 	size_t kept = 0;
 
 	for (size_t i = 0; i < items->count; i++)
-		if (is_sound(kind, key, &items->items[i]))
+		if (reader->is_sound(key, &items->items[i]))
 			items->items[kept++] = items->items[i];
 	items->malformed += items->count - kept;
 	items->count = kept;
@@ -126,7 +133,7 @@ static int read_line(struct text_reader *reader, struct bytes line)
 		return drop_line(reader, "two records are run together");
 
 	textdb_split(value, &reader->items);
-	keep_sound_items(source->kind, key, &reader->items);
+	keep_sound_items(reader, key);
 	if (!reader->items.count)
 		return drop_line(reader, "it has no well-formed solver");
 	const int is_new = reading_is_new(reader->reading, key);
@@ -135,7 +142,7 @@ static int read_line(struct text_reader *reader, struct bytes line)
 	if (reader->items.malformed)
 		reading_damage(reader->reading, "dropped part of line %" PRIu64 ": %zu of its solvers are malformed",
 			       reader->line_number, reader->items.malformed);
-	return source->kind == FILE_FIND ? give_find(reader, key) : give_perf(reader, key);
+	return reader->give(reader, key);
 }
 
 /* Reads the whole lines in `text`, and leaves the rest there. `*skipped` counts the bytes of a line that are gone. */
@@ -171,10 +178,9 @@ static int read_file(struct text_reader *reader)
 {
 	struct reading *reading = reader->reading;
 	cleanup(buffer_free) struct buffer text = { 0 };
-	const uint64_t known = (uint64_t)reading->source->known;
 	uint64_t skipped = 0;
 
-	for (uint64_t offset = known <= reading->size ? known : 0; offset < reading->size && !reading->stopped;) {
+	for (uint64_t offset = 0; offset < reading->size && !reading->stopped;) {
 		const size_t size = reading->size - offset < PIECE_SIZE ? (size_t)(reading->size - offset) : PIECE_SIZE;
 
 		if (buffer_reserve(&text, size) < 0)
@@ -200,11 +206,21 @@ static int read_file(struct text_reader *reader)
 	return read_line(reader, buffer_bytes(&text));
 }
 
-int reader_text(struct reading *reading)
+static int read_with(struct text_reader *reader)
 {
-	struct text_reader reader = { .reading = reading, .line_number = 1 };
-	const int result = read_file(&reader);
+	reader->line_number = 1;
+	const int result = read_file(reader);
 
-	buffer_free(&reader.made);
+	buffer_free(&reader->made);
 	return result;
+}
+
+int reader_find_text(struct reading *reading)
+{
+	return read_with(&(struct text_reader){ .reading = reading, .is_sound = is_sound_find, .give = give_find });
+}
+
+int reader_perf_text(struct reading *reading)
+{
+	return read_with(&(struct text_reader){ .reading = reading, .is_sound = is_sound_perf, .give = give_perf });
 }

@@ -6,7 +6,7 @@ struct reading {
 	const struct reader_source *source;
 	const struct reader_visitor *visitor;
 	struct error *err;
-	uint64_t size; /* of the file and its -wal */
+	uint64_t size; /* of the file and its journals */
 	int64_t last_row;
 	uint64_t faults;
 	bool stopped; /* the rest of the file is damage, and has been named */
@@ -34,7 +34,8 @@ int reading_give(struct reading *reading, const struct record *record);
 
 void reading_end(struct reading *reading);
 
-/* The readers. `fd` is the source's, or a copy that was rolled back. */
-int reader_text(struct reading *reading);
-int reader_kernels(struct reading *reading, int fd);
-int reader_perf(struct reading *reading, int fd);
+/* The readers of a regular file that is not empty. */
+int reader_kernels(struct reading *reading);
+int reader_perf(struct reading *reading);
+int reader_find_text(struct reading *reading);
+int reader_perf_text(struct reading *reading);

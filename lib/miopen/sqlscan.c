@@ -3,7 +3,8 @@
 #include <inttypes.h>
 #include <time.h>
 
-#include "miopen/dbfile.h"
+#include "miopen/sqlsource.h"
+#include "util/clock.h"
 #include "util/text.h"
 
 /* Loading MIOpen's schema, or reading one row, takes SQLite under a hundred instructions. */
@@ -12,7 +13,14 @@ enum {
 	MAX_EFFORT = 30
 };
 enum {
-	MAX_SCHEMA_TEXT = 8 << 10
+	MAX_SCHEMA_TEXT = 8 << 10,
+	SMALLEST_DATABASE = 100
+};
+
+/* Together they are far less than a watchdog allows. */
+enum {
+	TURN_MS = 50,
+	BUSY_MS = 50
 };
 
 /* In a stretch that cannot be read, so many ids are tried one by one; after that, steps are this share of the gap. */
@@ -41,7 +49,7 @@ static int authorize(void *context, int action, const char *first, const char *s
 static int prepare(struct sqlscan *scan, const char *sql, sqlite3_stmt **statement)
 {
 	scan->effort = 0;
-	return sqlite3_prepare_v2(sqlfile_db(scan->file), sql, -1, statement, NULL);
+	return sqlite3_prepare_v2(scan->db, sql, -1, statement, NULL);
 }
 
 static int step(struct sqlscan *scan, sqlite3_stmt *statement)
@@ -55,26 +63,46 @@ static void finalize(sqlite3_stmt **statement)
 	sqlite3_finalize(*statement);
 }
 
+static int execute(struct sqlscan *scan, const char *sql)
+{
+	scan->effort = 0;
+	return sqlite3_exec(scan->db, sql, NULL, NULL, NULL);
+}
+
+/* Lets go of the locks, so that a writer who waits comes first. Statements must then seek again. */
+static void start_turn(struct sqlscan *scan)
+{
+	for (sqlite3_stmt *statement = NULL; scan->db && (statement = sqlite3_next_stmt(scan->db, statement));)
+		sqlite3_reset(statement);
+	watchdog_disarm(&scan->watchdog);
+	scan->watchdog = watchdog_arm();
+	scan->turn_end = clock_ms() + TURN_MS;
+}
+
+static bool turn_is_over(const struct sqlscan *scan)
+{
+	return scan->watchdog.is_armed && clock_ms() >= scan->turn_end;
+}
+
 int sqlscan_check(struct sqlscan *scan, int status)
 {
-	if (!sqlfile_is_failure(scan->file, status))
-		return 0;
-	sqlfile_error(scan->file, status, scan->reading->err);
-	return error_wrap(scan->reading->err, "cannot read %s", scan->reading->source->path);
+	const int code = dbfile_errno(scan->db, status);
+
+	return code ? reading_fail(scan->reading, code) : 0;
 }
 
 static int give_up(struct sqlscan *scan, int status)
 {
 	if (sqlscan_check(scan, status) < 0)
 		return -1;
-	if (status == SQLITE_NOTADB || scan->reading->size < DBFILE_HEADER_SIZE)
+	if (status == SQLITE_NOTADB || scan->reading->size < SMALLEST_DATABASE)
 		return reading_stop(scan->reading, "it is not a database");
 	return reading_stop(scan->reading, status == SQLITE_CORRUPT ? "it is corrupt" : "its schema is not MIOpen's");
 }
 
 static int restrict_connection(struct sqlscan *scan)
 {
-	sqlite3 *db = sqlfile_db(scan->file);
+	sqlite3 *db = scan->db;
 
 	sqlite3_limit(db, SQLITE_LIMIT_LENGTH, MAX_SCHEMA_TEXT);
 	sqlite3_limit(db, SQLITE_LIMIT_SQL_LENGTH, MAX_SCHEMA_TEXT);
@@ -83,9 +111,6 @@ static int restrict_connection(struct sqlscan *scan)
 	sqlite3_limit(db, SQLITE_LIMIT_COMPOUND_SELECT, 4);
 	sqlite3_limit(db, SQLITE_LIMIT_ATTACHED, 0);
 	sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
-#ifdef SQLITE_DBCONFIG_DEFENSIVE
-	sqlite3_db_config(db, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
-#endif
 #ifdef SQLITE_DBCONFIG_ENABLE_VIEW
 	sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
 #endif
@@ -93,21 +118,43 @@ static int restrict_connection(struct sqlscan *scan)
 	sqlite3_db_config(db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
 #endif
 	sqlite3_progress_handler(db, EFFORT_UNIT, count_effort, scan);
+	/* The first look rolls a hot journal back. Only with a writable schema does SQLite take a file that is shorter
+	 * than its header says; the authorizer lets nothing be written. */
+	int status = execute(scan, "PRAGMA schema_version");
+
+	if (status == SQLITE_CORRUPT &&
+	    (status = execute(scan, "PRAGMA writable_schema = ON; PRAGMA schema_version")) == SQLITE_OK)
+		reading_damage(scan->reading, "it is truncated, and what lay beyond its end is lost");
 	/* The file's header suggests a size for the cache, which could be any. */
-	const int status = sqlite3_exec(db, "PRAGMA cell_size_check = ON; PRAGMA cache_size = -1024", NULL, NULL, NULL);
+	if (status == SQLITE_OK)
+		status = execute(scan,
+				 "PRAGMA cell_size_check = ON; PRAGMA cache_size = -1024; PRAGMA synchronous = OFF");
 	sqlite3_set_authorizer(db, authorize, NULL);
 	return status;
 }
 
-int sqlscan_open(struct sqlscan *scan, struct reading *reading, int fd)
+int sqlscan_open(struct sqlscan *scan, struct reading *reading)
 {
+	cleanup(dbfile_scratch_unlink) struct dbfile_scratch copy = { .dir = NULL };
 	cleanup(finalize) sqlite3_stmt *objects = NULL;
+	const bool in_turns = reading->source->access == READER_IN_TURNS;
+	struct sqlsource source;
 
 	*scan = (struct sqlscan){ .reading = reading };
-	scan->file = sqlfile_open(fd, reading->source->wal_fd, SQLFILE_READ, reading->err);
-	if (!scan->file)
-		return error_wrap(reading->err, "cannot read %s", reading->source->path);
-	int status = restrict_connection(scan);
+	if (sqlsource_find(&source, reading, &copy) < 0)
+		return -1;
+	if (reading->stopped)
+		return 0;
+	if (in_turns)
+		start_turn(scan);
+	int status = dbfile_connect(&scan->db, source.path, source.access);
+
+	if (status == SQLITE_OK) {
+		sqlite3_busy_timeout(scan->db, BUSY_MS);
+		/* Whoever closes last tidies up, and a running MIOpen's connection may have closed before ours. */
+		sqlite3_db_config(scan->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, !in_turns, NULL);
+		status = restrict_connection(scan);
+	}
 	/* MIOpen makes `config` in a transaction of its own, and that table alone holds no record. */
 	if (status == SQLITE_OK)
 		status = prepare(scan, "SELECT 1 FROM sqlite_master WHERE tbl_name <> 'config'", &objects);
@@ -115,13 +162,14 @@ int sqlscan_open(struct sqlscan *scan, struct reading *reading, int fd)
 		status = step(scan, objects);
 	if (status != SQLITE_ROW)
 		return status == SQLITE_DONE ? 0 : give_up(scan, status);
-	sqlite3_limit(sqlfile_db(scan->file), SQLITE_LIMIT_LENGTH, RECORD_MAX_VALUE);
+	sqlite3_limit(scan->db, SQLITE_LIMIT_LENGTH, RECORD_MAX_VALUE);
 	return 1;
 }
 
 void sqlscan_close(struct sqlscan *scan)
 {
-	sqlfile_close(&scan->file);
+	dbfile_close(&scan->db);
+	watchdog_disarm(&scan->watchdog);
 }
 
 static bool is_column(const struct sqlscan_table *table, const char *name)
@@ -141,8 +189,8 @@ int sqlscan_has_table(struct sqlscan *scan, const struct sqlscan_table *table)
 	char sql[64];
 
 	/* This fails for a view and for a virtual table, and runs nothing of either. */
-	int status = sqlite3_table_column_metadata(sqlfile_db(scan->file), "main", table->name, "id", &type, NULL, NULL,
-						   &is_key, NULL);
+	int status =
+		sqlite3_table_column_metadata(scan->db, "main", table->name, "id", &type, NULL, NULL, &is_key, NULL);
 	if (status != SQLITE_OK || !is_key || !type || sqlite3_stricmp(type, "INTEGER"))
 		return sqlscan_check(scan, status);
 	/* This leaves out generated columns. */
@@ -155,14 +203,14 @@ int sqlscan_has_table(struct sqlscan *scan, const struct sqlscan_table *table)
 	return status == SQLITE_DONE ? count == table->count + 1 : sqlscan_check(scan, status);
 }
 
-int sqlscan_select(struct sqlscan *scan, const struct sqlscan_table *table, const char *comparison,
+int sqlscan_select(struct sqlscan *scan, const struct sqlscan_table *table, const char *condition,
 		   sqlite3_stmt **statement)
 {
 	char sql[1024] = "SELECT ";
 
 	for (size_t i = 0; i < table->count; i++)
 		text_append(sql, sizeof sql, "%s, ", table->columns[i]);
-	text_append(sql, sizeof sql, "id FROM %s NOT INDEXED WHERE id %s ?", table->name, comparison);
+	text_append(sql, sizeof sql, "id FROM %s NOT INDEXED WHERE id %s", table->name, condition);
 	const int status = prepare(scan, sql, statement);
 	return status == SQLITE_OK ? 1 : give_up(scan, status);
 }
@@ -192,16 +240,21 @@ static bool is_going_round(struct sqlscan *scan, sqlite3_stmt *row)
 		scan->bytes +=
 			1 + (type == SQLITE_TEXT || type == SQLITE_BLOB ? (size_t)sqlite3_column_bytes(row, i) : 0);
 	}
-	return scan->bytes > 2 * scan->reading->size;
+	if (scan->bytes <= 2 * scan->reading->size)
+		return false;
+	/* One that is in use may have grown. */
+	return scan->bytes > 2 * sqlsource_size(scan->reading->source);
 }
 
-/* Starts at the first row after that id. With ">" in the statement, SQLite would read the page of the id itself. */
+/* Starts at the first row after that place. With ">" in the statement, SQLite would read the page of that row too. */
 static int seek_after(struct sqlscan *scan, sqlite3_stmt *rows, int64_t after)
 {
+	if (turn_is_over(scan))
+		start_turn(scan);
 	return after == INT64_MAX ? SQLITE_DONE : sqlscan_seek(scan, rows, after + 1);
 }
 
-/* Moves `*after`, where reading fails, to the nearest id from which it works, and returns the status of starting
+/* Moves `*after`, where reading fails, to the nearest place from which it works, and returns the status of starting
  * there. Ids may be sparse and the end may be gone, so steps grow; one that overshoots is taken again in small ones. */
 static int resume(struct sqlscan *scan, sqlite3_stmt *rows, int64_t *after, clock_t *wasted)
 {
@@ -209,7 +262,7 @@ static int resume(struct sqlscan *scan, sqlite3_stmt *rows, int64_t *after, cloc
 	int64_t gap = 0;
 	int status = SQLITE_CORRUPT;
 
-	while (clock() - start + *wasted < MAX_WASTED_TIME && !sqlfile_is_failure(scan->file, status)) {
+	while (clock() - start + *wasted < MAX_WASTED_TIME && !dbfile_errno(scan->db, status)) {
 		const int64_t stride = 1 + gap / PATIENCE;
 
 		if (*after > INT64_MAX - stride) {
@@ -233,37 +286,71 @@ static int resume(struct sqlscan *scan, sqlite3_stmt *rows, int64_t *after, cloc
 	return status;
 }
 
-int sqlscan_rows(struct sqlscan *scan, const struct sqlscan_table *table, int64_t after,
-		 int (*visit)(void *context, sqlite3_stmt *row, int64_t id), void *context)
+/* Ids are walked away from zero, in either direction. A row's place on such a walk counts from 1. */
+struct walk {
+	const char *condition; /* its parameter is a place */
+	bool is_downward;
+	int (*visit)(void *context, sqlite3_stmt *row, int64_t id);
+	void *context;
+};
+
+static int64_t place_of(const struct walk *walk, int64_t id)
+{
+	if (!walk->is_downward)
+		return id;
+	return id <= 1 - INT64_MAX ? INT64_MAX : 1 - id;
+}
+
+static int walk_rows(struct sqlscan *scan, const struct sqlscan_table *table, const struct walk *walk, int64_t after)
 {
 	cleanup(finalize) sqlite3_stmt *rows = NULL;
 	struct reading *reading = scan->reading;
-	const int ready = sqlscan_select(scan, table, ">=", &rows);
+	const int ready = sqlscan_select(scan, table, walk->condition, &rows);
 	clock_t wasted = 0;
 
 	if (ready <= 0)
 		return ready;
-	after = after > 0 ? after : 0;
 	for (int status = seek_after(scan, rows, after); status != SQLITE_DONE && !reading->stopped;) {
 		if (status == SQLITE_ROW) {
-			const int64_t id = sqlite3_column_int64(rows, (int)table->count);
+			const int64_t id = sqlite3_column_int64(rows, (int)table->count), place = place_of(walk, id);
 
 			if (is_going_round(scan, rows))
 				return reading_stop(reading, "it is corrupt");
-			after = id > after ? id : after;
+			after = place > after ? place : after;
 			scan->last_id = id > scan->last_id ? id : scan->last_id;
-			if (visit(context, rows, id) < 0)
+			if (walk->visit(walk->context, rows, id) < 0)
 				return -1;
-			status = step(scan, rows);
+			status = turn_is_over(scan) ? seek_after(scan, rows, after) : step(scan, rows);
 			continue;
 		}
 		if (sqlscan_check(scan, status) < 0)
 			return -1;
 		if (wasted >= MAX_WASTED_TIME)
 			return reading_stop(reading, "it is corrupt");
-		reading_damage(reading, "dropped what follows row %" PRId64 " of %s: it is %s", after, table->name,
-			       status == SQLITE_TOOBIG ? "too large" : "corrupt");
+		/* Where the way down fails at once, the way up has mostly named the same page. */
+		if (!walk->is_downward || after || !reading->faults)
+			reading_damage(reading, "dropped what %s row %" PRId64 " of %s: it is %s",
+				       walk->is_downward ? "precedes" : "follows", place_of(walk, after), table->name,
+				       status == SQLITE_TOOBIG ? "too large" : "corrupt");
 		status = resume(scan, rows, &after, &wasted);
 	}
 	return 0;
+}
+
+int sqlscan_rows(struct sqlscan *scan, const struct sqlscan_table *table, int64_t after,
+		 int (*visit)(void *context, sqlite3_stmt *row, int64_t id), void *context)
+{
+	const struct walk walk = { .condition = ">= ?", .visit = visit, .context = context };
+
+	return walk_rows(scan, table, &walk, after > 0 ? after : 0);
+}
+
+int sqlscan_given_rows(struct sqlscan *scan, const struct sqlscan_table *table,
+		       int (*visit)(void *context, sqlite3_stmt *row, int64_t id), void *context)
+{
+	const struct walk walk = {
+		.condition = "<= 1 - ? ORDER BY id DESC", .is_downward = true, .visit = visit, .context = context
+	};
+
+	return walk_rows(scan, table, &walk, 0);
 }

@@ -1,8 +1,9 @@
 /* miopen/sqlscan.h: gets the rows that can still be reached out of a database that may be corrupt or hostile.
  * Functions return 1 if reading can go on, 0 if it is over (any damage has been named), or -1. */
 #pragma once
+#include "miopen/dbfile.h"
 #include "miopen/reading.h"
-#include "miopen/sqlfile.h"
+#include "util/watchdog.h"
 
 enum {
 	SQLSCAN_MAX_COLUMNS = 32
@@ -17,21 +18,23 @@ struct sqlscan_table {
 
 struct sqlscan {
 	struct reading *reading;
-	struct sqlfile *file;
-	unsigned effort; /* of the present call to SQLite */
-	uint64_t bytes;	 /* of all the rows so far */
-	int64_t last_id; /* the greatest that was seen */
+	sqlite3 *db;
+	struct watchdog watchdog;
+	int64_t turn_end; /* when its locks must be let go */
+	unsigned effort;  /* of the present call to SQLite */
+	uint64_t bytes;	  /* of all the rows so far */
+	int64_t last_id;  /* the greatest that was seen */
 };
 
 /* Returns 0 also for a database in which MIOpen has not yet made its tables. `scan` needs closing in any case. */
-int sqlscan_open(struct sqlscan *scan, struct reading *reading, int fd);
+int sqlscan_open(struct sqlscan *scan, struct reading *reading);
 void sqlscan_close(struct sqlscan *scan);
 
 /* Returns 1 if that is a real table with just these columns, all of them stored; 0, in silence, if not; or -1. */
 int sqlscan_has_table(struct sqlscan *scan, const struct sqlscan_table *table);
 
-/* Prepares a statement that gives the table's columns and then `id`, of the rows where `id` compares to a parameter. */
-int sqlscan_select(struct sqlscan *scan, const struct sqlscan_table *table, const char *comparison,
+/* Prepares a statement that gives the table's columns and then `id`, of the rows "WHERE id CONDITION". */
+int sqlscan_select(struct sqlscan *scan, const struct sqlscan_table *table, const char *condition,
 		   sqlite3_stmt **statement);
 
 /* Starts such a statement at `id`. Returns SQLite's status. */
@@ -43,6 +46,10 @@ int sqlscan_check(struct sqlscan *scan, int status);
 /* Calls `visit` for the rows after the id `after`, stepping over those that cannot be read. Returns 0 or -1. */
 int sqlscan_rows(struct sqlscan *scan, const struct sqlscan_table *table, int64_t after,
 		 int (*visit)(void *context, sqlite3_stmt *row, int64_t id), void *context);
+
+/* The same for the rows with ids from 0 down, which only we write. */
+int sqlscan_given_rows(struct sqlscan *scan, const struct sqlscan_table *table,
+		       int (*visit)(void *context, sqlite3_stmt *row, int64_t id), void *context);
 
 /* A column's bytes, if it has that type, which is SQLITE_TEXT or SQLITE_BLOB. */
 bool sqlscan_bytes(sqlite3_stmt *row, int column, int type, struct bytes *bytes);

@@ -1,13 +1,7 @@
 #include "miopen/writer.h"
 
+#include "miopen/kinds.h"
 #include "miopen/writer_format.h"
-
-static const struct writer_format *const formats[FILE_KINDS] = {
-	[FILE_KERNELS] = &writer_kernels,
-	[FILE_FIND] = &writer_text,
-	[FILE_PERF_TEXT] = &writer_text,
-	[FILE_PERF_SQL] = &writer_perf,
-};
 
 int writer_refuse(struct error *err, const char *fault)
 {
@@ -22,22 +16,18 @@ int writer_fail(struct error *err)
 
 struct writer *writer_open(int fd, const struct writer_options *options, struct error *err)
 {
-	const struct writer_format *format = (unsigned)options->kind < FILE_KINDS ? formats[options->kind] : NULL;
-	const size_t guard_size = options->guard ? strlen(options->guard) + 1 : 0;
+	const struct writer_format *format = kind_of(options->kind)->format;
 
-	if (!format || guard_size > WRITER_MAX_GUARD + 1) {
-		error_set(err, EINVAL, "cannot write a cache file %s",
-			  format ? "with so long a guard" : "of that kind");
+	if (!format) {
+		error_set(err, EINVAL, "cannot write a cache file of that kind");
 		return NULL;
 	}
-	struct writer *writer = calloc(1, format->state_size + guard_size);
+	struct writer *writer = calloc(1, format->state_size);
 	if (!writer) {
 		error_errno(err, ENOMEM, "cannot write a file of %ss", files_noun(options->kind));
 		return NULL;
 	}
 	*writer = (struct writer){ .format = format, .fd = fd, .options = *options };
-	if (options->guard)
-		writer->options.guard = memcpy((char *)writer + format->state_size, options->guard, guard_size);
 	return writer;
 }
 
@@ -73,11 +63,6 @@ int writer_add(struct writer *writer, const struct record *record, struct error 
 		return give_up(writer, err);
 	record_describe(writer->options.kind, record->key, name, sizeof name);
 	return error_wrap(err, "cannot write the %s %s", files_noun(writer->options.kind), name);
-}
-
-uint64_t writer_size(const struct writer *writer)
-{
-	return writer->format->size(writer);
 }
 
 int writer_finish(struct writer *writer, struct error *err)

@@ -3,37 +3,19 @@
 #include "miopen/record.h"
 #include "util/fs.h"
 
-/* No line of a text file crosses a multiple of this, unless it is longer; such a line has its pages to itself. */
-enum {
-	WRITER_TEXT_PAGE = 4096
-};
-
-/* The longest `guard`, in bytes. */
-enum {
-	WRITER_MAX_GUARD = 1500
-};
-
 struct writer_options {
 	enum file_kind kind;
-	const struct dir *scratch; /* where SQLite may build a file */
-	const char *guard;	   /* kernels: if set, a trigger aborts every insert with this message */
-	uint32_t mark;		   /* databases: the `user_version`, which tells our file from one copied over it */
-	bool padded;		   /* text: keep to WRITER_TEXT_PAGE, with empty lines */
-	bool compact;		   /* kernels: small pages, which are slower to write but waste less in a small file */
-	bool read_only;		   /* databases: rollback mode, as a system file needs, in place of MIOpen's WAL mode */
+	const struct dir *scratch; /* where SQLite builds a database, so that none is live where `fd` lies */
 };
 
 struct writer;
 
-/* `fd` is an empty file, and stays the caller's. */
+/* `fd` is an empty file, and stays the caller's. A database is left in rollback mode, as a system file must be. */
 struct writer *writer_open(int fd, const struct writer_options *options, struct error *err);
 
-/* Keys must ascend strictly, in the order of bytes_compare(). Kernels get the ids 1, 2, 3 and so on. A record that
- * could not be written soundly fails with EBADMSG, and the writer remains usable. */
+/* Keys must ascend strictly, in the order of bytes_compare(). A kernel is written under both of its keys. A record
+ * that could not be written soundly fails with EBADMSG, and the writer remains usable. */
 int writer_add(struct writer *writer, const struct record *record, struct error *err);
-
-/* An upper bound on the file's size if it were finished now. */
-uint64_t writer_size(const struct writer *writer);
 
 int writer_finish(struct writer *writer, struct error *err);
 

@@ -6,8 +6,8 @@
 struct writer {
 	const struct writer_format *format;
 	int fd;
-	struct writer_options options; /* with a `guard` of its own */
-	struct buffer last_key;	       /* of the last record that was added */
+	struct writer_options options;
+	struct buffer last_key; /* of the last record that was added */
 	uint64_t count;
 	struct error failure; /* once its code is set, the file is beyond repair */
 };
@@ -17,12 +17,11 @@ struct writer_format {
 	size_t state_size;
 	/* Fails with EBADMSG only if it has changed nothing. */
 	int (*add)(struct writer *writer, const struct record *record, struct error *err);
-	uint64_t (*size)(const struct writer *writer);
 	int (*finish)(struct writer *writer, struct error *err);
 	void (*release)(struct writer *writer);
 };
 
-extern const struct writer_format writer_kernels, writer_perf, writer_text;
+extern const struct writer_format writer_kernels, writer_perf, writer_find_text, writer_perf_text;
 
 /* Both return -1: the one for an unsound record, the other for a failure that errno tells. */
 int writer_refuse(struct error *err, const char *fault);

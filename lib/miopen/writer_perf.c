@@ -1,7 +1,6 @@
 /* Writes a perf database through SQLite. The first record picks the schema, and all names come from perfdb_schemas. */
 #include "miopen/dbfile.h"
 #include "miopen/perfdb.h"
-#include "miopen/sqlfile.h"
 #include "miopen/writer_format.h"
 #include "util/text.h"
 
@@ -13,8 +12,8 @@ struct perf_writer {
 	struct writer base;
 	const struct perf_schema *schema; /* set once `scratch_fd` is open */
 	int scratch_fd;
-	struct sqlfile *file;
-	sqlite3_stmt *add_config, *add_perf, *measure;
+	sqlite3 *db;
+	sqlite3_stmt *add_config, *add_perf;
 	int64_t config_id;
 };
 
@@ -46,7 +45,7 @@ static int make_table(sqlite3 *db, const char *name, const struct table_text *ta
 static int make_tables(struct perf_writer *writer)
 {
 	const struct perf_schema *schema = writer->schema;
-	sqlite3 *db = sqlfile_db(writer->file);
+	sqlite3 *db = writer->db;
 	struct table_text config = { 0 }, perf = { 0 };
 	char unique[SQL_SIZE];
 
@@ -63,27 +62,25 @@ static int make_tables(struct perf_writer *writer)
 	text_copy(unique, sizeof unique, perf.names);
 	add_column(&perf, "params", "TEXT");
 
-	int status = sqlite3_exec(db, "PRAGMA page_size = 4096; PRAGMA journal_mode = OFF; BEGIN", NULL, NULL, NULL);
+	int status = sqlite3_exec(db, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN", NULL, NULL, NULL);
 	if (status == SQLITE_OK)
 		status = make_table(db, "config", &config, config.names, &writer->add_config);
-	if (status == SQLITE_OK)
-		status = make_table(db, "perf_db", &perf, unique, &writer->add_perf);
-	return status != SQLITE_OK ? status : sqlite3_prepare_v2(db, "PRAGMA page_count", -1, &writer->measure, NULL);
+	return status != SQLITE_OK ? status : make_table(db, "perf_db", &perf, unique, &writer->add_perf);
 }
 
 static int start(struct perf_writer *writer, const struct perf_schema *schema, struct error *err)
 {
-	if (!writer->base.options.scratch)
-		return error_set(err, EINVAL, "there is no directory to build it in");
-	writer->scratch_fd = fs_open_scratch(writer->base.options.scratch, err);
+	cleanup(dbfile_scratch_unlink) struct dbfile_scratch scratch = dbfile_scratch_in(writer->base.options.scratch);
+
+	writer->scratch_fd = dbfile_scratch_create(&scratch, "");
 	if (writer->scratch_fd < 0)
-		return -1;
+		return error_at(err, errno, "cannot create a file in", scratch.dir, NULL);
 	writer->schema = schema;
-	writer->file = sqlfile_open(writer->scratch_fd, -1, SQLFILE_WRITE, err);
-	if (!writer->file)
-		return -1;
-	const int status = make_tables(writer);
-	return status == SQLITE_OK ? 0 : sqlfile_error(writer->file, status, err);
+	int status = dbfile_connect(&writer->db, scratch.path, DBFILE_PRIVATE);
+
+	if (status == SQLITE_OK)
+		status = make_tables(writer);
+	return status == SQLITE_OK ? 0 : dbfile_error(writer->db, status, err);
 }
 
 /* Binding cannot fail: the text is not copied, and is far below SQLite's limit. */
@@ -105,7 +102,7 @@ static int insert(struct perf_writer *writer, sqlite3_stmt *statement, struct er
 	const int status = sqlite3_step(statement);
 
 	sqlite3_reset(statement);
-	return status == SQLITE_DONE ? 0 : sqlfile_error(writer->file, status, err);
+	return status == SQLITE_DONE ? 0 : dbfile_error(writer->db, status, err);
 }
 
 /* A key starts with its config, so the records of one config arrive together. */
@@ -120,7 +117,7 @@ static int add_config(struct perf_writer *writer, struct bytes text, const struc
 		bind_column(writer->add_config, (int)i + 1, key, i);
 	if (insert(writer, writer->add_config, err) < 0)
 		return -1;
-	writer->config_id = sqlite3_last_insert_rowid(sqlfile_db(writer->file));
+	writer->config_id = sqlite3_last_insert_rowid(writer->db);
 	return 0;
 }
 
@@ -145,41 +142,30 @@ static int add(struct writer *base, const struct record *record, struct error *e
 	return insert(writer, writer->add_perf, err);
 }
 
-static uint64_t size(const struct writer *base)
-{
-	const struct perf_writer *writer = (const struct perf_writer *)base;
-	uint64_t pages = UINT32_MAX;
-
-	if (!writer->measure)
-		return 0;
-	if (sqlite3_step(writer->measure) == SQLITE_ROW)
-		pages = (uint64_t)sqlite3_column_int64(writer->measure, 0);
-	sqlite3_reset(writer->measure);
-	return pages * 4096;
-}
-
 static int finish(struct writer *base, struct error *err)
 {
 	struct perf_writer *writer = (struct perf_writer *)base;
 
 	if (!base->count)
 		return 0;
-	const int status = sqlite3_exec(sqlfile_db(writer->file), "COMMIT", NULL, NULL, NULL);
+	const int status = sqlite3_exec(writer->db, "COMMIT", NULL, NULL, NULL);
 	if (status != SQLITE_OK)
-		return sqlfile_error(writer->file, status, err);
-	if (dbfile_stamp(writer->scratch_fd, base->options.mark, !base->options.read_only) < 0 ||
-	    fs_copy(base->fd, writer->scratch_fd) < 0)
-		return writer_fail(err);
-	return 0;
+		return dbfile_error(writer->db, status, err);
+	return fs_copy(base->fd, writer->scratch_fd) < 0 ? writer_fail(err) : 0;
 }
 
 static void release(struct writer *base)
 {
 	struct perf_writer *writer = (struct perf_writer *)base;
 
-	sqlfile_close(&writer->file);
+	dbfile_close(&writer->db);
 	if (writer->schema)
 		close_fd(&writer->scratch_fd);
 }
 
-const struct writer_format writer_perf = { sizeof(struct perf_writer), add, size, finish, release };
+const struct writer_format writer_perf = {
+	.state_size = sizeof(struct perf_writer),
+	.add = add,
+	.finish = finish,
+	.release = release,
+};

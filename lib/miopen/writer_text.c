@@ -23,32 +23,13 @@ static int flush(struct text_writer *writer)
 	return 0;
 }
 
-static size_t left_in_page(const struct text_writer *writer)
-{
-	return -(writer->written + writer->batch.size) % WRITER_TEXT_PAGE;
-}
-
-static void add_line_ends(struct text_writer *writer, size_t count)
-{
-	memset(writer->batch.data + writer->batch.size, '\n', count);
-	writer->batch.size += count;
-}
-
 static int end_line(struct text_writer *writer)
 {
-	const bool padded = writer->base.options.padded;
-	const size_t size = writer->line.size + 1;
-
 	if (!writer->line.size)
 		return 0;
-	if (buffer_reserve(&writer->batch, size + 2 * WRITER_TEXT_PAGE) < 0)
+	if (buffer_append(&writer->batch, writer->line.data, writer->line.size) < 0 ||
+	    buffer_append(&writer->batch, "\n", 1) < 0)
 		return -1;
-	if (padded && size > left_in_page(writer))
-		add_line_ends(writer, left_in_page(writer));
-	buffer_append(&writer->batch, writer->line.data, writer->line.size);
-	add_line_ends(writer, 1);
-	if (padded && size > WRITER_TEXT_PAGE)
-		add_line_ends(writer, left_in_page(writer));
 	writer->line.size = writer->items = 0;
 	return writer->batch.size >= BATCH_SIZE ? flush(writer) : 0;
 }
@@ -65,8 +46,9 @@ static int extend_line(struct text_writer *writer, char separator, struct bytes 
 							       : buffer_append(&writer->line, text.data, text.size);
 }
 
-static int add_find(struct text_writer *writer, const struct record *record, struct error *err)
+static int add_find(struct writer *base, const struct record *record, struct error *err)
 {
+	struct text_writer *writer = (struct text_writer *)base;
 	const char *fault = finddb_fault(record->key, record->value);
 
 	if (fault)
@@ -75,8 +57,9 @@ static int add_find(struct text_writer *writer, const struct record *record, str
 												  : 0;
 }
 
-static int add_perf(struct text_writer *writer, const struct record *record, struct error *err)
+static int add_perf(struct writer *base, const struct record *record, struct error *err)
 {
+	struct text_writer *writer = (struct text_writer *)base;
 	const char *fault = textdb_perf_fault(record->key, record->value);
 	struct bytes problem, solver = record->key;
 
@@ -95,21 +78,6 @@ static int add_perf(struct text_writer *writer, const struct record *record, str
 	return 0;
 }
 
-static int add(struct writer *base, const struct record *record, struct error *err)
-{
-	return (base->options.kind == FILE_FIND ? add_find : add_perf)((struct text_writer *)base, record, err);
-}
-
-static uint64_t size(const struct writer *base)
-{
-	const struct text_writer *writer = (const struct text_writer *)base;
-	const uint64_t ended = writer->written + writer->batch.size;
-
-	if (!writer->line.size)
-		return ended;
-	return ended + writer->line.size + 1 + (base->options.padded ? 2 * WRITER_TEXT_PAGE : 0);
-}
-
 static int finish(struct writer *base, struct error *err)
 {
 	struct text_writer *writer = (struct text_writer *)base;
@@ -125,4 +93,16 @@ static void release(struct writer *base)
 	buffer_free(&writer->batch);
 }
 
-const struct writer_format writer_text = { sizeof(struct text_writer), add, size, finish, release };
+const struct writer_format writer_find_text = {
+	.state_size = sizeof(struct text_writer),
+	.add = add_find,
+	.finish = finish,
+	.release = release,
+};
+
+const struct writer_format writer_perf_text = {
+	.state_size = sizeof(struct text_writer),
+	.add = add_perf,
+	.finish = finish,
+	.release = release,
+};

@@ -45,32 +45,32 @@ static void passes_free(struct passes *passes)
 	free(passes->items);
 }
 
-static int open_beside(const struct process *process, const char *file, const char *suffix)
-{
-	char name[FILE_PATH_SIZE + 16];
-
-	text_format(name, sizeof name, "%s%s", file, suffix);
-	return files_are_sqlite(files_kind(file)) ? fs_open_regular(process->cache.fd, name, O_RDONLY) : -1;
-}
-
-int collect_read(const struct rundir *run, const struct process *process, const char *file,
+int collect_read(const struct rundir *run, const struct process *process, const char *file, enum reader_access access,
 		 const struct reader_visitor *visitor, int64_t *row, struct error *err)
 {
 	const struct stamp before = process_stamp(process, file);
 	cleanup_close int fd = fs_open_regular(process->cache.fd, file, O_RDONLY);
-	cleanup_close int wal_fd = open_beside(process, file, "-wal"),
-			  journal_fd = open_beside(process, file, "-journal");
 	const struct reader_source source = { .kind = files_kind(file),
+					      .dir = &process->cache,
 					      .path = file,
 					      .fd = fd,
-					      .wal_fd = wal_fd,
-					      .journal_fd = journal_fd,
 					      .scratch = &run->work,
+					      .access = access,
 					      .known = *row };
 	const int result = fd < 0 ? 0 : reader_visit(&source, visitor, row, err);
 	const struct stamp after = process_stamp(process, file);
+	/* SQLite's locks keep a database whole, though not from being replaced. */
+	const bool is_whole = files_are_sqlite(source.kind) && access != READER_UNTOUCHED
+				      ? before.inode == after.inode
+				      : !memcmp(&before, &after, sizeof after);
 
-	return memcmp(&before, &after, sizeof after) ? error_set(err, EAGAIN, "%s was being written", file) : result;
+	return is_whole ? result : error_set(err, EAGAIN, "%s was being written", file);
+}
+
+static enum reader_access access_for(const struct collection *collection, const struct process *process)
+{
+	return collection->is_last || process_has_ended(collection->run, process->name) ? READER_ORDINARY
+											: READER_IN_TURNS;
 }
 
 /* A task's cache may be wiped and made anew, so its kernels too are told by their keys, and not by their rows. */
@@ -129,7 +129,7 @@ static enum collected read_file(struct collection *collection, const struct proc
 	pass->row = goes_by_keys(pass) ? 0 : mark.row;
 	clock_gettime(CLOCK_REALTIME, &now);
 	const int64_t settled = (int64_t)now.tv_sec * 1000000000 + now.tv_nsec - TICK_NS;
-	const int result = collect_read(collection->run, process, file,
+	const int result = collect_read(collection->run, process, file, access_for(collection, process),
 					&(struct reader_visitor){ keep_if_new, note_damage, pass }, &pass->row, err);
 
 	if (pass->is_full || stamp.changed_ns > settled || stamp.wal_changed_ns > settled)

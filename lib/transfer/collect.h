@@ -9,11 +9,12 @@
 /* In work/: a line for each kernel that was compiled, for report=verbose. */
 #define COMPILED_NAMES_FILE "compiled"
 
-/* What the processes of one round have in common. Starts as all zeroes but for its first three fields. */
+/* What the processes of one round have in common. Starts as all zeroes but for its first four fields. */
 struct collection {
 	const struct step *step;
 	const struct rundir *run;
-	bool shares; /* with the node's other processes */
+	bool shares;  /* with the node's other processes */
+	bool is_last; /* the step is over, so no program of it can be held up */
 
 	struct baseline taken; /* kernels, as processes mostly compile the same and checking one is slow */
 	struct notes notes;
@@ -31,6 +32,6 @@ enum collected collect_process(struct collection *collection, const struct proce
 			       struct error *err);
 
 /* Reads one of a process's cache files from the row after `*row` on, which it moves. Fails with EAGAIN if the file
- * changed meanwhile. */
-int collect_read(const struct rundir *run, const struct process *process, const char *file,
+ * was locked, or changed in a way that spoils the reading. */
+int collect_read(const struct rundir *run, const struct process *process, const char *file, enum reader_access access,
 		 const struct reader_visitor *visitor, int64_t *row, struct error *err);

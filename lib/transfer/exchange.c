@@ -204,7 +204,9 @@ int exchange_last(const void *argument, void *result_memory, struct error *err)
 	const struct exchange_request *request = argument;
 	struct exchange_result *result = result_memory;
 	cleanup_close int lock_fd = rundir_lock(request->run, EXCHANGE_LOCK);
-	cleanup(collection_free) struct collection collection = { .step = request->step, .run = request->run };
+	cleanup(collection_free) struct collection collection = { .step = request->step,
+								  .run = request->run,
+								  .is_last = true };
 	cleanup(names_free) struct names names = { 0 };
 
 	(void)err;

@@ -54,7 +54,7 @@ static int read_results(struct results *results, struct error *err)
 	for (int tries = 0; result < 0 && tries < TRIES && (!tries || err->code == EAGAIN); tries++) {
 		additions_free(&all);
 		clock_sleep(tries ? PAUSE_MS : 0);
-		result = collect_read(results->run, results->process, results->file,
+		result = collect_read(results->run, results->process, results->file, READER_UNTOUCHED,
 				      &(struct reader_visitor){ keep_record, ignore_damage, &all }, &(int64_t){ 0 },
 				      err);
 	}
@@ -175,18 +175,28 @@ static int write_sorted(const struct results *results, struct spool *spool, int 
 	return found < 0 ? -1 : writer_finish(writer, err);
 }
 
+/* SQLite would apply them to the file that takes the place of theirs. */
+static void remove_journals(int dir_fd, const char *file)
+{
+	static const char *const suffixes[] = { "-wal", "-journal" };
+	char name[FILE_PATH_SIZE + 16];
+
+	for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+		text_format(name, sizeof name, "%s%s", file, suffixes[i]);
+		unlinkat(dir_fd, name, 0);
+	}
+}
+
 /* A database is written anew, so that none is live on shared storage. */
 static int merge_database(struct results *results, struct target *target, struct error *err)
 {
 	cleanup(spool_free) struct spool *spool =
 		spool_open(&results->run->work, &results->process->profile.build, results->file, err);
-	char wal[FILE_PATH_SIZE + 8];
-
-	text_format(wal, sizeof wal, "%s-wal", results->file);
-	cleanup_close int wal_fd = fs_open_regular(target->dir_fd, wal, O_RDONLY);
-	const struct reader_source source = {
-		.kind = results->kind, .path = results->file, .fd = target->fd, .wal_fd = wal_fd, .journal_fd = -1
-	};
+	const struct reader_source source = { .kind = results->kind,
+					      .dir = &(struct dir){ .fd = target->dir_fd },
+					      .path = results->file,
+					      .fd = target->fd,
+					      .scratch = &results->run->work };
 
 	if (!spool ||
 	    (target->fd >= 0 &&
@@ -204,7 +214,7 @@ static int merge_database(struct results *results, struct target *target, struct
 		return error_errno(err, errno, "cannot write %s", results->file);
 	if (write_sorted(results, spool, fd, err) < 0)
 		return -1;
-	unlinkat(target->dir_fd, wal, 0);
+	remove_journals(target->dir_fd, results->file);
 	return put_in_place(target, results->file, fd) < 0 ? error_errno(err, errno, "cannot write %s", results->file)
 							   : 0;
 }

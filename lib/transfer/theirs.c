@@ -83,16 +83,11 @@ static void note_damage(void *context, const char *text)
 static int convert(const struct rundir *run, const struct process *process, int dir_fd, const char *file, int fd,
 		   struct intake *intake, const char *name, struct error *err)
 {
-	char wal[FILE_PATH_SIZE + 8];
-
-	text_format(wal, sizeof wal, "%s-wal", file);
-	cleanup_close int wal_fd = files_are_sqlite(intake->kind) ? fs_open_regular(dir_fd, wal, O_RDONLY) : -1;
 	cleanup(spool_free) struct spool *spool = spool_open(&run->work, &process->profile.build, file, err);
 	const struct reader_source source = { .kind = intake->kind,
+					      .dir = &(struct dir){ .fd = dir_fd },
 					      .path = file,
 					      .fd = fd,
-					      .wal_fd = wal_fd,
-					      .journal_fd = -1,
 					      .scratch = &run->work,
 					      .hand_edited = true };
 	const struct random_name temporary = fs_random_name();

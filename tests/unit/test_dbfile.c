@@ -1,69 +1,5 @@
-#include <sys/wait.h>
-
 #include "miopen/dbfile.h"
 #include "support/cachefile.h"
-
-#define INSERT "INSERT INTO kern_db VALUES (NULL, 'new.o', '', x'00', 'hash', 0)"
-
-/* Leaves "db" as a fill that was killed halfway does, with a journal that leads back to `original`. */
-static void tear_a_fill(const struct dir *dir, const char *original)
-{
-	cleanup_records struct record_list list = { 0 };
-	cleanup_close int original_fd = original ? cachefile_open(dir, original) : -1;
-	cleanup_close int journal_fd = cachefile_open(dir, "db-journal");
-
-	assert_int_equal(dbfile_write_journal(journal_fd, original_fd), 0);
-	for (unsigned i = 0; i < 40; i++)
-		record_list_add_kernel(&list, i, 1000, 7000);
-	cachefile_write(dir, "db", (struct writer_options){ .kind = FILE_KERNELS, .mark = 2 }, &list);
-	cleanup_close int fd = cachefile_open(dir, "db");
-	assert_int_equal(ftruncate(fd, 200000), 0);
-
-	cachefile_read(dir, "db", (struct reader_source){ .kind = FILE_KERNELS, .scratch = dir }, &list);
-	assert_int_equal(list.count, 0);
-	assert_string_equal(list.damage, "");
-}
-
-static void sqlite_rolls_a_torn_fill_back_to_nothing(void **state)
-{
-	tear_a_fill(*state, NULL);
-	assert_string_equal(cachefile_query(*state, "db", "SELECT count(*) FROM sqlite_master"), "0");
-	assert_int_equal(cachefile_size(*state, "db"), 0);
-}
-
-static void sqlite_rolls_a_torn_fill_back_to_the_guard(void **state)
-{
-	const struct writer_options options = { .kind = FILE_KERNELS, .guard = "strict", .mark = 1 };
-
-	cachefile_write(*state, "guarded", options, &(struct record_list){ 0 });
-	tear_a_fill(*state, "guarded");
-	assert_string_equal(cachefile_query(*state, "db", INSERT), "strict");
-	assert_string_equal(cachefile_query(*state, "db", "PRAGMA integrity_check"), "ok");
-	assert_int_equal(cachefile_size(*state, "db"), cachefile_size(*state, "guarded"));
-	cleanup_close int fd = cachefile_open(*state, "db");
-	assert_int_equal(dbfile_mark(fd), 1);
-}
-
-static bool another_process_can_read(const struct dir *dir)
-{
-	const pid_t child = fork();
-	int status;
-
-	if (!child)
-		_exit(strcmp(cachefile_query(dir, "db", "SELECT count(*) FROM kern_db"), "0") != 0);
-	assert_int_equal(waitpid(child, &status, 0), child);
-	return !status;
-}
-
-static void the_lock_keeps_sqlite_out(void **state)
-{
-	cachefile_write(*state, "db", (struct writer_options){ .kind = FILE_KERNELS }, &(struct record_list){ 0 });
-	cleanup_close int fd = cachefile_open(*state, "db");
-	assert_int_equal(dbfile_lock(fd), 0);
-	assert_false(another_process_can_read(*state));
-	dbfile_unlock(fd);
-	assert_true(another_process_can_read(*state));
-}
 
 static void settling_folds_the_wal_in(void **state)
 {
@@ -86,25 +22,40 @@ static void settling_folds_the_wal_in(void **state)
 	}
 }
 
-static void a_file_that_is_no_database_has_no_mark_and_is_left(void **state)
+static void a_file_that_is_no_database_is_left(void **state)
 {
 	struct error err;
 
 	unit_write_file(*state, "db", "words");
 	assert_int_equal(dbfile_settle(*state, "db", &err), 0);
 	assert_int_equal(cachefile_size(*state, "db"), 5);
-	cleanup_close int fd = cachefile_open(*state, "db");
-	assert_int_equal(dbfile_mark(fd), 0);
+}
+
+static void a_copy_keeps_its_holes(void **state)
+{
+	const struct dir *dir = *state;
+	const struct dbfile_scratch scratch = dbfile_scratch_in(dir);
+	cleanup_close int from = cachefile_open(dir, "db");
+	struct stat status;
+	char text[7] = "";
+
+	assert_int_equal(fs_write_at(from, "middle", 6, 32 << 20), 0);
+	assert_int_equal(ftruncate(from, 64 << 20), 0);
+	assert_int_equal(dbfile_scratch_copy(&scratch, "", from), 0);
+	cleanup_close int copy = cachefile_open(dir, scratch.name.text);
+	assert_int_equal(fs_read_at(copy, text, 6, 32 << 20), 6);
+	assert_string_equal(text, "middle");
+	assert_int_equal(fstat(copy, &status), 0);
+	assert_int_equal(status.st_size, 64 << 20);
+	assert_true(status.st_blocks * 512 < 8 << 20);
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		test_in_dir(sqlite_rolls_a_torn_fill_back_to_nothing),
-		test_in_dir(sqlite_rolls_a_torn_fill_back_to_the_guard),
-		test_in_dir(the_lock_keeps_sqlite_out),
 		test_in_dir(settling_folds_the_wal_in),
-		test_in_dir(a_file_that_is_no_database_has_no_mark_and_is_left),
+		test_in_dir(a_file_that_is_no_database_is_left),
+		test_in_dir(a_copy_keeps_its_holes),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -19,7 +19,7 @@ static enum file_kind kind_of(const char *name)
 }
 
 /* SQLite, on a copy, says whether our file has the rows and the columns of the original. */
-static void compare_databases(const char *path, enum file_kind kind)
+static void compare_databases(const char *path, enum file_kind kind, size_t twins)
 {
 	const char *rows = kind == FILE_KERNELS ? "kern_db" : "config JOIN perf_db ON config.id = perf_db.config";
 	cleanup_close int from = open(path, O_RDONLY), to = cachefile_open(work, "original");
@@ -27,7 +27,7 @@ static void compare_databases(const char *path, enum file_kind kind)
 
 	assert_int_equal(fs_copy(to, from), 0);
 	text_format(sql, sizeof sql, "SELECT count(*) FROM %s", rows);
-	text_copy(count, sizeof count, cachefile_query(work, "original", sql));
+	text_format(count, sizeof count, "%zu", strtoul(cachefile_query(work, "original", sql), NULL, 10) + twins);
 	assert_string_equal(cachefile_query(work, "written", sql), count);
 	assert_string_equal(cachefile_query(work, "written", "PRAGMA integrity_check"), "ok");
 
@@ -48,17 +48,21 @@ static int round_trip(const char *path, const struct stat *status, int type, str
 		return 0;
 	cachefile_read(&(struct dir){ .fd = AT_FDCWD }, path, source, &original);
 	assert_string_equal(original.damage, "");
-	assert_true(original.count > 0);
+	const size_t count = original.count;
+
+	assert_true(count > 0);
 	array_for_each(record, &original)
 		if (record_check(source.kind, record, &err) < 0)
 			fail_msg("%s: %s", path, err.text);
 
-	cachefile_write(work, "written", (struct writer_options){ .kind = source.kind, .padded = true }, &original);
+	cachefile_write(work, "written", source.kind, &original);
 	cachefile_read(work, "written", source, &again);
 	assert_string_equal(again.damage, "");
+	if (source.kind == FILE_KERNELS)
+		record_list_add_twins(&original);
 	record_list_assert_equal(&original, &again);
 	if (files_are_sqlite(source.kind))
-		compare_databases(path, source.kind);
+		compare_databases(path, source.kind, again.count - count);
 	files++;
 	return 0;
 }

@@ -38,9 +38,11 @@ static int round_trip(const char *path, const struct stat *status, int type, str
 	assert_int_equal(kit_verify(kit).faults, 0);
 
 	kit_read_records(kit, &served);
-	cachefile_write(&kit->dir, "filled", (struct writer_options){ .kind = source.kind, .padded = true }, &served);
+	cachefile_write(&kit->dir, "filled", source.kind, &served);
 	cachefile_read(&kit->dir, "filled", source, &again);
 	assert_true(again.count > 0);
+	if (source.kind == FILE_KERNELS)
+		record_list_add_twins(&original);
 	record_list_assert_equal(&original, &again);
 	kit_remove_store(kit);
 	files++;

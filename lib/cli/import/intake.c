@@ -2,6 +2,7 @@
 
 #include "cli/import/graft.h"
 #include "cli/naming.h"
+#include "miopen/kernel.h"
 #include "store/scan.h"
 #include "util/text.h"
 
@@ -18,12 +19,14 @@ struct load {
 	struct entry model; /* of the entries that a file's records become */
 	/* Every rank's directory has much the same kernels, and checking one means decompressing it. */
 	struct digest *taken;
+	struct buffer other_key;
 };
 
 static void free_load(struct load *load)
 {
 	pile_free(&load->pile);
 	free(load->taken);
+	buffer_free(&load->other_key);
 }
 
 static int open_load(struct load *load, const struct build *build, const char *file, struct error *err)
@@ -61,6 +64,8 @@ static int take_record(void *context, const struct record *record, struct error 
 
 	progress_add(&load->scope->progress, record->key.size + record->value.size);
 	load->model.record = *record;
+	if (load->kind == FILE_KERNELS && kernel_other_key(record->key, &load->other_key) == KERNEL_DOUBLED)
+		load->model.record.key = buffer_bytes(&load->other_key);
 	return take_entry(load, &load->model, err);
 }
 

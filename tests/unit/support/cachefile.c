@@ -62,6 +62,25 @@ void record_list_sort(struct record_list *list)
 		qsort(list->items, list->count, sizeof *list->items, compare_records);
 }
 
+void record_list_add_twins(struct record_list *list)
+{
+	cleanup(buffer_free) struct buffer other = { 0 };
+	const size_t count = list->count;
+
+	for (size_t i = 0; i < count; i++) {
+		if (kernel_other_key(list->items[i].key, &other) == KERNEL_UNIQUE)
+			continue;
+		const struct record wanted = { buffer_bytes(&other), list->items[i].value };
+		const struct record *twin = bsearch(&wanted, list->items, count, sizeof wanted, compare_records);
+
+		if (twin)
+			assert_true(bytes_equal(twin->value, wanted.value));
+		else
+			record_list_add(list, wanted.key, wanted.value);
+	}
+	record_list_sort(list);
+}
+
 void record_list_assert_equal(const struct record_list *a, const struct record_list *b)
 {
 	assert_int_equal(a->count, b->count);
@@ -108,23 +127,20 @@ void cachefile_copy(const struct dir *dir, const char *from, const char *to)
 	assert_int_equal(fs_copy(to_fd, from_fd), 0);
 }
 
-void cachefile_write(const struct dir *dir, const char *name, struct writer_options options,
-		     const struct record_list *list)
+void cachefile_write(const struct dir *dir, const char *name, enum file_kind kind, const struct record_list *list)
 {
 	struct error err;
 
 	unlinkat(dir->fd, name, 0);
-	options.scratch = dir;
 	cleanup_close int fd = cachefile_open(dir, name);
-	cleanup(writer_free) struct writer *writer = writer_open(fd, &options, &err);
+	cleanup(writer_free) struct writer *writer =
+		writer_open(fd, &(struct writer_options){ .kind = kind, .scratch = dir }, &err);
 	assert_non_null(writer);
 	array_for_each(record, list)
 		if (writer_add(writer, record, &err) < 0)
 			fail_msg("%s", err.text);
-	const uint64_t bound = writer_size(writer);
 	if (writer_finish(writer, &err) < 0)
 		fail_msg("%s", err.text);
-	assert_in_range(bound - cachefile_size(dir, name), 0, 64 << 10);
 }
 
 static int keep_record(void *context, const struct record *record, struct error *err)
@@ -141,21 +157,12 @@ static void keep_damage(void *context, const char *text)
 	text_append(list->damage, sizeof list->damage, "%s\n", text);
 }
 
-static int open_beside(const struct dir *dir, const char *name, const char *suffix)
-{
-	char path[PATH_MAX];
-
-	text_format(path, sizeof path, "%s%s", name, suffix);
-	return openat(dir->fd, path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-}
-
 void cachefile_read(const struct dir *dir, const char *name, struct reader_source source, struct record_list *list)
 {
-	cleanup_close int fd = source.fd = open_beside(dir, name, "");
-	cleanup_close int wal_fd = source.wal_fd = open_beside(dir, name, "-wal");
-	cleanup_close int journal_fd = source.journal_fd = open_beside(dir, name, "-journal");
+	cleanup_close int fd = source.fd = openat(dir->fd, name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	struct error err;
 
+	source.dir = dir;
 	source.path = name;
 	record_list_free(list);
 	if (reader_visit(&source, &(struct reader_visitor){ keep_record, keep_damage, list }, &list->last_row, &err) <

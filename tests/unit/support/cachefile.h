@@ -27,6 +27,9 @@ void record_list_add_kernel(struct record_list *list, unsigned number, size_t ke
 /* Adds a record of that index in perfdb_schemas. Keys ascend with `problem`, and then with `solver`. */
 void record_list_add_tuning(struct record_list *list, size_t schema, unsigned problem, const char *solver);
 
+/* Adds each kernel under its other key, where the list lacks that. A twin that is there must have the same code. */
+void record_list_add_twins(struct record_list *list);
+
 void record_list_sort(struct record_list *list);
 void record_list_assert_equal(const struct record_list *a, const struct record_list *b);
 void record_list_free(struct record_list *list);
@@ -34,12 +37,11 @@ void record_list_free(struct record_list *list);
 /* The next of a repeatable series of numbers, below `limit`. */
 uint32_t cachefile_random(uint64_t *seed, uint32_t limit);
 
-/* Replaces the file, and checks on the way that writer_size() is a bound. `options.scratch` is set to `dir`. */
-void cachefile_write(const struct dir *dir, const char *name, struct writer_options options,
-		     const struct record_list *list);
+/* Replaces the file. */
+void cachefile_write(const struct dir *dir, const char *name, enum file_kind kind, const struct record_list *list);
 
-/* Replaces `list` with the sorted records of a file and the journals beside it. Of `source`, only `kind`, `known`,
- * `hand_edited` and `scratch` are used. */
+/* Replaces `list` with the sorted records of a file and the journals beside it. It sets the
+ * source's `dir`, `path` and `fd`. */
 void cachefile_read(const struct dir *dir, const char *name, struct reader_source source, struct record_list *list);
 
 /* For reading and writing; it is made if it is missing. */
