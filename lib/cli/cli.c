@@ -4,12 +4,14 @@
 #include <strings.h>
 
 #include "build_config.h"
+#include "cli/this_step.h"
+#include "protocol/environment.h"
 #include "util/settings_text.h"
 #include "util/text.h"
 
 /* What every command's --help lists. Outside a job, templates get the account and the partition from here. */
 static const struct flag common_flags[] = {
-	{ "store", "PATH", "the store, or a list of templates (default: the site's, else ~/.cache/miopen-cache)" },
+	{ "store", "PATH", "the store, or a list of templates (default: the step's, the site's or ~/.cache/miopen-cache)" },
 	{ "name", "NAME", "an independent cache inside the store" },
 	{ "account", "NAME", "the value of %a in templates (default: Slurm's variables)" },
 	{ "partition", "NAME", "the value of %p" },
@@ -193,7 +195,9 @@ static int read_settings(struct invocation *invocation, const struct given *give
 {
 	static struct settings site;
 	struct settings *settings = &invocation->settings;
-	const char *variable = getenv(OPTIONS_VARIABLE);
+	const char *variable = getenv(OPTIONS_VARIABLE), *at_start = getenv(STEP_OPTIONS_VARIABLE);
+	/* The step has weighed the value that it began with, but not one that was set since. */
+	const bool is_newer = variable && (!at_start || strcmp(variable, at_start) != 0);
 	struct error err;
 
 	settings_init(settings);
@@ -204,6 +208,9 @@ static int read_settings(struct invocation *invocation, const struct given *give
 	site = *settings;
 	if (variable && settings_apply_option(settings, variable, FROM_VARIABLE, &site, &err) < 0)
 		return cli_usage_error(invocation->command, OPTIONS_VARIABLE ": %s", err.text);
+	if (this_step_apply(settings, &invocation->context, &err) < 0 ||
+	    (is_newer && settings_apply_option(settings, variable, FROM_VARIABLE, &site, &err) < 0))
+		return cli_usage_error(invocation->command, "%s", err.text);
 	for (enum key key = 0; key < KEY_CONFIG; key++)
 		if (given->keys[key] && settings_set(settings, key, given->keys[key], FROM_OPTION, &site, &err) < 0)
 			return cli_usage_error(invocation->command, "%s", err.text);
@@ -220,17 +227,29 @@ static const char *first_set(const char *given, const char *a, const char *b, co
 	return "";
 }
 
-static void read_context(struct template_context *context, const struct given *given)
+static void read_context(struct template_context *context)
 {
 	const char *home = getenv("HOME"), *job = getenv("SLURM_JOB_ID");
 
 	text_copy(context->home, sizeof context->home, home && *home == '/' ? home : "");
 	text_copy(context->job, sizeof context->job, job ? job : "");
-	text_copy(context->partition, sizeof context->partition,
-		  first_set(given->partition, "SLURM_JOB_PARTITION", "SBATCH_PARTITION", "SLURM_PARTITION"));
 	if (!getcwd(context->directory, sizeof context->directory))
 		*context->directory = '\0';
 	template_identify(context);
+}
+
+/* A flag ranks above what the step has given, and that above Slurm's variables. */
+static void complete_context(struct invocation *invocation, const struct given *given)
+{
+	struct template_context *context = &invocation->context;
+
+	if (given->partition || !*context->partition)
+		text_copy(context->partition, sizeof context->partition,
+			  first_set(given->partition, "SLURM_JOB_PARTITION", "SBATCH_PARTITION", "SLURM_PARTITION"));
+	if (given->account || !*context->account)
+		template_set_account(context,
+				     first_set(given->account, "SLURM_JOB_ACCOUNT", "SBATCH_ACCOUNT", "SLURM_ACCOUNT"),
+				     invocation->settings.account_suffix);
 }
 
 static int invoke(const struct command *command, char **argv)
@@ -246,12 +265,10 @@ static int invoke(const struct command *command, char **argv)
 	if (invocation.operand_count && !command->operands)
 		return cli_usage_error(command, "%s takes no operand, but got \"%s\"", command->name,
 				       *invocation.operands);
-	read_context(&invocation.context, &given);
+	read_context(&invocation.context);
 	if (read_settings(&invocation, &given) != 0)
 		return EXIT_USAGE;
-	template_set_account(&invocation.context,
-			     first_set(given.account, "SLURM_JOB_ACCOUNT", "SBATCH_ACCOUNT", "SLURM_ACCOUNT"),
-			     invocation.settings.account_suffix);
+	complete_context(&invocation, &given);
 	if (invocation.site_error.code && !command->runs_program) {
 		text_say("%s", invocation.site_error.text);
 		return EXIT_FAULT;

@@ -26,7 +26,7 @@ enum {
 
 struct invocation {
 	const struct command *command;
-	struct settings settings; /* the site's file, then MIOPEN_CACHE_OPTIONS, then the flags */
+	struct settings settings; /* the site's file, MIOPEN_CACHE_OPTIONS, the step's keys, the flags */
 	struct error site_error;  /* `code` is 0 unless the site's file is wrong, which only `runs_program` lets pass */
 	struct template_context context;
 	const char *values[MOST_FLAGS];

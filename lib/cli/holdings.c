@@ -44,12 +44,12 @@ static int compare_holdings(const void *a, const void *b)
 	return order ? order : strcmp(first->gpu, second->gpu);
 }
 
-static struct holding *holding_of(struct holdings *holdings, const struct shelf *shelf)
+static struct holding *holding_of(struct holdings *holdings, const struct scope *scope, const struct shelf *shelf)
 {
 	struct holding wanted = { .incomplete = false };
 
 	text_copy(wanted.name, sizeof wanted.name, shelf->name);
-	text_copy(wanted.build.id, sizeof wanted.build.id, shelf->build);
+	text_copy(wanted.build.id, sizeof wanted.build.id, scope_library_of(&scope->shelves, shelf).text);
 	files_gpu(shelf->file, wanted.gpu);
 	array_for_each(holding, holdings)
 		if (!compare_holdings(holding, &wanted))
@@ -61,19 +61,92 @@ static struct holding *holding_of(struct holdings *holdings, const struct shelf 
 	return added;
 }
 
-static int note_time(void *context, const struct entry *entry, struct error *err)
+static void free_contexts(struct holding *holding)
 {
-	struct holding *holding = context;
+	array_for_each(context, &holding->contexts)
+		free(context->words);
+	free(holding->contexts.items);
+	memset(&holding->contexts, 0, sizeof holding->contexts);
+}
 
-	(void)err;
-	if (entry->origin.time > holding->changed)
-		holding->changed = entry->origin.time;
+static int compare_contexts(const void *a, const void *b)
+{
+	return strcmp(((const struct context_counts *)a)->words, ((const struct context_counts *)b)->words);
+}
+
+static struct context_counts *context_counts_of(struct holding *holding, struct bytes words)
+{
+	array_for_each(context, &holding->contexts)
+		if (bytes_equal(bytes_of(context->words), words))
+			return context;
+
+	cleanup_free char *copy = strndup(words.size ? (const char *)words.data : "", words.size);
+	struct context_counts *added = copy ? array_add(&holding->contexts) : NULL;
+	if (added) {
+		added->words = copy;
+		copy = NULL;
+	}
+	return added;
+}
+
+/* The reading of one shelf, which may start over. */
+struct reading {
+	struct holding *holding;
+	enum file_kind kind;
+	struct holding found; /* only its contexts */
+};
+
+static int begin_reading(void *context, const struct scan_summary *summary, struct error *err)
+{
+	(void)summary, (void)err;
+	free_contexts(&((struct reading *)context)->found);
 	return 0;
+}
+
+static int note_entry(void *context, const struct entry *entry, struct error *err)
+{
+	struct reading *reading = context;
+
+	if (entry->origin.time > reading->holding->changed)
+		reading->holding->changed = entry->origin.time;
+	if (reading->kind != FILE_FIND || entry->tombstone)
+		return 0;
+
+	struct context_counts *counts = context_counts_of(&reading->found, entry->switches);
+	if (!counts)
+		return error_errno(err, ENOMEM, "cannot add up the store");
+	counts->find_records++;
+	return 0;
+}
+
+/* Returns false if memory ran out. */
+static bool add_live(struct holding *holding, const struct reading *reading, const struct scan_summary *summary)
+{
+	struct context_counts *counts;
+
+	array_for_each(found, &reading->found.contexts) {
+		if (!(counts = context_counts_of(holding, bytes_of(found->words))))
+			return false;
+		counts->find_records += found->find_records;
+	}
+	if (reading->kind != FILE_KERNELS || !summary->live) {
+		holding->live.of[reading->kind] += summary->live;
+		return true;
+	}
+	if (!(counts = context_counts_of(holding, bytes_of(summary->build.code))))
+		return false;
+	/* A second shelf of the same context is a twin: see scope_twin(). */
+	if (summary->live > counts->kernels) {
+		holding->live.of[FILE_KERNELS] += summary->live - counts->kernels;
+		counts->kernels = summary->live;
+	}
+	return true;
 }
 
 static void add_shelf(struct holding *holding, struct scope *scope, const struct shelf *shelf)
 {
-	const struct scan_visitor visitor = { .entry = note_time, .context = holding };
+	struct reading reading = { .holding = holding, .kind = files_kind(shelf->file) };
+	const struct scan_visitor visitor = { .begin = begin_reading, .entry = note_entry, .context = &reading };
 	struct scan_summary summary = { 0 };
 	struct error err;
 
@@ -81,13 +154,11 @@ static void add_shelf(struct holding *holding, struct scope *scope, const struct
 		scope_fault(scope, err.text);
 		holding->incomplete = true;
 	}
+	if (!add_live(holding, &reading, &summary))
+		scope_fault(scope, "cannot add up the store: out of memory");
+	free_contexts(&reading.found);
 	holding->incomplete |= summary.faults > 0;
 	learn_from_shelf(&holding->build, shelf, &summary);
-	/* A second shelf of kernels is a twin: see scope_twin(). */
-	if (files_kind(shelf->file) != FILE_KERNELS)
-		holding->live.of[files_kind(shelf->file)] += summary.live;
-	else if (summary.live > holding->live.of[FILE_KERNELS])
-		holding->live.of[FILE_KERNELS] = summary.live;
 	holding->forgotten += summary.tombstones;
 	holding->segments += summary.segments;
 	holding->bytes += summary.bytes;
@@ -98,7 +169,7 @@ static void add_shelf(struct holding *holding, struct scope *scope, const struct
 bool holdings_gather(struct holdings *holdings, struct scope *scope)
 {
 	array_for_each(shelf, &scope->shelves) {
-		struct holding *holding = holding_of(holdings, shelf);
+		struct holding *holding = holding_of(holdings, scope, shelf);
 
 		if (!holding) {
 			scope_fault(scope, "cannot add up the store: out of memory");
@@ -106,10 +177,14 @@ bool holdings_gather(struct holdings *holdings, struct scope *scope)
 		}
 		add_shelf(holding, scope, shelf);
 	}
-	array_for_each(holding, holdings)
+	array_for_each(holding, holdings) {
 		array_for_each(other, holdings)
 			if (other != holding && !strcmp(holding->build.id, other->build.id))
 				learn(&holding->build, &other->build);
+		if (holding->contexts.count)
+			qsort(holding->contexts.items, holding->contexts.count, sizeof *holding->contexts.items,
+			      compare_contexts);
+	}
 	if (holdings->count)
 		qsort(holdings->items, holdings->count, sizeof *holdings->items, compare_holdings);
 	return true;
@@ -117,5 +192,7 @@ bool holdings_gather(struct holdings *holdings, struct scope *scope)
 
 void holdings_free(struct holdings *holdings)
 {
+	array_for_each(holding, holdings)
+		free_contexts(holding);
 	free(holdings->items);
 }

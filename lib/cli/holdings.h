@@ -1,12 +1,19 @@
-/* cli/holdings.h: what a scope holds, added up for each name, build and GPU. */
+/* cli/holdings.h: what a scope holds, added up for each name, library and GPU. */
 #pragma once
 #include "cli/scope.h"
+
+/* The part of a holding that was made under one context's words. Perf records have no context. */
+struct context_counts {
+	char *words; /* empty for MIOpen's defaults */
+	uint64_t kernels, find_records;
+};
 
 struct holding {
 	char name[STORE_NAME_SIZE];
 	struct build build;	 /* with a version and a path if any of the build's segments or file names tells them */
 	char gpu[FILE_GPU_SIZE]; /* empty for a file that serves all GPUs */
 	struct counts live;
+	ARRAY(struct context_counts) contexts; /* sorted */
 	uint64_t forgotten, segments, bytes;
 	struct origin newest; /* of the live entries; all zeroes if there is none */
 	int64_t changed;      /* the time of the latest entry or tombstone */

@@ -60,13 +60,39 @@ static int open_scratch(struct dir *scratch, const struct invocation *invocation
 	return -1;
 }
 
+struct library_id scope_library_of(const struct shelves *shelves, const struct shelf *shelf)
+{
+	const size_t digits = context_library_digits(shelf->build);
+	struct library_id id;
+
+	text_format(id.text, sizeof id.text, "%.*s", (int)digits, shelf->build);
+	/* A long id was cut to make room for the hash of the code. */
+	for (size_t i = 0; shelf->build[digits] && i < shelves->count; i++) {
+		const char *other = shelves->items[i].build;
+
+		if (!other[context_library_digits(other)] && context_is_of_library(shelf->build, other))
+			text_copy(id.text, sizeof id.text, other);
+	}
+	return id;
+}
+
+static int list_libraries(const struct shelves *shelves, struct names *ids)
+{
+	array_for_each(shelf, shelves)
+		if (names_add_once(ids, scope_library_of(shelves, shelf).text) < 0)
+			return -1;
+	return 0;
+}
+
 static int count_id_digits(const struct shelves *shelves)
 {
+	cleanup(names_free) struct names ids = { 0 };
 	int digits = LEAST_ID_DIGITS;
 
-	array_for_each(a, shelves)
-		for (const struct shelf *b = shelves->items; b < a; b++)
-			while (strcmp(a->build, b->build) != 0 && !strncmp(a->build, b->build, (size_t)digits))
+	list_libraries(shelves, &ids);
+	array_for_each(a, &ids)
+		for (char **b = ids.items; b < a; b++)
+			while (!strncmp(*a, *b, (size_t)digits))
 				digits++;
 	return digits;
 }
@@ -91,15 +117,17 @@ int scope_choose_build(struct scope *scope, const struct shelves *shelves, const
 {
 	cleanup(names_free) struct names all = { 0 }, fitting = { 0 };
 	const char *chosen = NULL;
+	bool whole = list_libraries(shelves, &all) == 0;
 
-	array_for_each(shelf, shelves) {
-		if (!strcasecmp(shelf->build, prefix))
-			chosen = shelf->build;
-		if (names_add_once(&all, shelf->build) < 0 || (!strncasecmp(shelf->build, prefix, strlen(prefix)) &&
-							       names_add_once(&fitting, shelf->build) < 0)) {
-			text_say("cannot list the builds: %s", strerror(ENOMEM));
-			return EXIT_FAULT;
-		}
+	array_for_each(id, &all) {
+		if (!strcasecmp(*id, prefix))
+			chosen = *id;
+		if (!strncasecmp(*id, prefix, strlen(prefix)))
+			whole &= names_add(&fitting, *id) == 0;
+	}
+	if (!whole) {
+		text_say("cannot list the builds: %s", strerror(ENOMEM));
+		return EXIT_FAULT;
 	}
 	if (!chosen && fitting.count != 1)
 		return refuse_build(scope, fitting.count ? &fitting : &all, fitting.count > 0, prefix);
@@ -123,7 +151,7 @@ void scope_narrow(struct shelves *shelves, const char *build, const char *gpu)
 	size_t kept = 0;
 
 	array_for_each(shelf, shelves)
-		if ((!build || !strcmp(shelf->build, build)) &&
+		if ((!build || context_is_of_library(shelf->build, build)) &&
 		    (!gpu || !files_gpu(shelf->file, its_gpu) || !strcmp(its_gpu, gpu)))
 			shelves->items[kept++] = *shelf;
 	shelves->count = kept;
@@ -138,16 +166,29 @@ const struct shelf *scope_twin(const struct shelves *shelves, const struct shelf
 	return NULL;
 }
 
-static int read_switches(struct scope *scope, struct error *err)
+int scope_read_context(struct context *context, struct circumstances circumstances, struct error *err)
 {
 	cleanup(buffer_free) struct buffer environment = { 0 };
-	struct context context;
 
 	if (variables_own(&environment) < 0)
 		return error_errno(err, ENOMEM, "cannot read the environment");
-	context_of(&context, buffer_bytes(&environment), (struct circumstances){ .has_system_find_db = true });
-	text_copy(scope->switches, sizeof scope->switches, context.switches);
+	context_of(context, buffer_bytes(&environment), circumstances);
 	return 0;
+}
+
+struct build scope_build_of(const struct scope *scope, const char *file)
+{
+	return files_kind(file) == FILE_KERNELS ? context_kernel_build(&scope->build, &scope->context) : scope->build;
+}
+
+struct shelf scope_shelf(const struct scope *scope, const char *file)
+{
+	struct shelf shelf;
+
+	text_copy(shelf.name, sizeof shelf.name, scope->name);
+	text_copy(shelf.file, sizeof shelf.file, file);
+	text_copy(shelf.build, sizeof shelf.build, scope_build_of(scope, file).id);
+	return shelf;
 }
 
 int scope_open(struct scope *scope, const struct invocation *invocation, enum scope_kind kind)
@@ -175,7 +216,7 @@ int scope_open(struct scope *scope, const struct invocation *invocation, enum sc
 	if (prefix && named_library)
 		return cli_usage_error(invocation->command, "give --build or --library, not both");
 	if ((by_library && identify_library(scope, kind == SCOPE_AS_A_JOB, &err) < 0) ||
-	    read_switches(scope, &err) < 0 || open_scratch(&scope->scratch, invocation, &err) < 0 ||
+	    scope_read_context(&scope->context, (struct circumstances){ .has_system_find_db = true }, &err) < 0 || open_scratch(&scope->scratch, invocation, &err) < 0 ||
 	    store_locate(&scope->store, settings->store, &invocation->context, &err) < 0 ||
 	    layout_list_shelves(&scope->store, scope->name, &scope->shelves, &err) < 0) {
 		text_say("%s", err.text);
@@ -222,10 +263,11 @@ void scope_start_progress(struct scope *scope, const char *label, unsigned passe
 
 size_t scope_count_build(const struct shelves *shelves, const struct shelf *first)
 {
-	const struct shelf *end = first;
+	const struct library_id library = scope_library_of(shelves, first);
+	const struct shelf *end = first + 1;
 
 	while (end < shelves->items + shelves->count && !strcmp(end->name, first->name) &&
-	       !strcmp(end->build, first->build))
+	       context_is_of_library(end->build, library.text))
 		end++;
 	return (size_t)(end - first);
 }

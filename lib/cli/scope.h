@@ -28,9 +28,9 @@
 struct scope {
 	const struct invocation *invocation;
 	const char *name;	      /* NULL for all */
-	struct build build;	      /* `id` is empty for all */
+	struct build build; /* a library's; `id` is empty for all */
 	const char *gpu;	      /* NULL for all */
-	char switches[SWITCHES_SIZE]; /* this process's */
+	struct context context; /* of this process's variables */
 	struct store store;
 	struct shelves shelves; /* of that name, and with SCOPE_WHOLE of that build */
 	struct dir scratch;
@@ -61,6 +61,19 @@ int scope_open(struct scope *scope, const struct invocation *invocation, enum sc
 /* Sets `build` to the one of `shelves` that --build names. */
 int scope_choose_build(struct scope *scope, const struct shelves *shelves, const char *prefix);
 
+/* The context of this process's variables. The scope's is at first that of a library with a system find database. */
+int scope_read_context(struct context *context, struct circumstances circumstances, struct error *err);
+
+/* The build under which a job in the scope's context keeps that cache file, and its shelf. */
+struct build scope_build_of(const struct scope *scope, const char *file);
+struct shelf scope_shelf(const struct scope *scope, const char *file);
+
+/* The id of the library that a shelf belongs to. It is the shelf's own, except for kernels with `code`. */
+struct library_id {
+	char text[BUILD_ID_SIZE];
+};
+struct library_id scope_library_of(const struct shelves *shelves, const struct shelf *shelf);
+
 /* Says it at once, or keeps it for the JSON. The command will exit with EXIT_FAULT. */
 void scope_fault(struct scope *scope, const char *text);
 
@@ -73,14 +86,14 @@ void scope_start_progress(struct scope *scope, const char *label, unsigned passe
 /* The bytes of a shelf's segments. What cannot be seen counts as nothing. */
 uint64_t scope_measure(const struct store *store, const struct shelf *shelf);
 
-/* Keeps the shelves of that build that serve that GPU. Either may be NULL. */
+/* Keeps the shelves of that library that serve that GPU. Either may be NULL. */
 void scope_narrow(struct shelves *shelves, const char *build, const char *gpu);
 
 /* Where `import` could not tell in which of two places a release looks, its kernels are on two shelves. For the later
  * of them this gives the earlier; else NULL. */
 const struct shelf *scope_twin(const struct shelves *shelves, const struct shelf *shelf);
 
-/* The number of shelves, from `first` on, that have its name and build. */
+/* The number of shelves, from `first` on, that have its name and library. */
 size_t scope_count_build(const struct shelves *shelves, const struct shelf *first);
 
 /* Around the report. With --json they write the object's start, with `store`, and its end, with `faults`.

@@ -53,6 +53,11 @@ const char *show_kind(enum file_kind kind)
 	return kind == FILE_KERNELS ? "kernel" : kind == FILE_FIND ? "find" : "perf";
 }
 
+const char *show_switches(const char *switches)
+{
+	return *switches ? switches : "MIOpen's defaults";
+}
+
 struct phrase show_entries(uint64_t count)
 {
 	struct phrase phrase;

@@ -20,6 +20,9 @@ void show_counts_json(struct json *json, const char *name, const struct counts *
 /* "kernel", "find" or "perf". */
 const char *show_kind(enum file_kind kind);
 
+/* A context's switches, or words for having none. */
+const char *show_switches(const char *switches);
+
 /* "1 entry", "2 entries". */
 struct phrase show_entries(uint64_t count);
 

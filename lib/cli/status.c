@@ -4,6 +4,7 @@
 #include "cli/commands.h"
 #include "cli/entries.h"
 #include "cli/holdings.h"
+#include "cli/this_step.h"
 #include "cli/whence.h"
 #include "store/room.h"
 #include "util/table.h"
@@ -14,7 +15,36 @@ struct overview {
 	uint64_t bytes, segments, cap;
 	bool cap_is_remembered;
 	struct holdings holdings;
+	bool is_in_step;
+	struct step_counts step;
 };
+
+static void print_contexts_json(struct json *json, const struct holding *holding)
+{
+	json_open(json, "contexts", '[');
+	array_for_each(context, &holding->contexts) {
+		json_open(json, NULL, '{');
+		json_optional(json, "switches", context->words);
+		json_number(json, "kernels", context->kernels);
+		json_number(json, "find_records", context->find_records);
+		json_close(json, '}');
+	}
+	json_close(json, ']');
+}
+
+static void print_step_json(struct json *json, const struct overview *overview)
+{
+	if (!overview->is_in_step) {
+		json_null(json, "step");
+		return;
+	}
+	json_open(json, "step", '{');
+	json_string(json, "mode", settings_mode_name(overview->step.mode));
+	json_number(json, "loaded", overview->step.tally.loaded);
+	json_number(json, "compiled", overview->step.tally.compiled);
+	show_counts_json(json, "saved", &overview->step.saved);
+	json_close(json, '}');
+}
 
 static void print_json(struct scope *scope, const struct overview *overview)
 {
@@ -27,6 +57,7 @@ static void print_json(struct scope *scope, const struct overview *overview)
 	json_number(json, "bytes", overview->bytes);
 	json_number(json, "max_bytes", overview->cap);
 	json_number(json, "segments", overview->segments);
+	print_step_json(json, overview);
 	json_open(json, "caches", '[');
 	array_for_each(holding, &overview->holdings) {
 		json_open(json, NULL, '{');
@@ -36,6 +67,7 @@ static void print_json(struct scope *scope, const struct overview *overview)
 		json_optional(json, "library", holding->build.path);
 		json_optional(json, "gpu", holding->gpu);
 		show_counts_json(json, NULL, &holding->live);
+		print_contexts_json(json, holding);
 		json_number(json, "forgotten", holding->forgotten);
 		json_number(json, "bytes", holding->bytes);
 		json_number(json, "segments", holding->segments);
@@ -91,8 +123,46 @@ static void print_table(struct scope *scope, const struct holdings *holdings)
 		scope_fault(scope, "cannot print the table: out of memory");
 }
 
+/* MIOpen's defaults get no row. */
+static void print_contexts(struct scope *scope, const struct holdings *holdings)
+{
+	static const char *const titles[] = { "NAME", "BUILD", "GPU", "KERNELS", "FIND", "MADE UNDER" };
+	struct table table = { .alignment = "lllrrl" };
+	bool headed = false;
+
+	array_for_each(holding, holdings) {
+		array_for_each(context, &holding->contexts) {
+			if (!*context->words)
+				continue;
+			for (size_t i = 0; !headed && i < COUNT_OF(titles); i++)
+				table_cell(&table, "%s", titles[i]);
+			headed = true;
+			table_cell(&table, "%s", holding->name);
+			table_cell(&table, "%.*s", scope->id_digits, holding->build.id);
+			table_cell(&table, "%s", *holding->gpu ? holding->gpu : "all");
+			table_cell(&table, "%" PRIu64, context->kernels);
+			table_cell(&table, "%" PRIu64, context->find_records);
+			table_cell(&table, "%s", context->words);
+		}
+	}
+	if (!headed)
+		return;
+	puts("\nSome of these were not made under MIOpen's defaults:");
+	if (table_flush(&table, stdout) < 0)
+		scope_fault(scope, "cannot print the table: out of memory");
+}
+
+static void print_step(const struct step_counts *step)
+{
+	show_line("Step:   %s; on this node so far it loaded %s from the cache, compiled %" PRIu64 ", and saved %s",
+		  settings_mode_name(step->mode), text_count(step->tally.loaded, "kernel").text, step->tally.compiled,
+		  show_counts(&step->saved).text);
+}
+
 static void print_text(struct scope *scope, const struct overview *overview)
 {
+	if (overview->is_in_step)
+		print_step(&overview->step);
 	show_line("Store:  %s (%s)", scope->store.root.path, overview->whence.text);
 	if (scope->store.root.fd < 0) {
 		show_line("It does not exist yet. The first job that saves to it will make it.");
@@ -105,6 +175,7 @@ static void print_text(struct scope *scope, const struct overview *overview)
 	else
 		show_line("It holds nothing%s%.*s%s%s.", *scope->build.id ? " of build " : "", scope->id_digits,
 			  scope->build.id, scope->name ? " under the name " : "", scope->name ? scope->name : "");
+	print_contexts(scope, &overview->holdings);
 }
 
 static int status_main(const struct invocation *invocation)
@@ -116,6 +187,7 @@ static int status_main(const struct invocation *invocation)
 
 	if (status)
 		return status;
+	overview.is_in_step = this_step_count(&overview.step);
 	whence_explain(&overview.whence, invocation, &scope.store);
 	overview.cap = room_cap(&scope.store, room_terms_of(&invocation->settings), &overview.cap_is_remembered);
 	if (layout_measure(&scope.store, &overview.bytes, &overview.segments, &err) < 0)
@@ -143,7 +215,8 @@ const struct command command_status = {
 	.name = "status",
 	.summary = "show which store is in use, how full it is and what it holds",
 	.description = "Shows the store and why it is that one, its size beside its cap, and for each name, build of\n"
-		       "MIOpen and GPU what it holds and who last added to it. Without --name it shows all names.\n",
+		       "MIOpen and GPU what it holds and who last added to it. Without --name it shows all names.\n"
+"Inside a step it also shows what the step has loaded, compiled and saved on that node.\n",
 	.examples = "  miopen-cache status\n"
 		    "  miopen-cache status --account p42\n"
 		    "  miopen-cache status --store /project/p42/miopen-cache --name tuned --entries\n",

@@ -16,6 +16,10 @@ static void explain_source(struct whence *whence, const struct settings *setting
 		whence->source = "variable";
 		text_copy(whence->text, sizeof whence->text, "set in " OPTIONS_VARIABLE);
 		break;
+	case FROM_STEP:
+		whence->source = "step";
+		text_copy(whence->text, sizeof whence->text, "this step's");
+		break;
 	case FROM_OPTION:
 		whence->source = "option";
 		text_copy(whence->text, sizeof whence->text, "set by --store");

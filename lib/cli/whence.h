@@ -4,7 +4,7 @@
 #include "store/locate.h"
 
 struct whence {
-	const char *source;	 /* "default", "config", "variable" or "option" */
+	const char *source;	 /* "default", "config", "variable", "step" or "option" */
 	char template[PATH_MAX]; /* the one of the list that led to it */
 	char group[256];	 /* empty unless it is shared with one group and no more */
 	char text[2 * PATH_MAX]; /* "set in /etc/miopen-cache.conf; shared with group p42" */

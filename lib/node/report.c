@@ -195,9 +195,19 @@ static void add_details(const struct report *report, const struct step *step, ch
 	text_append(lines, size, "\n");
 }
 
+/* Its zeroes would only stand before the reason. */
+static bool only_refused(const struct report *report, const struct step *step)
+{
+	bool has_fault = false;
+
+	for (unsigned i = 0; i < report->notes.count; i++)
+		has_fault |= report->notes.items[i].kind > NOTE_REMARK;
+	return step_is(step, MODE_STRICT) && has_fault && !report->tally.loaded && !report->warmed_without_shim;
+}
+
 void report_format(const struct report *report, const struct step *step, char *lines, size_t size)
 {
-	const bool speaks = report_speaks(report, step), counting = speaks && report->used;
+	const bool speaks = report_speaks(report, step), counting = speaks && report->used && !only_refused(report, step);
 	char line[LINE_SIZE] = "";
 	bool noted = false;
 

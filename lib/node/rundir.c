@@ -134,7 +134,7 @@ static int add_setting(struct buffer *content, const char *name, const char *val
 static int write_settings(const struct rundir *run, const struct step *step, struct error *err)
 {
 	static const char *const context_names[] = { "%a", "%p", "%g", "%j", "%h", "%." };
-	static const enum key keys[] = { KEY_MODE, KEY_STORE, KEY_NAME };
+	static const enum key keys[] = { KEY_MODE, KEY_STORE, KEY_NAME, KEY_SEED };
 	cleanup(buffer_free) struct buffer content = { 0 };
 	struct template_context context = step->context;
 	char value[PATH_MAX];

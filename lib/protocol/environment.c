@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "util/cleanup.h"
+#include "util/settings_text.h"
 #include "util/text.h"
 
 #define PRELOAD_VARIABLE "LD_PRELOAD"
@@ -181,6 +182,7 @@ void environment_withdraw(const struct environment *environment)
 	if (!*run)
 		return;
 
+	set(environment, STEP_OPTIONS_VARIABLE, NULL);
 	for (size_t i = 0; i < COUNT_OF(exported); i++) {
 		for (size_t form = 0; form < COUNT_OF(forms); form++) {
 			const struct name name = join(forms[form], exported[i]);
@@ -294,6 +296,7 @@ void environment_export(const struct environment *environment, const struct offe
 	if (!offer->by_default || !environment_users_own(environment))
 		point_at(environment, path, true, offer->shim);
 	replace(environment, RUN_VARIABLE, offer->run, false);
+	set(environment, STEP_OPTIONS_VARIABLE, get(environment, OPTIONS_VARIABLE));
 	add_mount(environment, offer->run);
 	if (offer->shim)
 		environment_preload(environment, offer->shim);

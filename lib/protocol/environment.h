@@ -16,6 +16,9 @@ struct environment {
 
 extern const struct environment environment_of_process;
 
+/* The value of MIOPEN_CACHE_OPTIONS with which the step began, so that a command can tell a later one from it. */
+#define STEP_OPTIONS_VARIABLE "MIOPEN_CACHE_STEP_OPTIONS"
+
 /* In the run directory: a link to the shim's entry in LD_PRELOAD. */
 #define SHIM_LINK "shim"
 /* Apptainer replaces an image's LD_PRELOAD with ours, after a shell has evaluated that, unless it is told not to. So

@@ -283,8 +283,12 @@ static struct tally tally_of(const struct rundir *run, const char *name)
 	struct tally tally = { .processes = 0 };
 	struct error err;
 
-	if (process_open(&process, run, name, &err) < 0 || process_read_hello(&process, &hello, &err) < 0)
+	/* It only reads, as `status` may count while the agent removes the directory. */
+	if (open_below(&process.home, run, PROCESSES_DIR, name, &err) < 0 ||
+	    process_read_hello(&process, &hello, &err) < 0)
 		return tally;
+	if (!read_profile(&process))
+		process_profile_of(&process.profile, &hello, (struct circumstances){ .has_system_find_db = false });
 	if (!read_exactly(process.home.fd, COMPILED_FILE, &tally.compiled, sizeof tally.compiled))
 		tally.compiled = 0;
 	/* Where the user's own directories stand, it loaded nothing of ours. */

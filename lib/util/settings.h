@@ -57,6 +57,7 @@ enum source {
 	FROM_CONFIG,
 	FROM_PLUGSTACK,
 	FROM_VARIABLE,
+	FROM_STEP, /* that a command runs in */
 	FROM_OPTION
 };
 

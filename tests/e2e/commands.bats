@@ -42,6 +42,29 @@ setup_file() {
 	assert_output "set by --store; /absent/c is out of reach; /absent/%a/c needs --account"
 }
 
+@test "status names the contexts, and kernels of other compiler options count as their library's" {
+	local options=HIPRTC_COMPILE_OPTIONS_APPEND=-O1 id
+	id=$(build_id_of standin)
+	save standin 0 3
+	save "$options" MIOPEN_FIND_MODE=NORMAL standin 0 2
+	save standin-new 0 1
+	run -0 cache status --build "${id:0:6}"
+	assert_lines 1 '^Build: '
+	assert_lines 1 "^default +${id:0:8} +gfx90a6e +5 +5 +0 "
+	assert_lines 1 "^default +${id:0:8} +gfx90a6e +2 +0  $options\$"
+	assert_lines 1 "^default +${id:0:8} +gfx90a6e +0 +2  $options MIOPEN_FIND_MODE=NORMAL\$"
+	run -0 cache status --library "$(library_of standin)" --entries --json
+	assert_json '[.caches[].contexts[] | [.kernels, .find_records]]' '[[3,0],[2,0],[0,2],[0,3]]'
+	assert_json "[.entries[] | select(.switches == \"$options\") | .build]" "[\"$id\",\"$id\"]"
+
+	run -0 cache forget --library "$(library_of standin)" --kernel '*'
+	assert_output "Forgot 5 kernels"
+	run -0 cache gc --build "${id:0:6}"
+	assert_lines 1 '^Removed build'
+	run -0 cache status --json
+	assert_json '[.caches[].build]' "[\"$(build_id_of standin-new)\"]"
+}
+
 @test "paths and names stay text on a terminal and in JSON" {
 	local odd=$'a "b"\\\e[31m\xff é'
 	plain "$odd" standin-new 0 1

@@ -17,16 +17,18 @@ take() {
 		run -0 as_user alice MIOPEN_TEST_ROOT="$tree" convs 0 1
 	done
 	before=$(fingerprint "$home")
-	run -0 cache import "$home/.cache/miopen" "$home/.config/miopen/" --library "$(library_of "$OLD")"
+	# That is the mode of convs.
+	run -0 cache MIOPEN_FIND_MODE=NORMAL import "$home/.cache/miopen" "$home/.config/miopen/" --library "$(library_of "$OLD")"
 	assert_output "Imported 1 kernel, 1 find record into"
 	assert_lines 2 "^Skipped .*: it is of MIOpen $(version_of "$NEW"), not $(version_of "$OLD")"
-	run -0 cache import "$home" --library "$(library_of "$NEW")"
+	run -0 cache MIOPEN_FIND_MODE=NORMAL import "$home" --library "$(library_of "$NEW")"
 	assert_holds 2 2 0
 	assert_equal "$(fingerprint "$home")" "$before"
+	find "$home/.config/miopen" -name "*db.txt" -delete
 	for tree in "$OLD" "$NEW"; do
-		use MIOPEN_TEST_ROOT="$tree" convs 0 1
+		save MIOPEN_TEST_ROOT="$tree" convs 0 1
 		assert_warm
-		assert_output "warmed 1 kernel, 1 find record"
+		assert_output "nothing new to save"
 	done
 	run -0 cache forget --kernel '*' --library "$(library_of "$NEW")"
 	assert_output "Forgot 1 kernel in"
@@ -151,6 +153,18 @@ take() {
 	refute_output A:1
 }
 
+@test "--replace also takes effect for a job whose own record was made without a system database" {
+	save standin 0 1
+	run -0 cache export mine
+	local file
+	file=mine/$(find_file_of standin)
+	find_line "$(cut -d= -f1 "$file")" 9 >"$file"
+	run -0 take "$file" --replace --json
+	assert_json '[.imported.find_records, .replaced]' '[1,1]'
+	run -0 cache export out
+	assert_equal "$(<"out/${file#mine/}")" "$(<"$file")"
+}
+
 @test "import and export go by their own solver switches" {
 	local switch=MIOPEN_DEBUG_CONV_DIRECT=0
 	plain mine "$switch" standin 0 2
@@ -164,6 +178,80 @@ take() {
 	assert_json '[.exported[]]' '[2,0,0]'
 	run -0 cache "$switch" export with --json
 	assert_json '[.exported[]]' '[2,2,0]'
+}
+
+# with_system: makes rocm/, a copy of the stand-in's library beside a system directory with a find database.
+with_system() {
+	mkdir -p rocm/lib rocm/share/miopen/db
+	cp "$(library_file standin)" rocm/lib/libMIOpen.so.1
+	find_line theirs 1 >rocm/share/miopen/db/gfx90a6e.HIP.fdb.txt
+	chmod -R a+rX rocm
+}
+
+@test "records that are imported with no variable set serve the default mode, with a system database or none" {
+	with_system
+	plain mine standin 0 2
+	run -0 take mine
+	use standin 0 2
+	assert_counts found=2
+	use MIOPEN_SYSTEM_DB_PATH="$WORK/rocm/share/miopen/db" standin 0 2
+	assert_counts found=2
+	use MIOPEN_FIND_MODE=HYBRID standin 0 2
+	assert_counts found=0
+}
+
+@test "export gives the find records that a job with that system directory would get, and counts the rest" {
+	local db=$WORK/rocm/share/miopen/db
+	with_system
+	save standin 0 2
+	save MIOPEN_SYSTEM_DB_PATH="$db" standin 2 1
+	run -0 cache export all --json
+	assert_json '[.exported.find_records, .unsuited_find_records]' '[3,0]'
+	run -0 cache export all-system --sysdb --json
+	assert_json '[.exported.find_records, .unsuited_find_records]' '[3,0]'
+
+	run -0 cache export some --library rocm/lib/libMIOpen.so.1
+	assert_output "Exported 3 kernels, 1 find record of"
+	assert_output "Left out 2 find records made under other settings (system=none) than this command's (MIOpen's"
+	assert_equal "$(cd some && echo *)" "$(find_file_of standin) $(kernel_file)"
+	run -0 cache MIOPEN_SYSTEM_DB_PATH="$db" export named --json
+	assert_json '[.exported.find_records, .unsuited_find_records]' '[1,2]'
+	run -0 cache export some-system --sysdb --system "$db" --json
+	assert_json '[.exported.find_records, .unsuited_find_records, .from_system.find_records]' '[1,2,1]'
+}
+
+@test "export assumes a system database for a library that is out of reach, and says how to correct that" {
+	mkdir -m 755 gone empty
+	install -m 644 "$(library_file standin)" gone/libMIOpen.so.1
+	save LD_PRELOAD="$WORK/gone/libMIOpen.so.1" standin 0 2
+	rm gone/libMIOpen.so.1
+	run -0 cache export out
+	assert_output "Left out 2 find records"
+	assert_output "--system DIR"
+	run -0 cache export out --force --system empty
+	assert_output "Exported 2 kernels, 2 find records"
+}
+
+@test "kernels that were compiled under other options stay apart through import and export" {
+	local options=HIPRTC_COMPILE_OPTIONS_APPEND=-O1
+	plain mine "$options" standin 0 2
+	run -0 cache "$options" import mine --library "$(library_of standin)"
+	assert_output "The kernels serve only programs that start with $options"
+	use "$options" standin 0 2
+	assert_warm
+	save standin 1 3
+	assert_counts compiled=3
+
+	run -0 cache export usual
+	assert_output "Left out the kernels that were compiled under other variables"
+	assert_equal "$(kernels_in "usual/$(kernel_file)")" 3
+	run -0 cache "$options" export special --sysdb
+	assert_output "Exported 2 kernels, 2 find records"
+	assert_output "Use it only for programs that start with $options"
+
+	run -0 cache import "$STORE" --store "$PROJECT/copy" --library "$(library_of standin)"
+	run -0 cache status --store "$PROJECT/copy"
+	assert_lines 1 " 2 +2  $options\$"
 }
 
 @test "a .kdb is imported for its GPU, and one for an architecture for the GPUs that are known" {
@@ -247,7 +335,7 @@ take() {
 	{ find_line theirs 1 && find_line 3-16-16-3x3-16-16-16-4-1x1-1x1-1x1-0-NCHW-FP32-F 0.001; } >"$db/gfx90a6e.HIP.fdb.txt"
 	echo model | tee "$db/gfx90a.tn.model" "$db/gfx90a68.db.txt" >"$db/gfx1030_36.HIP.fdb.txt"
 	chmod -R a+rX rocm
-	save standin --tune A:1 2 1
+	save MIOPEN_FIND_MODE=NORMAL standin --tune A:1 2 1
 
 	run -0 cache export system --sysdb --library rocm/lib/libMIOpen.so.1 --json
 	assert_json '[.exported[], .from_system[]]' '[1,1,1,2,1,0]'

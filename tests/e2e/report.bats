@@ -18,12 +18,12 @@ short_id() {
 	assert_report "ran cold: the store $STORE was empty; $(compiled 1); saved $(shapes 1) to $STORE"
 	step -w n1 "$P" convs 0 3
 	assert_report "$(loaded 1 2); saved $(shapes 2) to $STORE"
-	step -N2 -n4 "$P" convs 0 3
+	step -N2 -n4 --ntasks-per-node=2 "$P" convs 0 3
 	assert_report "$(loaded 6); nothing new to save"
 	step -w n1 "$R" convs 0 1
 	assert_report "$(loaded 1); readonly mode saves nothing"
 	step -N2 --miopen-cache=isolate convs 0 1
-	assert_cold
+	assert_lines 2 ' compiled=1 '
 	assert_report 'ran cold and saves nothing, as the mode is isolate; compiled 1 kernel'
 }
 
@@ -53,7 +53,7 @@ short_id() {
 	assert_output "ran cold: the store has no kernels of this MIOpen build ($(short_id standin-new)), only of $(
 		short_id standin) ($(library_of standin)); compiled 1 kernel; saved"
 	failing_step "$S" standin-twin 0 1
-	assert_said "no kernels of this MIOpen build \\($(short_id standin-twin)\\), only of .* and "
+	assert_lines 1 "n1: ended the program.* no kernels of this MIOpen build \\($(short_id standin-twin)\\), only of .* and "
 }
 
 @test "a cold run names the GPU, or the compiler's options" {
@@ -105,6 +105,35 @@ short_id() {
 	step "$R,seed=$WORK/mine" standin 0 1
 	assert_cold
 	assert_said "seed $WORK/mine, which is no store; miopen-cache import"
+}
+
+@test "commands inside a step use that step's store and name, unless they are given others" {
+	learn 0 1
+	learn 0 2 "$P,store=$PROJECT/other,name=tuned"
+	learn 0 3 "$P,store=$PROJECT/other"
+	run -0 as_user alice MIOPEN_CACHE_OPTIONS="store=$STORE" srun -D "$WORK" "$R,store=$PROJECT/other,name=tuned" sh -ec '
+		miopen-cache status
+		miopen-cache export out
+		miopen-cache status --name default --json | jq -c "[.set_by, .caches[].kernels]"
+		MIOPEN_CACHE_OPTIONS="store=$1,name=default" miopen-cache status --json | jq -c "[.set_by, .caches[].kernels]"
+		MIOPEN_CACHE_RUN=/absent miopen-cache status --json | jq -c "[.set_by, .step]"' sh "$STORE"
+	assert_output "Store:  $PROJECT/other (this step's; "
+	assert_lines 0 '^default '
+	assert_output 'Exported 2 kernels'
+	assert_output $'["step",3]\n["variable",1]\n["variable",null]'
+
+	script_step "$R,store=../proj/projA/other" 'cd /; miopen-cache status'
+	assert_lines 1 '^tuned .* gfx90a6e +2 +2 +0 '
+	assert_lines 1 '^default .* gfx90a6e +3 +3 +0 '
+}
+
+@test "status inside a step shows what the step has loaded, compiled and saved so far" {
+	learn 0 2
+	script_step "$P,checkpoint=1" 'miopen-cache status; standin 0 5
+		timeout 60 sh -c "until miopen-cache status | grep -q \"saved 3 kernels, 3 find\"; do sleep 0.1; done"
+		miopen-cache status'
+	assert_output "Step:   persist; on this node so far it $(loaded 0), and saved nothing"
+	assert_output "Step:   persist; on this node so far it $(loaded 2 3), and saved $(shapes 3)"
 }
 
 @test "the report goes to standard error, and leaves standard output to the program" {

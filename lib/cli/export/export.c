@@ -1,5 +1,6 @@
 /* miopen-cache export: plain files that MIOpen uses without us, as a user's cache or as a system directory. */
 #include "cli/commands.h"
+#include "cli/export/left_out.h"
 #include "cli/export/outdir.h"
 #include "cli/export/render.h"
 #include "cli/export/sysdir.h"
@@ -19,6 +20,8 @@ struct export
 	struct names copies; /* of the system directory's files */
 	struct names written;
 	struct counts served, inherited;
+	struct left_out left_out;
+	bool has_other_kernels; /* that were compiled under other variables */
 };
 
 static void free_export(struct export *export)
@@ -29,6 +32,7 @@ static void free_export(struct export *export)
 	names_free(&export->gpus);
 	names_free(&export->copies);
 	names_free(&export->written);
+	names_free(&export->left_out.switches);
 	sysdir_close(&export->system);
 	sources_close(&export->seeds);
 	scope_close(&export->scope);
@@ -86,7 +90,7 @@ static int plan_file(struct export *export, const char *file)
 	if (!export->as_system || !naming_system_file(file, name))
 		text_copy(name, sizeof name, file);
 
-	const char *beneath = sysdir_find(&export->system, name);
+	const char *beneath = export->as_system ? sysdir_find(&export->system, name) : NULL;
 	struct rendering *rendering = rendering_of(export, name);
 	if (!rendering && !(rendering = array_add(&export->renderings)))
 		return -1;
@@ -100,14 +104,19 @@ static int plan_files(struct export *export)
 {
 	char gpu[FILE_GPU_SIZE], kernels[FILE_PATH_SIZE];
 
-	array_for_each(shelf, &export->scope.shelves)
-		if (plan_file(export, shelf->file) < 0 ||
-		    (files_gpu(shelf->file, gpu) && names_add_once(&export->gpus, gpu) < 0))
+	array_for_each(shelf, &export->scope.shelves) {
+		if (strcmp(shelf->build, scope_build_of(&export->scope, shelf->file).id) != 0)
+			export->has_other_kernels = true;
+		else if (plan_file(export, shelf->file) < 0 ||
+			 (files_gpu(shelf->file, gpu) && names_add_once(&export->gpus, gpu) < 0))
 			return -1;
+	}
+	if (!export->as_system)
+		return 0;
 	/* A store has no kernels where the system's were enough. */
 	array_for_each(each, &export->gpus) {
 		naming_kernel_file(*each, NULL, kernels);
-		if (export->as_system && plan_file(export, kernels) < 0)
+		if (plan_file(export, kernels) < 0)
 			return -1;
 	}
 	array_for_each(name, &export->system.files)
@@ -117,12 +126,28 @@ static int plan_files(struct export *export)
 	return 0;
 }
 
+/* A record that was made without AMD's find database must not hide that database's. An exported system directory
+ * takes the place of the library's, so it has a find database to hide only if we merged one in. */
+static int read_context(struct export *export, struct error *err)
+{
+	struct scope *scope = &export->scope;
+	const char *given = cli_flag(scope->invocation, "system");
+
+	/* To a job, a variable that names nothing means no system directory. */
+	if (sysdir_open(&export->system, given, &scope->build, err) < 0 &&
+	    (given || export->as_system || err->code != ENOENT))
+		return -1;
+	const bool has_find_db =
+		sysdir_has_find_db(&export->system) || (!export->system.is_known && !export->as_system);
+
+	return scope_read_context(&scope->context, (struct circumstances){ .has_system_find_db = has_find_db }, err);
+}
+
 static int plan(struct export *export, struct error *err)
 {
 	const struct invocation *invocation = export->scope.invocation;
 
-	if (export->as_system &&
-	    sysdir_open(&export->system, cli_flag(invocation, "system"), &export->scope.build, err) < 0)
+	if (read_context(export, err) < 0)
 		return -1;
 	if (plan_files(export) < 0)
 		return error_errno(err, ENOMEM, "cannot export");
@@ -168,6 +193,10 @@ static int write_all(struct export *export, struct error *err)
 		if (render_file(rendering, &export->scope, &export->seeds, export->top, err) < 0)
 			return -1;
 		count(export, rendering);
+		array_for_each(file, &rendering->files)
+			if (files_kind(*file) == FILE_FIND &&
+			    left_out_count(&export->left_out, &export->scope, &export->seeds, *file, err) < 0)
+				return -1;
 		if (rendering->served + rendering->inherited && names_add(&export->written, rendering->name) < 0)
 			return error_errno(err, ENOMEM, "cannot export");
 	}
@@ -189,11 +218,31 @@ static void print_json(struct export *export)
 	json_string(json, "name", scope->name);
 	json_string(json, "build", scope->build.id);
 	json_optional(json, "version", scope->build.version);
-	json_optional(json, "switches", scope->switches);
+	json_optional(json, "switches", scope->context.switches);
+	json_optional(json, "compiled_with", scope->context.code);
 	show_counts_json(json, "exported", &export->served);
+	json_number(json, "unsuited_find_records", export->left_out.find_records);
 	json_string(json, "system", export->system.dir.fd < 0 ? NULL : export->system.dir.path);
 	show_counts_json(json, "from_system", &export->inherited);
 	json_strings(json, "files", &export->written);
+}
+
+static void print_left_out(const struct export *export)
+{
+	const struct context *context = &export->scope.context;
+	char made[4 * SWITCHES_SIZE] = "";
+
+	array_for_each(switches, &export->left_out.switches)
+		text_append(made, sizeof made, "%s%s", *made ? "; " : "", show_switches(*switches));
+	if (export->left_out.find_records)
+		show_line("Left out %s made under other settings (%s) than this command's (%s).",
+			  text_count(export->left_out.find_records, files_noun(FILE_FIND)).text, made,
+			  show_switches(context->switches));
+	if (export->left_out.find_records && !export->system.is_known && !export->as_system)
+		show_line("The library is out of reach here, so it was taken to have AMD's find database; --system DIR "
+			  "names its system directory.");
+	if (export->has_other_kernels)
+		show_line("Left out the kernels that were compiled under other variables; miopen-cache status names them.");
 }
 
 static void print_text(const struct export *export)
@@ -202,8 +251,11 @@ static void print_text(const struct export *export)
 
 	show_line("Exported %s of %s to %s.", show_counts(&export->served).text,
 		  show_build(&scope->build, scope->id_digits).text, export->top);
-	if (*scope->switches)
-		show_line("The find records are those served under %s.", scope->switches);
+	if (*scope->context.code)
+		show_line("Use it only for programs that start with %s: MIOpen cannot tell these kernels from others.",
+			  scope->context.code);
+	if (*scope->context.switches && export->served.of[FILE_FIND])
+		show_line("The find records are those served under %s.", scope->context.switches);
 	if (!export->as_system) {
 		show_line("To use it, point MIOPEN_USER_DB_PATH and MIOPEN_CUSTOM_CACHE_DIR at a writable copy.");
 		return;
@@ -229,8 +281,6 @@ static int export_main(const struct invocation *invocation)
 
 	if (invocation->operand_count != 1 || !**invocation->operands)
 		return cli_usage_error(&command_export, "name one directory to write to");
-	if (cli_flag(invocation, "system") && !export.as_system)
-		return cli_usage_error(&command_export, "--system goes with --sysdb");
 	text_copy(export.top, sizeof export.top, *invocation->operands);
 	if ((status = scope_open(scope, invocation, SCOPE_AS_A_JOB)) || (status = choose_shelves(&export)))
 		return status;
@@ -238,10 +288,13 @@ static int export_main(const struct invocation *invocation)
 	const bool whole = plan(&export, &err) == 0 && write_all(&export, &err) == 0;
 	if (!whole)
 		scope_fault(scope, err.text);
-	if (scope_begin_report(scope))
+	if (scope_begin_report(scope)) {
 		print_json(&export);
-	else if (whole)
+		return scope_end_report(scope);
+	}
+	if (whole)
 		print_text(&export);
+	print_left_out(&export);
 	return scope_end_report(scope);
 }
 
@@ -260,8 +313,8 @@ const struct command command_export = {
 	.name = "export",
 	.summary = "write plain MIOpen files, for an image or a colleague",
 	.operands = "DIR",
-	.description = "Writes what a job would be served, seeds included, as files that one build of MIOpen uses\n"
-		       "without this program. A user's cache must be writable; a system directory need not be.\n",
+	.description = "Writes what a job with this environment would be served, seeds included, as files that one\n"
+		       "build of MIOpen uses by itself. A user's cache must be writable; a system directory need not be.\n",
 	.examples = "  miopen-cache export warm-cache\n"
 		    "  miopen-cache export image/miopen-db --sysdb --library /opt/rocm/lib/libMIOpen.so\n",
 	.flags = flags,

@@ -44,13 +44,11 @@ static int gather(struct gathering *gathering, const struct rendering *rendering
 {
 	const struct scope *scope = gathering->scope;
 	const struct view_visitor visitor = { .item = add_served, .damage = name_damage, .context = gathering };
-	struct view_request request = { &scope->store,	 seeds->seeds, seeds->seed_count, .switches = scope->switches,
-					&scope->scratch, CLOCK_NEVER };
+	struct view_request request = { .store = &scope->store, .seeds = seeds->seeds, .seed_count = seeds->seed_count,
+					.switches = scope->context.switches, .scratch = &scope->scratch, .deadline = CLOCK_NEVER };
 
-	text_copy(request.shelf.name, sizeof request.shelf.name, scope->name);
-	text_copy(request.shelf.build, sizeof request.shelf.build, scope->build.id);
 	array_for_each(file, &rendering->files) {
-		text_copy(request.shelf.file, sizeof request.shelf.file, *file);
+		request.shelf = scope_shelf(scope, *file);
 		if (view_read(&request, &visitor, NULL, err) < 0)
 			return -1;
 	}

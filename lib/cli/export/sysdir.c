@@ -4,25 +4,35 @@
 #include "cli/naming.h"
 #include "miopen/dbfile.h"
 #include "protocol/environment.h"
+#include "transfer/system.h"
 #include "util/text.h"
 
-static void open_beside_library(struct sysdir *system, const struct build *build)
+/* Decides as a job's agent would, if the build is still where it was seen. */
+static void open_librarys_own(struct sysdir *system, const struct build *build)
 {
-	/* The second is for libraries in lib/x86_64-linux-gnu. */
-	static const char *const places[] = { "../share/miopen/db", "../../share/miopen/db",
-					      "../miopen/share/miopen/db" };
-	char library[PATH_MAX], path[2 * PATH_MAX], real[PATH_MAX];
+	static struct hello hello;
+	char real[PATH_MAX], path[2 * PATH_MAX];
+	int fds[HELLO_FDS];
 	struct build there;
 	struct error err;
 
 	if (library_identify(build->path, false, &there, &err) < 0 || strcmp(there.id, build->id) != 0 ||
-	    !realpath(build->path, library))
+	    !realpath(build->path, real))
 		return;
-	for (size_t i = 0; i < COUNT_OF(places) && system->dir.fd < 0; i++) {
-		text_format(path, sizeof path, "%.*s%s", (int)(naming_base(library) - library), library, places[i]);
-		if (realpath(path, real))
-			dir_open(&system->dir, real, &err);
-	}
+	text_copy(hello.library, sizeof hello.library, real);
+	text_format(path, sizeof path, "%.*s../share/miopen/db", (int)(naming_base(real) - real), real);
+	text_copy(hello.system_beside, sizeof hello.system_beside, realpath(path, real) ? real : "");
+	cleanup_close int library = open(hello.library, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	cleanup_close int beside = open(hello.system_beside, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	cleanup_close int fixed = open(FIXED_SYSTEM_PATH, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	memset(fds, -1, sizeof fds);
+	fds[FD_LIBRARY] = library;
+	fds[FD_SYSTEM_BESIDE] = beside;
+	fds[FD_FIXED_SYSTEM] = fixed;
+	const struct system found = system_find(&hello, fds, false);
+
+	system->is_known = found.fd < 0 || dir_open(&system->dir, found.path, &err) == 0;
 }
 
 int sysdir_open(struct sysdir *system, const char *given, const struct build *build, struct error *err)
@@ -31,8 +41,9 @@ int sysdir_open(struct sysdir *system, const char *given, const struct build *bu
 	const char *path = given ? given : getenv(SYSTEM_VARIABLE);
 	struct stat status;
 
-	if (!path || !*path)
-		open_beside_library(system, build);
+	system->is_known = path && *path;
+	if (!system->is_known)
+		open_librarys_own(system, build);
 	else if (dir_open(&system->dir, path, err) < 0)
 		return given ? -1 : error_wrap(err, SYSTEM_VARIABLE);
 	if (system->dir.fd >= 0 && dir_list(&system->dir, &names, err) < 0)
@@ -43,6 +54,14 @@ int sysdir_open(struct sysdir *system, const char *given, const struct build *bu
 		    names_add(&system->files, *name) < 0)
 			return error_at(err, ENOMEM, "cannot list", &system->dir, NULL);
 	return 0;
+}
+
+bool sysdir_has_find_db(const struct sysdir *system)
+{
+	array_for_each(file, &system->files)
+		if (text_ends_with(*file, ".fdb.txt"))
+			return true;
+	return false;
 }
 
 static const char *find_exactly(const struct sysdir *system, const char *name)

@@ -6,6 +6,7 @@
 struct sysdir {
 	struct dir dir; /* closed if there is none */
 	struct names files;
+	bool is_known; /* else the library is out of reach, and may have one */
 };
 
 #define SYSDIR_CLOSED \
@@ -15,6 +16,8 @@ struct sysdir {
 
 /* Opens `given` unless it is NULL; else the one that MIOpen would use, if the build is where it was seen. */
 int sysdir_open(struct sysdir *system, const char *given, const struct build *build, struct error *err);
+
+bool sysdir_has_find_db(const struct sysdir *system);
 
 /* The file that MIOpen would open for the system file `name`, or NULL. */
 const char *sysdir_find(const struct sysdir *system, const char *name);

@@ -9,6 +9,14 @@ struct graft_result {
 	uint64_t differing, forgotten; /* left out for want of `replace` */
 };
 
+struct graft_request {
+	const struct shelf *shelf;
+	struct pile *pile;
+	bool replace;
+	/* NULL, or for a file's find records, which do not say whether a system database helped to make them: the
+	 * switches under which a job without one has saved or forgotten the same. */
+	const char *systemless_switches;
+};
+
 /* Adds what the shelf has never had, and with `replace` also what differs from it or was forgotten. */
-int graft_pile(struct scope *scope, const struct shelf *shelf, struct pile *pile, bool replace,
-	       struct graft_result *result, struct error *err);
+int graft_pile(struct scope *scope, const struct graft_request *wanted, struct graft_result *result, struct error *err);

@@ -112,7 +112,8 @@ static void print_json(struct import *import)
 	json_bool(json, "dry_run", scope->upkeep.dry_run);
 	json_optional(json, "build", scope->build.id);
 	json_optional(json, "version", scope->build.version);
-	json_optional(json, "switches", scope->switches);
+	json_optional(json, "switches", scope->context.switches);
+	json_optional(json, "compiled_with", scope->context.code);
 	show_counts_json(json, "imported", &intake->imported);
 	json_number(json, "replaced", intake->replaced);
 	json_number(json, "present", intake->present);
@@ -148,8 +149,10 @@ static void print_text(const struct import *import)
 	if (intake->forgotten)
 		show_line("Left out %s that the store was told to forget; --replace overrules that.",
 			  show_entries(intake->forgotten).text);
-	if (*scope->switches && import->routes.list.count && intake->imported.of[FILE_FIND])
-		show_line("The find records serve only programs that start with %s.", scope->switches);
+	if (*scope->context.code && import->routes.list.count && intake->imported.of[FILE_KERNELS])
+		show_line("The kernels serve only programs that start with %s.", scope->context.code);
+	if (*scope->context.switches && import->routes.list.count && intake->imported.of[FILE_FIND])
+		show_line("The find records count as made by programs that start with %s.", scope->context.switches);
 }
 
 static int import_main(const struct invocation *invocation)

@@ -17,6 +17,7 @@ struct load {
 	const char *path; /* that is being read */
 	struct pile pile;
 	struct entry model; /* of the entries that a file's records become */
+	const char *systemless_switches; /* see graft.h */
 	/* Every rank's directory has much the same kernels, and checking one means decompressing it. */
 	struct digest *taken;
 	struct buffer other_key;
@@ -91,9 +92,10 @@ static int read_file(struct load *load, const struct found_file *file, struct er
 
 static int graft(struct intake *intake, struct load *load, const struct shelf *shelf, bool counts, struct error *err)
 {
+	const struct graft_request request = { .shelf = shelf, .pile = &load->pile, .replace = intake->replace, .systemless_switches = load->systemless_switches };
 	struct graft_result result;
 
-	if (graft_pile(intake->scope, shelf, &load->pile, intake->replace, &result, err) < 0)
+	if (graft_pile(intake->scope, &request, &result, err) < 0)
 		return -1;
 	if (counts) {
 		intake->imported.of[load->kind] += result.added;
@@ -109,12 +111,9 @@ static int graft(struct intake *intake, struct load *load, const struct shelf *s
 static int graft_files(struct intake *intake, struct load *load, const char *file, unsigned places, struct error *err)
 {
 	const struct build *build = &intake->scope->build;
-	struct shelf shelf;
+	struct shelf shelf = scope_shelf(intake->scope, file);
 	char gpu[FILE_GPU_SIZE];
 
-	text_copy(shelf.name, sizeof shelf.name, intake->scope->name);
-	text_copy(shelf.file, sizeof shelf.file, file);
-	text_copy(shelf.build, sizeof shelf.build, build->id);
 	if (places & KERNELS_PLAIN && graft(intake, load, &shelf, true, err) < 0)
 		return -1;
 	if (!(places & KERNELS_VERSIONED))
@@ -129,11 +128,16 @@ static int load_files(struct intake *intake, const struct route *first, const st
 {
 	struct scope *scope = intake->scope;
 	cleanup(free_load) struct load load = { scope, .pile = PILE_CLOSED, .model.origin = scope_origin(scope) };
+	const struct build build = scope_build_of(scope, first->file);
+	struct context systemless;
 
-	if (open_load(&load, &scope->build, first->file, err) < 0)
+	if (open_load(&load, &build, first->file, err) < 0 ||
+	    scope_read_context(&systemless, (struct circumstances){ .has_system_find_db = false }, err) < 0)
 		return -1;
+	if (load.kind == FILE_FIND && strcmp(systemless.switches, scope->context.switches) > 0)
+		load.systemless_switches = systemless.switches;
 	if (load.kind == FILE_FIND)
-		load.model.switches = bytes_of(scope->switches);
+		load.model.switches = bytes_of(scope->context.switches);
 	for (const struct route *route = first; route < end; route++) {
 		if (read_file(&load, route->source, err) == 0)
 			intake->files++;

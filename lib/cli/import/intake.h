@@ -11,7 +11,7 @@ struct intake {
 	uint64_t replaced, present, differing, forgotten;
 };
 
-/* Files go to the scope's name and build, and their find records under this process's solver switches. */
+/* Files go to the scope's name, build and context. */
 void intake_files(struct intake *intake, const struct routes *routes);
 
 /* Live entries keep their name, build, switches and origin. */

@@ -40,7 +40,7 @@ static unsigned learn_from_store(struct planning *planning)
 	array_for_each(shelf, &all) {
 		files_gpu(shelf->file, gpu);
 		note_gpu(planning, gpu);
-		if (strcmp(shelf->build, scope->build.id) != 0)
+		if (!context_is_of_library(shelf->build, scope->build.id))
 			continue;
 		if (!*scope->build.version)
 			holdings_learn_build(&scope->build, scope, shelf);
