@@ -69,8 +69,9 @@ static int become_user(char **argv, bool wait_for_task, struct error *err)
 {
 	struct identity identity = { 0 };
 
-	/* Where even root may not move, Slurm's own kill at the step's end is the only harm in the usual case. */
-	cgroups_leave_job(err);
+	/* A step is better off without the cache than with a helper that could drain the node. */
+	if (cgroups_leave_job(err) < 0)
+		return -1;
 	privilege_set_limits();
 
 	const bool became = read_identity(&identity, argv, err) == 0 && join_job(wait_for_task, err) == 0 &&

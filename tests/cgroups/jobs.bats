@@ -13,10 +13,10 @@ cgroup_of() {
 }
 
 @test "the main job: cold and saved, then warm on both nodes" {
-	batch alice -N2 --ntasks-per-node=2 "$P" --wrap 'srun sh -c "standin \$SLURM_PROCID 2"'
+	batch alice -N2 --ntasks-per-node=2 "$P" --wrap 'srun sh -c "standin \$((2 * SLURM_PROCID)) 2"'
 	assert_cold 4
-	assert_said 'saved 3 kernels, 3 find records'
-	batch bob -N2 -n4 "$R" --wrap 'srun standin 0 5'
+	assert_output 'saved 4 kernels, 4 find records'
+	batch bob -N2 -n4 "$R" --wrap 'srun standin 0 8'
 	assert_warm 4
 }
 
@@ -34,6 +34,18 @@ cgroup_of() {
 	# Its user cannot follow it there.
 	run ! on_node_as n1 alice sh -c 'echo 0 >/sys/fs/cgroup/system.slice/n1_slurmstepd.scope/miopen-cache/cgroup.procs'
 	assert_output 'Permission denied'
+}
+
+@test "a helper that cannot leave the job's cgroup says so, and the step runs without the cache" {
+	local ours=/sys/fs/cgroup/system.slice/n2_slurmstepd.scope/miopen-cache
+	# A cgroup that hands a controller down takes no process.
+	on_node n2 sh -ec 'mkdir -p "$0"; echo +memory >"$0/cgroup.subtree_control"' $ours
+	run as_user alice srun -w n2 "$P" standin 0 1
+	on_node n2 sh -c 'echo -memory >"$0/cgroup.subtree_control"' $ours
+	assert_equal "$status" 0
+	assert_counts
+	assert_said "cannot leave the job's cgroup for $ours: Device or resource busy; this step runs without the cache"
+	assert_nothing_stored
 }
 
 @test "scancel, also with SIGKILL for the whole cgroup, saves what was compiled" {
