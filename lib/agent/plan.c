@@ -7,6 +7,10 @@ enum {
 	/* Rounds that nobody waits for take at most a third of a core, unless that would leave this long a pause. */
 	PAUSE_FACTOR = 2,
 	LONGEST_PAUSE_MS = 2000,
+	/* A job may fill a disk this fast. */
+	FILLED_BYTES_PER_MS = 1 << 20,
+	LEAST_SPACE_PAUSE_MS = 500,
+	LONGEST_SPACE_PAUSE_MS = 60000,
 };
 
 static enum stage after_results(struct traits traits)
@@ -48,6 +52,15 @@ int64_t plan_round(const struct workload *workload)
 	return workload->last_end + (pause < LEAST_PAUSE_MS	? LEAST_PAUSE_MS
 				     : pause > LONGEST_PAUSE_MS ? LONGEST_PAUSE_MS
 								: pause);
+}
+
+int64_t plan_space_pause(uint64_t headroom)
+{
+	const uint64_t pause = headroom / FILLED_BYTES_PER_MS;
+
+	return pause < LEAST_SPACE_PAUSE_MS	? LEAST_SPACE_PAUSE_MS
+	       : pause > LONGEST_SPACE_PAUSE_MS ? LONGEST_SPACE_PAUSE_MS
+						: (int64_t)pause;
 }
 
 bool plan_strict_admits(const struct strict_facts *facts)

@@ -46,6 +46,9 @@ struct workload {
 /* When the next round is due, as a time of clock_ms(), or CLOCK_NEVER. */
 int64_t plan_round(const struct workload *workload);
 
+/* The milliseconds until the next look at a disk that has so many bytes to spare. */
+int64_t plan_space_pause(uint64_t headroom);
+
 struct strict_facts {
 	bool is_known, has_kernels;
 	bool fetch_is_whole; /* it ended in time, and the store answered */

@@ -3,7 +3,9 @@
 #include "agent/calls.h"
 #include "agent/clients.h"
 #include "agent/sharing.h"
+#include "node/space.h"
 #include "transfer/exchange.h"
+#include "transfer/give_back.h"
 #include "transfer/give_records.h"
 #include "util/clock.h"
 #include "util/text.h"
@@ -26,7 +28,7 @@ static bool any_is(const struct agent *agent, enum stage stage)
 	return false;
 }
 
-int64_t rounds_due(const struct agent *agent)
+static int64_t round_due(const struct agent *agent)
 {
 	struct workload workload = agent->workload;
 
@@ -36,6 +38,25 @@ int64_t rounds_due(const struct agent *agent)
 	if (!workload.has_waiting && !workload.has_news && agent->is_unwatched && any_is(agent, STAGE_RUNNING))
 		return workload.last_end + UNWATCHED_MS;
 	return plan_round(&workload);
+}
+
+static int64_t space_check_due(const struct agent *agent)
+{
+	return agent->space_check_at && agent->phase == AGENT_SERVING ? agent->space_check_at : CLOCK_NEVER;
+}
+
+int64_t rounds_due(const struct agent *agent)
+{
+	return space_check_due(agent) < round_due(agent) ? space_check_due(agent) : round_due(agent);
+}
+
+/* Nothing tells us when others fill the disk. It is a round that gives the kernels back. */
+static void check_space(struct agent *agent)
+{
+	const uint64_t headroom = space_headroom(&agent->run);
+
+	agent->workload.has_news |= !headroom;
+	agent->space_check_at = clock_ms() + plan_space_pause(headroom);
 }
 
 static bool is_same_kind(const struct profile *a, const struct profile *b)
@@ -219,6 +240,9 @@ static void end_round(struct agent *agent, bool failed)
 	}
 	agent->is_unwatched |= result->unwatched;
 	agent->needs_space = result->needs_space;
+	agent->space_check_at = give_back_applies(agent->step) && !result->gave_back
+					? clock_ms() + plan_space_pause(space_headroom(&agent->run))
+					: 0;
 	agent->workload.has_news |= result->has_more || (failed && agent->phase == AGENT_SERVING);
 	agent->workload.last_failed = failed;
 	agent->workload.last_end = clock_ms();
@@ -243,7 +267,9 @@ void rounds_advance(struct agent *agent)
 		end_round(agent, outcome < 0);
 	if (!agent->workload.has_news && agent->phase == AGENT_SERVING)
 		drain_events(agent);
-	if (clock_ms() < rounds_due(agent))
+	if (clock_ms() >= space_check_due(agent))
+		check_space(agent);
+	if (clock_ms() < round_due(agent))
 		return;
 	if (child_is_busy(&agent->round))
 		rounds_cancel(agent);

@@ -69,8 +69,9 @@ struct agent {
 	/* rounds.c */
 	struct child round;
 	struct workload workload;
-	bool is_unwatched; /* inotify cannot tell of all changes, so rounds go on while a process runs */
-	bool needs_space;  /* collecting has stopped until the outbox is saved */
+	bool is_unwatched;	/* inotify cannot tell of all changes, so rounds go on while a process runs */
+	int64_t space_check_at; /* 0 while the node has no kernels that could be given back */
+	bool needs_space;	/* collecting has stopped until the outbox is saved */
 
 	/* sharing.c */
 	struct pace pace;

@@ -7,12 +7,14 @@
 #include <stdlib.h>
 
 enum {
-	BUSY_MS = 100
+	BUSY_MS = 100,
+	MOST_KEPT_BYTES = 4 << 20
 };
 
 static const struct {
 	const char *schema, *add_key, *add_code, *next_id;
-	const char *file_system; /* SQLite's name for one; NULL for the ordinary */
+	const char *file_system;     /* SQLite's name for one; NULL for the ordinary */
+	const char *has_ours, *keep; /* for shrinking: from the database `old`, with the first id to keep as ?1 */
 } layouts[] = {
 	[KERNELDB_SHARED] = {
 		.schema = "CREATE TABLE IF NOT EXISTS code (id INTEGER PRIMARY KEY, name, args, blob, hash, size);"
@@ -23,6 +25,9 @@ static const struct {
 			  "FROM keys JOIN code ON code.id = keys.code;",
 		.add_key = "INSERT OR IGNORE INTO keys VALUES (?2, ?3, ?1)",
 		.add_code = "INSERT INTO code VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
+		.has_ours = "SELECT EXISTS (SELECT 1 FROM keys)",
+		/* A row without a kernel, so that no number comes twice. */
+		.keep = "INSERT INTO main.code (id) SELECT max(id) FROM old.code",
 		.next_id = "SELECT ifnull(max(id), 0) + 1 FROM code",
 	},
 	[KERNELDB_PLAIN] = {
@@ -34,7 +39,9 @@ static const struct {
 	[KERNELDB_PRIVATE] = {
 		.schema = KERNEL_SCHEMA,
 		.add_key = "INSERT OR IGNORE INTO kern_db VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
-		.next_id = "SELECT min(0, ifnull((SELECT min(id) FROM kern_db), 1) - 1)",
+		.next_id = "SELECT ifnull(max(id), -(1 << 40)) + 1 FROM kern_db WHERE id < 0",
+		.has_ours = "SELECT EXISTS (SELECT 1 FROM kern_db WHERE id <= 0)",
+		.keep = "INSERT INTO main.kern_db SELECT * FROM old.kern_db WHERE id >= max(?1, 1)",
 	},
 };
 
@@ -43,7 +50,9 @@ struct kerneldb {
 	sqlite3_stmt *add_key, *add_code;
 	enum kerneldb_layout layout;
 	bool is_new;
-	int64_t next_id;
+	/* MIOpen numbers its rows on from the greatest, so one of ours has the id 0. The others rise from far below, as
+	 * falling ids would leave each page half empty. */
+	int64_t next_id, lacks_zero;
 	uint64_t added;
 	struct buffer other_key;
 	char path[PATH_MAX];
@@ -122,10 +131,13 @@ static struct kerneldb *begin(const char *path, enum kerneldb_layout layout, con
 	text_copy(db->path, sizeof db->path, path);
 	if (connect_to(&db->sql, path, SQLITE_OPEN_READWRITE | (set_up ? SQLITE_OPEN_CREATE : 0),
 		       layouts[layout].file_system) &&
-	    execute(db->sql, set_up) && execute(db->sql, "PRAGMA synchronous = OFF; BEGIN IMMEDIATE") &&
+	    execute(db->sql, set_up) &&
+	    execute(db->sql, "PRAGMA synchronous = OFF; PRAGMA wal_autocheckpoint = 32; BEGIN IMMEDIATE") &&
 	    execute(db->sql, layouts[layout].schema) && prepare(db->sql, layouts[layout].add_key, &db->add_key) &&
 	    prepare(db->sql, layouts[layout].add_code, &db->add_code) &&
-	    ask(db->sql, layouts[layout].next_id, &db->next_id))
+	    ask(db->sql, layouts[layout].next_id, &db->next_id) &&
+	    (layout != KERNELDB_PRIVATE ||
+	     ask(db->sql, "SELECT NOT EXISTS (SELECT 1 FROM kern_db WHERE id = 0)", &db->lacks_zero)))
 		return db;
 	fail(db->sql, path, err);
 	kerneldb_close(&db);
@@ -159,7 +171,7 @@ struct kerneldb *kerneldb_open(const char *path, enum kerneldb_layout layout, st
 /* Returns whether a row was added, or -1. */
 static int insert(struct kerneldb *db, sqlite3_stmt *statement, const struct kernel *kernel)
 {
-	sqlite3_bind_int64(statement, 1, db->next_id);
+	sqlite3_bind_int64(statement, 1, db->lacks_zero ? 0 : db->next_id);
 	sqlite3_bind_text(statement, 2, (const char *)kernel->name.data, (int)kernel->name.size, SQLITE_STATIC);
 	sqlite3_bind_text(statement, 3, kernel->arguments.size ? (const char *)kernel->arguments.data : "",
 			  (int)kernel->arguments.size, SQLITE_STATIC);
@@ -171,7 +183,10 @@ static int insert(struct kerneldb *db, sqlite3_stmt *statement, const struct ker
 	sqlite3_step(statement);
 	if (sqlite3_reset(statement) != SQLITE_OK)
 		return -1;
-	db->next_id -= db->layout == KERNELDB_PRIVATE && sqlite3_changes(db->sql);
+	if (db->layout == KERNELDB_PRIVATE && sqlite3_changes(db->sql)) {
+		db->next_id += !db->lacks_zero;
+		db->lacks_zero = false;
+	}
 	return sqlite3_changes(db->sql) > 0;
 }
 
@@ -211,6 +226,62 @@ int kerneldb_finish(struct kerneldb **db, struct error *err)
 	return 0;
 }
 
+/* Fills an empty database in memory with what is to stay of the one at `path`. */
+static bool copy_kept(sqlite3 *rest, const char *path, enum kerneldb_layout layout, int64_t first_kept)
+{
+	cleanup(finalize) sqlite3_stmt *attach = NULL, *keep = NULL;
+
+	if (!prepare(rest, "ATTACH ? AS old", &attach))
+		return false;
+	sqlite3_bind_text(attach, 1, path, -1, SQLITE_STATIC);
+	if (sqlite3_step(attach) != SQLITE_DONE || !prepare(rest, layouts[layout].keep, &keep))
+		return false;
+	sqlite3_bind_int64(keep, 1, first_kept);
+	sqlite3_step(keep);
+	return sqlite3_reset(keep) == SQLITE_OK && execute(rest, "DETACH old");
+}
+
+/* Deleting rows would first write as much as it frees. A backup of the rest over the database writes only the rest. */
+static int replace_by_rest(sqlite3 *sql, const char *path, enum kerneldb_layout layout, int64_t first_kept,
+			   struct error *err)
+{
+	cleanup(disconnect) sqlite3 *rest = NULL;
+	char set_up[128];
+	int64_t page_size;
+
+	if (!ask(sql, "PRAGMA page_size", &page_size))
+		return fail(sql, path, err);
+	text_format(set_up, sizeof set_up, "PRAGMA page_size = %d; PRAGMA max_page_count = %d", (int)page_size,
+		    (int)(MOST_KEPT_BYTES / page_size));
+	if (!connect_to(&rest, ":memory:", SQLITE_OPEN_READWRITE, NULL) || !execute(rest, set_up) ||
+	    !execute(rest, layouts[layout].schema))
+		return fail(rest, path, err);
+	sqlite3_backup *backup = sqlite3_backup_init(sql, "main", rest, "main");
+	/* A step of no pages takes the write lock, so that MIOpen adds nothing between the copy and the backup. */
+	const bool is_locked = backup && sqlite3_backup_step(backup, 0) == SQLITE_OK;
+	const bool is_copied = is_locked && copy_kept(rest, path, layout, first_kept);
+	const bool is_done = is_copied && sqlite3_backup_step(backup, -1) == SQLITE_DONE;
+
+	sqlite3_backup_finish(backup);
+	return is_done ? 0 : fail(is_locked && !is_copied ? rest : sql, path, err);
+}
+
+int kerneldb_shrink(const char *path, enum kerneldb_layout layout, int64_t first_kept, struct error *err)
+{
+	cleanup(disconnect) sqlite3 *sql = NULL;
+	int64_t has_ours;
+
+	if (!connect_to(&sql, path, SQLITE_OPEN_READWRITE, NULL) || !execute(sql, "PRAGMA synchronous = OFF") ||
+	    !ask(sql, layouts[layout].has_ours, &has_ours))
+		return fail(sql, path, err);
+	if (has_ours && replace_by_rest(sql, path, layout, first_kept, err) < 0)
+		return -1;
+	/* Only this cuts the file, and a reader may have kept an earlier call from it. */
+	if (sqlite3_wal_checkpoint_v2(sql, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL) != SQLITE_OK)
+		return fail(sql, path, err);
+	return has_ours != 0;
+}
+
 static struct bytes column(sqlite3_stmt *row, int number)
 {
 	const uint8_t *data = sqlite3_column_blob(row, number);
@@ -228,7 +299,8 @@ int kerneldb_visit(const char *path, int64_t after,
 	int status = SQLITE_DONE, more = 1;
 
 	if (!connect_to(&sql, path, SQLITE_OPEN_READONLY, NULL) ||
-	    !prepare(sql, "SELECT id, name, args, blob, hash, size FROM code WHERE id > ? ORDER BY id", &rows))
+	    !prepare(sql, "SELECT id, name, args, blob, hash, size FROM code WHERE id > ? AND name NOTNULL ORDER BY id",
+		     &rows))
 		return fail(sql, path, err);
 	sqlite3_bind_int64(rows, 1, after);
 	while (more > 0 && (status = sqlite3_step(rows)) == SQLITE_ROW) {

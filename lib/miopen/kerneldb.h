@@ -1,7 +1,7 @@
 /* miopen/kerneldb.h: the kernel databases that we give MIOpen on a node. Each kernel is there under both of its keys.
  *
  * A shared one is read as the system's .kdb. Its `kern_db` is a view, so that two keys need only one copy of the code.
- * A private one is a process's own .ukdb. Our rows there have ids from 0 down, and MIOpen's own from 1 up.
+ * A private one is a process's own .ukdb. Our rows there have ids up to 0, and MIOpen's own from 1 up.
  * A plain one is for export, and just as MIOpen would have made it, but in rollback mode.
  */
 #pragma once
@@ -13,6 +13,10 @@ enum kerneldb_layout {
 	KERNELDB_SHARED,
 	KERNELDB_PRIVATE,
 	KERNELDB_PLAIN
+};
+
+enum {
+	KERNELDB_LARGE_BYTES = 4 << 20
 };
 
 struct kerneldb_options {
@@ -36,6 +40,10 @@ uint64_t kerneldb_added(const struct kerneldb *db);
 /* Commits, and leaves it in WAL mode, in which a writer that is killed harms no reader. Both set `*db` to NULL. */
 int kerneldb_finish(struct kerneldb **db, struct error *err);
 void kerneldb_close(struct kerneldb **db);
+
+/* Takes our kernels out of one that MIOpen may have open, and frees their space. In a private one, MIOpen's own from
+ * the id `first_kept` on stay, and it fails if those are many. Returns whether there were any of ours, or -1. */
+int kerneldb_shrink(const char *path, enum kerneldb_layout layout, int64_t first_kept, struct error *err);
 
 /* Visits a shared one's kernels after the one with that number, in the order in which they came. The visitor returns
  * whether it wants more, or -1. */

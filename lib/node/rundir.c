@@ -22,14 +22,6 @@ struct rundir_prefix rundir_prefix(const char *job, const char *step_name)
 	return prefix;
 }
 
-struct work_name rundir_work_name(const char *kind, uint32_t number)
-{
-	struct work_name name;
-
-	text_format(name.text, sizeof name.text, "%s.%u", kind, number);
-	return name;
-}
-
 int rundir_append(const struct rundir *run, const char *name, const void *data, size_t size)
 {
 	cleanup_close int fd = fs_open_regular(run->work.fd, name, O_WRONLY | O_CREAT | O_APPEND);

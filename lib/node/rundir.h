@@ -6,7 +6,7 @@
  *   RANDOM/      the shim
  *   processes/   a directory for each process that uses MIOpen
  *   caches/      one for each task and worker: the paths that are exported
- *   work/        the node's stock and its inbox, claims on space, and what the report counts
+ *   work/        the node's stock and its inbox, and what the report counts
  *   outbox/      checked segments that are not in the store yet
  */
 #pragma once
@@ -47,12 +47,6 @@ int rundir_open_own(struct dir *dir, const struct dir *local, const char *name, 
 
 /* Removes whatever has that name, if it belongs to the user. */
 void rundir_remove_if_own(const struct dir *local, const char *name);
-
-/* The name of a numbered file in work/, such as "image.3". */
-struct work_name {
-	char text[40];
-};
-struct work_name rundir_work_name(const char *kind, uint32_t number);
 
 /* Waits for a lock of that name in work/, and returns the descriptor that holds it, or -1. */
 int rundir_lock(const struct rundir *run, const char *name);

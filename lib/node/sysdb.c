@@ -4,7 +4,7 @@
 #include <time.h>
 
 #include "miopen/dbfile.h"
-#include "node/claim.h"
+#include "node/space.h"
 #include "util/text.h"
 
 #define SHARED_STEP "sysdb"
@@ -61,7 +61,8 @@ static int measure(const struct dir *source, const struct names *names, uint64_t
 }
 
 /* Follows links, as packages link one GPU's files to another's. */
-static int copy_file(const struct dir *target, const struct dir *source, const char *name, struct error *err)
+static int copy_file(struct space *space, const struct dir *target, const struct dir *source, const char *name,
+		     struct error *err)
 {
 	cleanup_close int from = openat(source->fd, name, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 	struct stat status;
@@ -72,13 +73,16 @@ static int copy_file(const struct dir *target, const struct dir *source, const c
 		return 0;
 
 	cleanup_close int to = fs_open_regular(target->fd, name, O_WRONLY | O_CREAT | O_EXCL);
+	if (to >= 0 && space_reserve(space, to, (uint64_t)status.st_size) < (uint64_t)status.st_size)
+		return error_at(err, ENOSPC, "cannot copy", source, name);
 	return to < 0 || fs_copy(to, from) < 0 ? error_at(err, errno, "cannot copy", source, name) : 0;
 }
 
-static int copy_all(const struct dir *target, const struct dir *source, const struct names *names, struct error *err)
+static int copy_all(struct space *space, const struct dir *target, const struct dir *source, const struct names *names,
+		    struct error *err)
 {
 	array_for_each(name, names)
-		if (copy_file(target, source, *name, err) < 0)
+		if (copy_file(space, target, source, *name, err) < 0)
 			return -1;
 	/* SQLite cannot open a database in WAL mode where it may not write beside it. */
 	array_for_each(name, names) {
@@ -91,29 +95,26 @@ static int copy_all(const struct dir *target, const struct dir *source, const st
 	return fchmod(target->fd, 0555) < 0 ? error_at(err, errno, "cannot protect", target, NULL) : 0;
 }
 
-static int stage(const struct sysdb_request *request, const struct dir *shared, const char *name, uint32_t claim,
-		 struct error *err)
+static int stage(const struct sysdb_request *request, const struct dir *shared, const char *name, struct error *err)
 {
-	cleanup_dir struct dir source = DIR_CLOSED, own_work = DIR_CLOSED, partial = DIR_CLOSED;
+	cleanup_dir struct dir source = DIR_CLOSED, partial = DIR_CLOSED;
 	cleanup(names_free) struct names names = { 0 };
-	const struct dir *work = request->step->owns_job ? &request->run->work : &own_work;
+	cleanup_space struct space space = { .step = request->step, .run = request->run, .owner = "sysdb" };
 	uint64_t bytes;
 
 	if (dir_open(&source, request->source, err) < 0 || dir_list(&source, &names, err) < 0 ||
-	    measure(&source, &names, &bytes, err) < 0 ||
-	    (work == &own_work && dir_make_at(&own_work, shared, "work", err) < 0))
+	    measure(&source, &names, &bytes, err) < 0)
 		return -1;
 	fs_remove_tree(shared->fd, "partial");
-	if (claim_space(request->step, &request->run->local, work, claim, bytes, 0) < bytes)
-		error_set(err, ENOSPC, "its %s do not fit in max_stage (%s) and half of the free space in %s",
-			  text_size(bytes).text, text_size(request->step->settings.max_stage).text,
-			  request->run->local.path);
-	else if (dir_make_at(&partial, shared, "partial", err) == 0 && copy_all(&partial, &source, &names, err) == 0)
+	if (bytes > space_room(&space))
+		error_set(err, ENOSPC, "its %s do not fit in %s, %s", text_size(bytes).text, request->run->local.path,
+			  space_limits(request->step).text);
+	else if (dir_make_at(&partial, shared, "partial", err) == 0 &&
+		 copy_all(&space, &partial, &source, &names, err) == 0)
 		return renameat(shared->fd, "partial", shared->fd, name) < 0
 			       ? error_at(err, errno, "cannot create", shared, name)
 			       : 0;
 	fs_remove_tree(shared->fd, "partial");
-	claim_lower(work, claim, 0);
 	return -1;
 }
 
@@ -141,10 +142,8 @@ int sysdb_stage(const void *argument, void *result, struct error *err)
 	if (flock(shared.fd, LOCK_EX) < 0)
 		return error_at(err, errno, "cannot lock", &shared, NULL);
 	futimens(shared.fd, NULL);
-	/* No other claim has the top bit. */
 	if (dir_open_at(&staged, &shared, name, err) < 0 &&
-	    (stage(request, &shared, name, get_le32(digest.bytes) | 1u << 31, err) < 0 ||
-	     dir_open_at(&staged, &shared, name, err) < 0))
+	    (stage(request, &shared, name, err) < 0 || dir_open_at(&staged, &shared, name, err) < 0))
 		return -1;
 	return describe(&staged, result, err);
 }

@@ -145,8 +145,8 @@ static enum collected read_file(struct collection *collection, const struct proc
 /* Where the entries of one file go. */
 struct batch {
 	struct build build;
-	struct spool *outbox, *inbox;
-	struct baseline generations; /* kernels: the store's */
+	struct spool *outbox, *inbox; /* kernels have only the first, which serves for both */
+	struct baseline generations;  /* kernels: the store's */
 	struct buffer other_key;
 };
 
@@ -211,9 +211,10 @@ static int take_record(struct collection *collection, struct pass *pass, struct 
 			  (int)(strcspn(name, "\n") < 60 ? strcspn(name, "\n") : 60), name, err->text);
 		return err->code == EBADMSG ? 0 : -1;
 	}
-	if ((step_is(step, MODE_PERSIST) &&
+	if (((step_is(step, MODE_PERSIST) || pass->kind == FILE_KERNELS) &&
 	     send_to(&batch->outbox, spool_add, collection, pass, batch, &entry, err) < 0) ||
-	    (collection->shares && send_to(&batch->inbox, stock_spool_add, collection, pass, batch, &entry, err) < 0))
+	    (collection->shares && pass->kind != FILE_KERNELS &&
+	     send_to(&batch->inbox, stock_spool_add, collection, pass, batch, &entry, err) < 0))
 		return -1;
 	return pass->kind == FILE_KERNELS ? baseline_add(&collection->taken, &taken, err) : 0;
 }
@@ -226,6 +227,26 @@ static void read_generations(const struct collection *collection, const struct p
 	if (stock_open(&stock, collection->run, batch->build.id, &err) == 0 &&
 	    stock_open_file(&dir, &stock, pass->file, &err) == 0)
 		baseline_read(&batch->generations, &dir, GENERATIONS_FILE, &err);
+}
+
+static int send_batch(struct collection *collection, const struct pass *pass, const struct batch *batch,
+		      struct error *err)
+{
+	const struct rundir *run = collection->run;
+	const bool saves = batch->outbox && step_is(collection->step, MODE_PERSIST);
+	char path[NAME_MAX];
+
+	if (pass->kind == FILE_KERNELS && batch->outbox && collection->shares) {
+		if (!space_take(collection->space, pass->found.bytes))
+			collection->lacked_room = true;
+		else if (stock_send_compiled(run, batch->outbox, path, err) < 0)
+			return -1;
+		else
+			return saves ? outbox_link(run, &batch->build, pass->file, path, err) : 0;
+	}
+	if (saves && outbox_add(run, &batch->build, pass->file, batch->outbox, err) < 0)
+		return -1;
+	return batch->inbox ? stock_send(run, pass->kind, batch->inbox, err) : 0;
 }
 
 static int take_found(struct collection *collection, struct pass *pass, struct error *err)
@@ -241,8 +262,7 @@ static int take_found(struct collection *collection, struct pass *pass, struct e
 	array_for_each(found, &pass->found)
 		if (take_record(collection, pass, &batch, found, err) < 0)
 			return -1;
-	if ((batch.outbox && outbox_add(collection->run, &batch.build, pass->file, batch.outbox, err) < 0) ||
-	    (batch.inbox && stock_send(collection->run, pass->kind, batch.inbox, err) < 0))
+	if (send_batch(collection, pass, &batch, err) < 0)
 		return -1;
 	baseline_sort(&collection->taken);
 	return goes_by_keys(pass) ? known_write(&pass->known, pass->process, pass->file, err) : 0;

@@ -3,22 +3,25 @@
 #pragma once
 
 #include "miopen/reader.h"
+#include "node/space.h"
 #include "transfer/baseline.h"
 #include "transfer/process.h"
 
 /* In work/: a line for each kernel that was compiled, for report=verbose. */
 #define COMPILED_NAMES_FILE "compiled"
 
-/* What the processes of one round have in common. Starts as all zeroes but for its first four fields. */
+/* What the processes of one round have in common. Starts as all zeroes but for its first five fields. */
 struct collection {
 	const struct step *step;
 	const struct rundir *run;
-	bool shares;  /* with the node's other processes */
-	bool is_last; /* the step is over, so no program of it can be held up */
+	bool shares;	     /* with the node's other processes */
+	bool is_last;	     /* the step is over, so no program of it can be held up */
+	struct space *space; /* if it shares */
 
 	struct baseline taken; /* kernels, as processes mostly compile the same and checking one is slow */
 	struct notes notes;
-	bool dropped; /* something was damaged or withheld, and a note says what */
+	bool lacked_room; /* to keep some kernels for other processes */
+	bool dropped;	  /* something was damaged or withheld, and a note says what */
 };
 
 enum collected {

@@ -1,7 +1,7 @@
 #include "transfer/exchange.h"
 
-#include "node/claim.h"
 #include "transfer/collect.h"
+#include "transfer/give_back.h"
 #include "transfer/give_records.h"
 #include "transfer/outbox.h"
 #include "transfer/stock.h"
@@ -14,7 +14,8 @@ enum {
 	LAST_TRIES = 20,
 	LAST_PAUSE_MS = 5,
 	/* After its deadline, a process still waits this long for its copies. */
-	COPYING_MS = 1500
+	COPYING_MS = 1500,
+	AMPLE_BYTES = 256 << 20
 };
 
 static void collection_free(struct collection *collection)
@@ -22,9 +23,12 @@ static void collection_free(struct collection *collection)
 	baseline_free(&collection->taken);
 }
 
+/* The outbox takes at most half of what the disk can spare, but always one batch. */
 static bool must_wait_for_space(const struct exchange_request *request)
 {
-	return request->waits_for_space && claim_space_is_low(request->run) && outbox_bytes(request->run) > 0;
+	const uint64_t headroom = space_headroom(request->run);
+
+	return request->waits_for_space && headroom < AMPLE_BYTES && outbox_bytes(request->run) > headroom;
 }
 
 static bool has_tuned(const struct process *process, const struct names *files)
@@ -126,24 +130,48 @@ static void deliver_item(const struct exchange_request *request, struct giving *
 		giving->has_more |= err.code == EBUSY;
 }
 
+/* Whether a process could use what another has compiled. */
+static bool has_company(const struct exchange_request *request)
+{
+	for (size_t i = 0; i < request->count; i++)
+		if (request->items[i].role == ROLE_WAITING ||
+		    (request->items[i].role == ROLE_RUNNING && request->count > 1))
+			return true;
+	return false;
+}
+
+static void give_back_if_low(const struct exchange_request *request, struct exchange_result *result)
+{
+	result->gave_back = give_back_applies(request->step) && space_is_low(request->run) &&
+			    give_back_kernels(request->run, &result->notes);
+}
+
 int exchange_round(const void *argument, void *result_memory, struct error *err)
 {
 	const struct exchange_request *request = argument;
 	struct exchange_result *result = result_memory;
 	cleanup_close int lock_fd = rundir_lock(request->run, EXCHANGE_LOCK);
-	cleanup(collection_free) struct collection collection = { .step = request->step,
-								  .run = request->run,
-								  .shares = request->shares };
+	cleanup_space struct space space = { .step = request->step, .run = request->run, .owner = "round" };
+	cleanup(collection_free) struct collection collection = {
+		.step = request->step, .run = request->run, .shares = request->shares, .space = &space
+	};
 	static struct giving giving;
 
-	giving = (struct giving){ .step = request->step, .run = request->run };
+	giving = (struct giving){ .step = request->step, .run = request->run, .space = &space };
+	give_back_if_low(request, result);
+	collection.notes = result->notes;
 	for (size_t i = 0; i < request->count; i++)
 		if (request->items[i].role != ROLE_WAITING)
 			collect_item(request, &collection, i, result);
 	/* The next thing may be killed. */
 	result->notes = collection.notes;
 	result->dropped = collection.dropped;
-	if (stock_take_inbox(request->step, request->run, &result->notes, err) < 0) {
+	if (has_company(request))
+		stock_release_compiled(request->run);
+	if (has_company(request) && collection.lacked_room)
+		notes_add(&result->notes, NOTE_REMARK, "not all entries fit on the node, %s",
+			  space_limits(request->step).text);
+	if (stock_take_inbox(&space, &result->notes, err) < 0) {
 		result->has_more |= err->code == EBUSY;
 		result->fill_error = *err;
 	}
@@ -156,6 +184,7 @@ int exchange_round(const void *argument, void *result_memory, struct error *err)
 	notes_merge(&result->notes, &giving.notes);
 	result->shared = giving.shared;
 	result->has_more |= giving.has_more;
+	result->gave_back &= !space.taken;
 	return 0;
 }
 
@@ -210,6 +239,9 @@ int exchange_last(const void *argument, void *result_memory, struct error *err)
 	cleanup(names_free) struct names names = { 0 };
 
 	(void)err;
+	/* Nobody needs them now, and collecting may need their space. */
+	if (give_back_applies(request->step) && space_is_low(request->run))
+		give_back_kernels(request->run, &(struct notes){ 0 });
 	list_processes(request->run, &names);
 	array_for_each(name, &names)
 		if (!result->needs_space)

@@ -37,6 +37,7 @@ struct exchange_outcome {
 struct exchange_result {
 	bool has_more;	  /* another round should follow soon */
 	bool needs_space; /* see `waits_for_space` */
+	bool gave_back;	  /* the disk is low, and holds no more kernels of ours */
 	bool unwatched;	  /* inotify cannot tell of some change */
 	bool dropped;	  /* entries were lost or withheld, and a note says why */
 	struct counts shared;

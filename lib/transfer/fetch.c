@@ -2,13 +2,14 @@
 
 #include "miopen/kerneldb.h"
 #include "miopen/topology.h"
-#include "node/claim.h"
+#include "node/space.h"
 #include "store/compact.h"
 #include "store/view.h"
 #include "transfer/baseline.h"
 #include "transfer/cause.h"
 #include "transfer/compaction.h"
 #include "transfer/follow.h"
+#include "transfer/give_back.h"
 #include "transfer/sources.h"
 #include "transfer/stock.h"
 #include "transfer/system.h"
@@ -24,7 +25,6 @@ enum {
 	FINISHING_PART = 12,
 	LATE_BATCH_MS = 1000,
 	LATE_BATCH_BYTES = 6 << 20,
-	LARGE_BYTES = 4 << 20,
 	EMPTY_DATABASE_BYTES = 32 << 10,
 	SPACE_CHECK_BYTES = 1 << 20,
 };
@@ -34,6 +34,7 @@ struct fetch {
 	const struct fetch_request *request;
 	struct fetch_result *result;
 	const struct process *process;
+	struct space *space;
 	struct build build;
 	const char *file;
 	enum file_kind kind;
@@ -44,7 +45,8 @@ struct fetch {
 	/* Kernels go straight into a new database at first, which is many times faster than through the inbox. */
 	struct kerneldb *db;
 	struct spool *spool;
-	uint64_t claimed, batch_bytes, unchecked_bytes;
+	double share; /* of the shelf that fits; below 0 until it is known */
+	uint64_t batch_bytes, unchecked_bytes;
 	int64_t hand_over_at;
 	bool is_full;
 
@@ -57,7 +59,6 @@ static void fetch_free(struct fetch *fetch)
 	kerneldb_close(&fetch->db);
 	if (*fetch->temporary)
 		unlink(fetch->temporary);
-	claim_less(fetch->request->run, fetch->kernels.text, fetch->claimed);
 	spool_free(&fetch->spool);
 	follow_free(&fetch->met);
 	dir_close(&fetch->dir);
@@ -89,40 +90,60 @@ static int write_generations(const struct fetch *fetch, struct error *err)
 	return generations.count ? baseline_write(&generations, &fetch->dir, GENERATIONS_FILE, err) : 0;
 }
 
+/* Makes the new database, with as much of the space that it will take as can be had. */
+static int create_database(struct fetch *fetch, uint64_t wanted, struct error *err)
+{
+	text_format(fetch->temporary, sizeof fetch->temporary, "%s.%s", fetch->kernels.text, fs_random_name().text);
+	cleanup_close int fd = fs_open_regular(AT_FDCWD, fetch->temporary, O_WRONLY | O_CREAT | O_EXCL);
+
+	if (fd < 0)
+		return error_errno(err, errno, "cannot create %s", fetch->temporary);
+	give_back_prepare(fetch->space, wanted > KERNELDB_LARGE_BYTES);
+	const uint64_t reserved = space_reserve(fetch->space, fd, wanted);
+
+	fetch->share *= reserved < EMPTY_DATABASE_BYTES ? 0 : (double)reserved / (double)wanted;
+	if (reserved < EMPTY_DATABASE_BYTES)
+		return 0;
+	fetch->db = kerneldb_create(
+		fetch->temporary,
+		&(struct kerneldb_options){ .layout = KERNELDB_SHARED, .large = reserved > KERNELDB_LARGE_BYTES }, err);
+	return fetch->db ? 0 : -1;
+}
+
+/* Decides how much of a shelf of that size fits on the node. */
+static int make_room(struct fetch *fetch, uint64_t bytes, struct error *err)
+{
+	const bool kernels = fetch->kind == FILE_KERNELS;
+	const uint64_t own = kernels ? stock_kernel_bytes(bytes) + EMPTY_DATABASE_BYTES : bytes;
+	const uint64_t wanted = own * halves_needed(fetch) / 2;
+	/* Records come first, and leave most of the room to the kernels. */
+	const uint64_t room = space_room(fetch->space) / (kernels ? 1 : 3);
+
+	fetch->share = room < wanted ? 0.9 * (double)room / (double)wanted : 1;
+	if (!kernels && !space_take(fetch->space, (uint64_t)(fetch->share * (double)wanted)))
+		fetch->share = 0;
+	if (kernels && access(fetch->kernels.text, F_OK) < 0)
+		return create_database(fetch, (uint64_t)(fetch->share * (double)own), err);
+	return 0;
+}
+
 static int begin(void *context, uint64_t bytes, uint64_t *limit, struct error *err)
 {
 	struct fetch *fetch = context;
-	const struct rundir *run = fetch->request->run;
-	const bool kernels = fetch->kind == FILE_KERNELS;
 
 	fetch->entries = fetch->left_out = fetch->bytes = 0;
 	if (!bytes)
 		return 0;
 	if (fetch->dir.fd < 0 && stock_open_file(&fetch->dir, &fetch->stock, fetch->file, err) < 0)
 		return -1;
-	if (kernels && step_is(fetch->request->step, MODE_PERSIST) && write_generations(fetch, err) < 0)
+	if (fetch->kind == FILE_KERNELS && step_is(fetch->request->step, MODE_PERSIST) &&
+	    write_generations(fetch, err) < 0)
 		return -1;
-	const uint64_t own = kernels ? stock_kernel_bytes(bytes) + EMPTY_DATABASE_BYTES : bytes;
-	const uint64_t wanted = own * halves_needed(fetch) / 2;
-	/* Records come first, and leave most of the room to the kernels. */
-	const uint64_t asked = kernels ? wanted : 3 * wanted;
-	const uint64_t granted = claim_more(fetch->request->step, run, fetch->kernels.text, asked);
-	const double share = granted < asked ? 0.9 * (double)granted / (double)asked : 1;
-	const uint64_t kept =
-		kernels && !fetch->db && access(fetch->kernels.text, F_OK) < 0 ? (uint64_t)(share * (double)own) : 0;
-
-	/* The rest is claimed by whoever makes those copies. */
-	claim_less(run, fetch->kernels.text, granted - kept);
-	fetch->claimed += kept;
-	if (granted < asked)
-		*limit = (uint64_t)(share * (double)bytes);
-	if (!kept)
-		return 0;
-	text_format(fetch->temporary, sizeof fetch->temporary, "%s.%s", fetch->kernels.text, fs_random_name().text);
-	fetch->db = kerneldb_create(
-		fetch->temporary, &(struct kerneldb_options){ .layout = KERNELDB_SHARED, .large = kept > LARGE_BYTES },
-		err);
-	return fetch->db ? 0 : -1;
+	if (fetch->share < 0 && make_room(fetch, bytes, err) < 0)
+		return -1;
+	if (fetch->share < 1)
+		*limit = (uint64_t)(fetch->share * (double)bytes);
+	return 0;
 }
 
 static int spool_entry(struct fetch *fetch, const struct entry *entry, struct error *err)
@@ -145,13 +166,14 @@ static int hand_over_database(struct fetch *fetch, struct error *err)
 
 	if (kerneldb_finish(&fetch->db, err) < 0)
 		return -1;
+	/* This frees the rest of what was reserved. */
+	if (stat(fetch->temporary, &status) < 0 || truncate(fetch->temporary, status.st_size) < 0)
+		return error_errno(err, errno, "cannot write %s", fetch->temporary);
 	if (!fetch->entries)
 		return 0;
 	/* The step's own processes have made one meanwhile. */
 	if (link(fetch->temporary, fetch->kernels.text) < 0)
 		return kerneldb_visit(fetch->temporary, 0, spool_kernel, fetch, err);
-	if (stat(fetch->temporary, &status) == 0)
-		fetch->claimed -= (uint64_t)status.st_size < fetch->claimed ? (uint64_t)status.st_size : fetch->claimed;
 	return 0;
 }
 
@@ -161,8 +183,7 @@ static int hand_over(struct fetch *fetch, struct error *err)
 
 	if (fetch->db && hand_over_database(fetch, err) < 0)
 		return -1;
-	claim_less(run, fetch->kernels.text, fetch->claimed);
-	fetch->claimed = fetch->batch_bytes = 0;
+	fetch->batch_bytes = 0;
 	if (fetch->spool && stock_send(run, fetch->kind, fetch->spool, err) < 0)
 		return -1;
 	spool_free(&fetch->spool);
@@ -176,7 +197,7 @@ static int add_kernel(struct fetch *fetch, const struct record *record, struct e
 	fetch->unchecked_bytes += record->key.size + record->value.size;
 	if (fetch->unchecked_bytes > SPACE_CHECK_BYTES) {
 		fetch->unchecked_bytes = 0;
-		fetch->is_full = claim_space_is_low(fetch->request->run);
+		fetch->is_full = space_is_low(fetch->request->run);
 	}
 	if (!fetch->db)
 		return spool_entry(fetch, &(struct entry){ .record = *record }, err);
@@ -216,7 +237,6 @@ static void note_damage(void *context, const char *text)
 
 static void describe(const struct fetch *fetch)
 {
-	const struct settings *settings = &fetch->request->step->settings;
 	struct fetch_result *result = fetch->result;
 	const char *noun = files_noun(fetch->kind);
 
@@ -228,20 +248,21 @@ static void describe(const struct fetch *fetch)
 		return;
 	result->cold.kind = NOTE_REMARK;
 	text_format(result->cold.text, sizeof result->cold.text,
-		    "only the newest %" PRIu64
-		    " of %s fit on the node, within max_stage (%s) and half of the free space",
-		    fetch->entries, text_count(fetch->entries + fetch->left_out, noun).text,
-		    text_size(settings->max_stage).text);
+		    "only the newest %" PRIu64 " of %s fit on the node, %s", fetch->entries,
+		    text_count(fetch->entries + fetch->left_out, noun).text, space_limits(fetch->request->step).text);
 }
 
 static int fetch_file(const struct fetch_request *request, const struct process *process, struct sources *sources,
-		      const char *file, struct supply *supply, struct fetch_result *result, struct error *err)
+		      struct space *space, const char *file, struct supply *supply, struct fetch_result *result,
+		      struct error *err)
 {
 	const struct step *step = request->step;
 	const struct profile *profile = &process->profile;
 	cleanup(fetch_free) struct fetch fetch = { .request = request,
 						   .result = result,
 						   .process = process,
+						   .space = space,
+						   .share = -1,
 						   .build = profile->build,
 						   .file = file,
 						   .kind = files_kind(file),
@@ -270,8 +291,6 @@ static int fetch_file(const struct fetch_request *request, const struct process 
 		return -1;
 	if (fetch.kind == FILE_KERNELS)
 		fetch.kernels = stock_kernels(&fetch.stock, file);
-	else
-		text_format(fetch.kernels.text, sizeof fetch.kernels.text, "%s/%s", fetch.stock.path, file);
 	if (view_read(&view, &(struct view_visitor){ begin, add_item, note_damage, &fetch }, NULL, err) < 0 ||
 	    hand_over(&fetch, err) < 0 || (step_follows(step) && follower_hand_over(request->run, &fetch.met, err) < 0))
 		return -1;
@@ -292,6 +311,7 @@ int fetch_build(const void *argument, void *result_memory, struct error *err)
 	cleanup(names_free) struct names files = { 0 };
 	cleanup(sources_close) struct sources sources = { .store = STORE_CLOSED };
 	struct lack lack = { .gpu = "" };
+	cleanup_space struct space space = { .step = request->step, .run = request->run, .owner = request->process };
 
 	/* It may have ended already, and others need the same. */
 	process_open(&process, request->run, request->process, err);
@@ -306,7 +326,7 @@ int fetch_build(const void *argument, void *result_memory, struct error *err)
 	for (int kernels = 0; kernels <= 1; kernels++)
 		array_for_each(file, &files)
 			if ((files_kind(*file) == FILE_KERNELS) == kernels &&
-			    fetch_file(request, &process, &sources, *file, &lack.supply, result, err) < 0)
+			    fetch_file(request, &process, &sources, &space, *file, &lack.supply, result, err) < 0)
 				return -1;
 	cause_note_supply(request->run, &lack.supply);
 	/* Other modes name the cause at the end, and only if it made them compile. */

@@ -1,7 +1,7 @@
 #include "transfer/follow.h"
 
 #include "miopen/topology.h"
-#include "node/claim.h"
+#include "node/space.h"
 #include "transfer/stock.h"
 #include "util/clock.h"
 #include "util/text.h"
@@ -70,7 +70,7 @@ static int send_news(const struct follower *follower, struct subscription *subsc
 	subscription->news = NULL;
 	subscription->news_bytes = 0;
 	/* What is left of the node's space is the programs'. */
-	if (!news || claim_space_is_low(follower->run))
+	if (!news || space_is_low(follower->run))
 		return 0;
 	return stock_send(follower->run, files_kind(subscription->shelf.file), news, err);
 }

@@ -1,7 +1,6 @@
 #include "transfer/give_kernels.h"
 
 #include "miopen/kerneldb.h"
-#include "node/claim.h"
 #include "transfer/stock.h"
 #include "transfer/system.h"
 #include "util/clock.h"
@@ -14,8 +13,7 @@
 
 enum {
 	/* What is written under one watchdog. */
-	TRANSACTION_BYTES = 4 << 20,
-	LARGE_BYTES = 4 << 20
+	TRANSACTION_BYTES = 4 << 20
 };
 
 /* The copying of kernels into one private database. */
@@ -25,9 +23,9 @@ struct copy {
 	char path[PATH_MAX], temporary[PATH_MAX];
 	struct kerneldb *db;
 	struct watchdog watchdog;
-	uint64_t wanted, claimed, used;
+	uint64_t most, used; /* bytes */
 	int64_t last, deadline;
-	bool has_claimed, is_cut;
+	bool is_large, is_cut, lacks_room;
 };
 
 static void copy_free(struct copy *copy)
@@ -36,7 +34,6 @@ static void copy_free(struct copy *copy)
 	watchdog_disarm(&copy->watchdog);
 	if (*copy->temporary)
 		unlink(copy->temporary);
-	claim_less(copy->giving->run, copy->process->name, copy->claimed - copy->used);
 }
 
 static int make_parent(const struct process *process, const char *file, struct error *err)
@@ -48,20 +45,25 @@ static int make_parent(const struct process *process, const char *file, struct e
 	return strchr(file, '/') ? dir_make_at(&dir, &process->cache, name, err) : 0;
 }
 
+/* Always the same name, so that what a killed round left there goes. */
+static void name_temporary(struct copy *copy)
+{
+	text_format(copy->temporary, sizeof copy->temporary, "%s/copying-kernels", copy->process->home.path);
+	unlink(copy->temporary);
+}
+
 static int open_target(struct copy *copy, struct error *err)
 {
-	const struct kerneldb_options options = {
-		.layout = KERNELDB_PRIVATE,
-		.guard = step_is(copy->giving->step, MODE_STRICT) ? GUARD_MESSAGE : NULL,
-		.large = copy->wanted > TRANSACTION_BYTES && copy->claimed > LARGE_BYTES
-	};
+	const struct kerneldb_options options = { .layout = KERNELDB_PRIVATE,
+						  .guard = step_is(copy->giving->step, MODE_STRICT) ? GUARD_MESSAGE
+												    : NULL,
+						  .large = copy->is_large };
 
 	if (access(copy->path, F_OK) == 0) {
 		copy->watchdog = watchdog_arm();
 		copy->db = kerneldb_open(copy->path, KERNELDB_PRIVATE, err);
 	} else {
-		text_format(copy->temporary, sizeof copy->temporary, "%s/%s", copy->process->home.path,
-			    fs_random_name().text);
+		name_temporary(copy);
 		copy->db = kerneldb_create(copy->temporary, &options, err);
 	}
 	return copy->db ? 0 : -1;
@@ -74,12 +76,9 @@ static int copy_kernel(void *context, int64_t number, const struct record *recor
 
 	if (!copy->db)
 		watchdog_disarm(&copy->watchdog);
-	if (!copy->has_claimed)
-		copy->claimed =
-			claim_more(copy->giving->step, copy->giving->run, copy->process->name, copy->wanted + size);
-	copy->has_claimed = true;
-	copy->is_cut = copy->used + size > copy->claimed || clock_ms() > copy->deadline;
-	if (copy->is_cut)
+	copy->is_cut = copy->used >= copy->most || clock_ms() > copy->deadline;
+	copy->lacks_room = !copy->is_cut && !space_take(copy->giving->space, size);
+	if (copy->is_cut || copy->lacks_room)
 		return 0;
 	if ((!copy->db && open_target(copy, err) < 0) || kerneldb_add(copy->db, record, err) < 0)
 		return -1;
@@ -106,7 +105,7 @@ static int write_mark(const struct process *process, const char *file, int64_t l
 	return process_write_mark(process, file, &mark, err);
 }
 
-/* Returns whether it has copied all, or -1. */
+/* Returns whether it has copied all that there is room for, or -1. */
 static int copy_kernels(struct copy *copy, const char *kernels, const char *file, struct error *err)
 {
 	struct giving *giving = copy->giving;
@@ -120,14 +119,11 @@ static int copy_kernels(struct copy *copy, const char *kernels, const char *file
 	if (!copy->db)
 		watchdog_disarm(&copy->watchdog);
 	if (visited < 0)
-		return copy->used = 0, -1;
-	if (copy->is_cut && copy->claimed < copy->wanted)
-		notes_add(&giving->notes, NOTE_REMARK,
-			  "not all kernels fit on the node for each process, within max_stage (%s) and half of the "
-			  "free space",
-			  text_size(giving->step->settings.max_stage).text);
-	else
-		giving->has_more |= copy->is_cut;
+		return -1;
+	if (copy->lacks_room)
+		notes_add(&giving->notes, NOTE_REMARK, "not all kernels fit on the node for each process, %s",
+			  space_limits(giving->step).text);
+	giving->has_more |= copy->is_cut;
 	if (!copy->db && step_is(giving->step, MODE_STRICT) && access(copy->path, F_OK) < 0 &&
 	    open_target(copy, err) < 0)
 		return -1;
@@ -136,14 +132,15 @@ static int copy_kernels(struct copy *copy, const char *kernels, const char *file
 	if (copy->deadline == CLOCK_NEVER)
 		giving->shared.of[FILE_KERNELS] += kerneldb_added(copy->db);
 	if (kerneldb_finish(&copy->db, err) < 0 || (*copy->temporary && name_target(copy, file, err) < 0))
-		return copy->used = 0, -1;
+		return -1;
 	watchdog_disarm(&copy->watchdog);
 	return write_mark(copy->process, file, copy->last, err) < 0 ? -1 : !copy->is_cut;
 }
 
-static bool clone_model(struct copy *copy, const char *kernels, const char *file)
+static bool clone_model(struct giving *giving, const struct process *process, const char *kernels, const char *file)
 {
-	const struct giving *giving = copy->giving;
+	cleanup(copy_free) struct copy clone = { .giving = giving, .process = process };
+	struct copy *copy = &clone;
 	cleanup_close int from =
 		strcmp(giving->model.kernels, kernels) ? -1 : open(giving->model.path, O_RDONLY | O_CLOEXEC);
 	struct stat status;
@@ -154,31 +151,32 @@ static bool clone_model(struct copy *copy, const char *kernels, const char *file
 		return false;
 	const uint64_t size = (uint64_t)status.st_size;
 
-	copy->claimed = claim_more(giving->step, giving->run, copy->process->name, size);
-	text_format(copy->temporary, sizeof copy->temporary, "%s/%s", copy->process->home.path, fs_random_name().text);
-	cleanup_close int to =
-		copy->claimed < size ? -1 : fs_open_regular(AT_FDCWD, copy->temporary, O_WRONLY | O_CREAT | O_EXCL);
+	name_temporary(copy);
+	cleanup_close int to = size > space_room(giving->space)
+				       ? -1
+				       : fs_open_regular(AT_FDCWD, copy->temporary, O_WRONLY | O_CREAT | O_EXCL);
 
-	if (to < 0 || (fs_reflink(to, from) < 0 && fs_copy(to, from) < 0) || name_target(copy, file, &err) < 0)
+	if (to < 0 ||
+	    (fs_reflink(to, from) == 0 ? !space_take(giving->space, size)
+				       : space_reserve(giving->space, to, size) < size || fs_copy(to, from) < 0) ||
+	    name_target(copy, file, &err) < 0)
 		return false;
-	copy->used = size;
 	return write_mark(copy->process, file, giving->model.last, &err) == 0;
 }
 
 static int give_private(struct giving *giving, const struct process *process, const char *kernels, const char *file,
 			int64_t deadline, struct error *err)
 {
-	cleanup(copy_free) struct copy clone = { .giving = giving, .process = process };
 	cleanup(copy_free) struct copy copy = { .giving = giving, .process = process, .deadline = deadline };
 	struct stat status;
 
-	if (clone_model(&clone, kernels, file))
+	if (clone_model(giving, process, kernels, file))
 		return 0;
-	copy.wanted = process_stamp(process, file).size || stat(kernels, &status) < 0 ? TRANSACTION_BYTES
-										      : 3 * (uint64_t)status.st_size;
+	copy.most = process_stamp(process, file).size ? TRANSACTION_BYTES : UINT64_MAX;
+	copy.is_large = stat(kernels, &status) == 0 && 2 * status.st_size > KERNELDB_LARGE_BYTES;
 	const int all = copy_kernels(&copy, kernels, file, err);
 
-	if (all > 0 && *copy.temporary) {
+	if (all > 0 && !copy.lacks_room && *copy.temporary) {
 		text_copy(giving->model.kernels, sizeof giving->model.kernels, kernels);
 		text_copy(giving->model.path, sizeof giving->model.path, copy.path);
 		giving->model.last = copy.last;
@@ -254,7 +252,7 @@ int give_more_kernels(struct giving *giving, const struct process *process, stru
 	array_for_each(file, &files) {
 		const struct stock_path kernels = stock_kernels(&stock, *file);
 		cleanup(copy_free) struct copy copy = {
-			.giving = giving, .process = process, .wanted = TRANSACTION_BYTES, .deadline = CLOCK_NEVER
+			.giving = giving, .process = process, .most = TRANSACTION_BYTES, .deadline = CLOCK_NEVER
 		};
 		/* In strict, a database that came later would lack its mark. */
 		if (system_shares(process, kernels.text) ||
@@ -264,7 +262,7 @@ int give_more_kernels(struct giving *giving, const struct process *process, stru
 
 		if (all < 0)
 			return -1;
-		has_all &= all || copy.claimed < copy.wanted;
+		has_all &= all;
 	}
 	return has_all;
 }

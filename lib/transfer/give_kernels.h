@@ -2,12 +2,14 @@
  * own. */
 #pragma once
 
+#include "node/space.h"
 #include "transfer/process.h"
 
-/* What the processes of one round have in common. Starts as all zeroes but for its first two fields. */
+/* What the processes of one round have in common. Starts as all zeroes but for its first three fields. */
 struct giving {
 	const struct step *step;
 	const struct rundir *run;
+	struct space *space;
 
 	/* A private database that was just made and is not in use yet, so that the next can be a copy of it. */
 	struct {

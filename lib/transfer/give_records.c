@@ -4,7 +4,6 @@
 #include "miopen/reader.h"
 #include "miopen/textmerge.h"
 #include "miopen/writer.h"
-#include "node/claim.h"
 #include "store/choice.h"
 #include "transfer/known.h"
 #include "transfer/stock.h"
@@ -200,6 +199,13 @@ static int give_file(struct giving *giving, const struct process *process, const
 		     struct error *err)
 {
 	const struct image image = name_image(process, file, dir);
+	const unsigned copies = faccessat(giving->run->work.fd, image.name, F_OK, 0) == 0 ? 1 : 2;
+
+	if (dir && !space_take(giving->space, copies * stock_bytes(dir))) {
+		notes_add(&giving->notes, NOTE_REMARK, "not all records fit on the node for each process, %s",
+			  space_limits(giving->step).text);
+		return give_file(giving, process, NULL, file, err);
+	}
 	const struct flat_name given = process_flat_name(GIVEN_KIND, file);
 	struct progress_mark mark = { .delivered = dir ? stock_last(dir) : INT64_MAX };
 	cleanup_close int fd = open_image(giving, process, dir, file, mark.delivered, &image, err);
@@ -207,17 +213,8 @@ static int give_file(struct giving *giving, const struct process *process, const
 
 	if (fd < 0 || fstat(fd, &status) < 0)
 		return -1;
-	const uint64_t size = (uint64_t)status.st_size,
-		       granted = claim_more(giving->step, giving->run, process->name, size);
+	const uint64_t size = (uint64_t)status.st_size;
 
-	if (dir && granted < size) {
-		claim_less(giving->run, process->name, granted);
-		notes_add(&giving->notes, NOTE_REMARK,
-			  "not all records fit on the node for each process, within max_stage (%s) and half of the "
-			  "free space",
-			  text_size(giving->step->settings.max_stage).text);
-		return give_file(giving, process, NULL, file, err);
-	}
 	/* The file comes last, so that nothing in it can pass for the process's own work. */
 	mark.collected.size = size;
 	unlinkat(process->known.fd, given.text, 0);

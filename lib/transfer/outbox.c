@@ -25,15 +25,31 @@ struct saved_entries {
 	size_t count, capacity;
 };
 
+static void name_segment(char name[NAME_MAX], const struct build *build, const char *file)
+{
+	const struct digest group = entry_digest(bytes_of(file), bytes_of(build->id));
+
+	text_hex(name, &group, sizeof group);
+	text_append(name, NAME_MAX, ".%s", fs_random_name().text);
+}
+
+int outbox_link(const struct rundir *run, const struct build *build, const char *file, const char *path,
+		struct error *err)
+{
+	char name[NAME_MAX];
+
+	name_segment(name, build, file);
+	return linkat(run->work.fd, path, run->outbox.fd, name, 0) < 0
+		       ? error_at(err, errno, "cannot create", &run->outbox, name)
+		       : 0;
+}
+
 int outbox_add(const struct rundir *run, const struct build *build, const char *file, struct spool *spool,
 	       struct error *err)
 {
-	const struct digest group = entry_digest(bytes_of(file), bytes_of(build->id));
 	char name[NAME_MAX];
 
-	text_hex(name, &group, sizeof group);
-	text_append(name, sizeof name, ".%s", fs_random_name().text);
-
+	name_segment(name, build, file);
 	cleanup_close int fd = fs_open_regular(run->work.fd, name, O_RDWR | O_CREAT | O_EXCL);
 	int result = fd < 0 ? error_at(err, errno, "cannot create", &run->work, name) : spool_finish(spool, fd, err);
 	if (result == 0 && renameat(run->work.fd, name, run->outbox.fd, name) < 0)

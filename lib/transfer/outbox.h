@@ -22,6 +22,10 @@ struct outbox_result {
 int outbox_add(const struct rundir *run, const struct build *build, const char *file, struct spool *spool,
 	       struct error *err);
 
+/* Likewise for a finished segment, at that path in work/. It stays there too, and takes its space only once. */
+int outbox_link(const struct rundir *run, const struct build *build, const char *file, const char *path,
+		struct error *err);
+
 /* The size of what waits. */
 uint64_t outbox_bytes(const struct rundir *run);
 

@@ -1,7 +1,6 @@
 #include "transfer/process.h"
 
 #include "miopen/variables.h"
-#include "node/claim.h"
 #include "store/segment.h"
 #include "util/text.h"
 
@@ -307,7 +306,6 @@ void process_remove(const struct rundir *run, const char *name)
 	rundir_append(run, TALLY_FILE, &tally, sizeof tally);
 	if (dir_open_at(&processes, &run->top, PROCESSES_DIR, &err) == 0)
 		fs_remove_tree(processes.fd, name);
-	claim_less(run, name, UINT64_MAX);
 }
 
 static void add_tally(struct tally *total, struct tally more)

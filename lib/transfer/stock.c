@@ -1,7 +1,6 @@
 #include "transfer/stock.h"
 
 #include "miopen/kerneldb.h"
-#include "node/claim.h"
 #include "transfer/process.h"
 #include "util/text.h"
 #include "util/watchdog.h"
@@ -9,9 +8,9 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-#define STOCK_DIR "stock"
 #define FILE_KIND "file"
 #define KERNELS_PREFIX "kernels."
+#define COMPILED_PREFIX "compiled."
 #define RECORDS_PREFIX "records."
 
 enum {
@@ -30,13 +29,9 @@ int stock_spool_add(struct spool *spool, const struct entry *entry, struct error
 	return spool_add(spool, &raised, err);
 }
 
-int stock_send(const struct rundir *run, enum file_kind kind, struct spool *spool, struct error *err)
+static int send_as(const struct rundir *run, const char *name, struct spool *spool, struct error *err)
 {
 	cleanup_dir struct dir inbox = DIR_CLOSED;
-	char name[NAME_MAX];
-
-	text_format(name, sizeof name, "%s%s", kind == FILE_KERNELS ? KERNELS_PREFIX : RECORDS_PREFIX,
-		    fs_random_name().text);
 	cleanup_close int fd = fs_open_regular(run->work.fd, name, O_RDWR | O_CREAT | O_EXCL);
 	int result = fd < 0 ? error_at(err, errno, "cannot create", &run->work, name) : spool_finish(spool, fd, err);
 
@@ -46,6 +41,52 @@ int stock_send(const struct rundir *run, enum file_kind kind, struct spool *spoo
 	if (result < 0)
 		unlinkat(run->work.fd, name, 0);
 	return result;
+}
+
+int stock_send(const struct rundir *run, enum file_kind kind, struct spool *spool, struct error *err)
+{
+	char name[NAME_MAX];
+
+	text_format(name, sizeof name, "%s%s", kind == FILE_KERNELS ? KERNELS_PREFIX : RECORDS_PREFIX,
+		    fs_random_name().text);
+	return send_as(run, name, spool, err);
+}
+
+int stock_send_compiled(const struct rundir *run, struct spool *spool, char name[NAME_MAX], struct error *err)
+{
+	text_format(name, NAME_MAX, INBOX_DIR "/" COMPILED_PREFIX "%s", fs_random_name().text);
+	return send_as(run, name + strlen(INBOX_DIR "/"), spool, err);
+}
+
+static int list_inbox(const struct rundir *run, struct dir *inbox, struct names *names, struct error *err)
+{
+	return dir_make_at(inbox, &run->work, INBOX_DIR, err) < 0 ? -1 : dir_list(inbox, names, err);
+}
+
+void stock_release_compiled(const struct rundir *run)
+{
+	cleanup(names_free) struct names names = { 0 };
+	cleanup_dir struct dir inbox = DIR_CLOSED;
+	char released[NAME_MAX];
+	struct error err;
+
+	list_inbox(run, &inbox, &names, &err);
+	array_for_each(name, &names)
+		if (text_starts_with(*name, COMPILED_PREFIX) &&
+		    text_format(released, sizeof released, KERNELS_PREFIX "%s", *name))
+			renameat(inbox.fd, *name, inbox.fd, released);
+}
+
+void stock_drop_waiting_kernels(const struct rundir *run)
+{
+	cleanup(names_free) struct names names = { 0 };
+	cleanup_dir struct dir inbox = DIR_CLOSED;
+	struct error err;
+
+	list_inbox(run, &inbox, &names, &err);
+	array_for_each(name, &names)
+		if (!text_starts_with(*name, RECORDS_PREFIX))
+			unlinkat(inbox.fd, *name, 0);
 }
 
 int stock_open(struct dir *stock, const struct rundir *run, const char *build_id, struct error *err)
@@ -110,6 +151,20 @@ int64_t stock_last(const struct dir *file_dir)
 
 	dir_list(file_dir, &names, &err);
 	return last_of(&names);
+}
+
+uint64_t stock_bytes(const struct dir *file_dir)
+{
+	cleanup(names_free) struct names names = { 0 };
+	struct stat status;
+	struct error err;
+	uint64_t bytes = 0;
+
+	dir_list(file_dir, &names, &err);
+	array_for_each(name, &names)
+		if (fstatat(file_dir->fd, *name, &status, AT_SYMLINK_NOFOLLOW) == 0)
+			bytes += (uint64_t)status.st_size;
+	return bytes;
 }
 
 void stock_merge_init(struct merge *merge, const struct rundir *run, const char *build_id, const char *file)
@@ -206,9 +261,10 @@ static int add_some_kernels(const char *path, struct cursor *cursor, struct erro
 	return found < 0 || kerneldb_finish(&db, err) < 0 ? -1 : found;
 }
 
-static int take_segment(const struct step *step, const struct rundir *run, const struct dir *inbox, const char *name,
-			struct notes *notes, struct error *err)
+static int take_segment(struct space *space, const struct dir *inbox, const char *name, struct notes *notes,
+			struct error *err)
 {
+	const struct rundir *run = space->run;
 	cleanup_close int fd = fs_open_regular(inbox->fd, name, O_RDONLY);
 	char path[PATH_MAX];
 
@@ -225,15 +281,10 @@ static int take_segment(const struct step *step, const struct rundir *run, const
 	if (stock_open(&stock, run, header->build.id, err) < 0 || stock_open_file(&dir, &stock, header->file, err) < 0)
 		return -1;
 	const struct stock_path kernels = stock_kernels(&stock, header->file);
-	const char *owner = header->kind == FILE_KERNELS ? kernels.text : dir.path;
-	const uint64_t wanted = header->kind == FILE_KERNELS ? stock_kernel_bytes(size) : size;
-	const uint64_t granted = claim_more(step, run, owner, wanted);
 
-	if (granted < wanted) {
-		claim_less(run, owner, granted);
-		notes_add(notes, NOTE_REMARK,
-			  "not all entries fit on the node, within max_stage (%s) and half of the free space",
-			  text_size(step->settings.max_stage).text);
+	/* Records only move, and count as taken already. */
+	if (!space_take(space, header->kind == FILE_KERNELS ? stock_kernel_bytes(size) : 1)) {
+		notes_add(notes, NOTE_REMARK, "not all entries fit on the node, %s", space_limits(space->step).text);
 		return 0;
 	}
 	if (header->kind != FILE_KERNELS)
@@ -242,27 +293,24 @@ static int take_segment(const struct step *step, const struct rundir *run, const
 		more = -1;
 	while (more > 0)
 		more = add_some_kernels(kernels.text, cursor, err);
-	if (more < 0)
-		claim_less(run, owner, granted);
 	return more;
 }
 
-int stock_take_inbox(const struct step *step, const struct rundir *run, struct notes *notes, struct error *err)
+int stock_take_inbox(struct space *space, struct notes *notes, struct error *err)
 {
 	cleanup(names_free) struct names earlier = { 0 }, later = { 0 };
 	cleanup_dir struct dir inbox = DIR_CLOSED;
 
 	/* The second listing has the kernels of all the records in the first. */
-	if (dir_make_at(&inbox, &run->work, INBOX_DIR, err) < 0 || dir_list(&inbox, &earlier, err) < 0 ||
-	    (earlier.count && dir_list(&inbox, &later, err) < 0))
+	if (list_inbox(space->run, &inbox, &earlier, err) < 0 || (earlier.count && dir_list(&inbox, &later, err) < 0))
 		return -1;
 	for (int records = 0; records <= 1; records++) {
 		const struct names *names = records ? &earlier : &later;
 
 		array_for_each(name, names) {
-			if (text_starts_with(*name, RECORDS_PREFIX) != records)
+			if (!text_starts_with(*name, records ? RECORDS_PREFIX : KERNELS_PREFIX))
 				continue;
-			if (take_segment(step, run, &inbox, *name, notes, err) < 0)
+			if (take_segment(space, &inbox, *name, notes, err) < 0)
 				return -1;
 			fs_remove_tree(inbox.fd, *name);
 		}

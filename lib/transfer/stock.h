@@ -9,10 +9,11 @@
 #pragma once
 
 #include "node/report.h"
-#include "node/rundir.h"
+#include "node/space.h"
 #include "store/merge.h"
 #include "store/spool.h"
 
+#define STOCK_DIR "stock"
 #define INBOX_DIR "inbox"
 #define GENERATIONS_FILE "generations"
 
@@ -27,8 +28,14 @@ static inline uint64_t stock_generation(const struct entry *entry)
 /* Finishes the spool into the inbox. A record's kernels must have been sent before it. */
 int stock_send(const struct rundir *run, enum file_kind kind, struct spool *spool, struct error *err);
 
-/* Moves all that is in the inbox into the stock. What does not fit on the node is dropped, with a note. */
-int stock_take_inbox(const struct step *step, const struct rundir *run, struct notes *notes, struct error *err);
+/* Likewise for kernels that one of the step's processes has compiled. They wait in the inbox until they are released,
+ * as a process that is alone has them already. `name` gets their segment's path in work/. */
+int stock_send_compiled(const struct rundir *run, struct spool *spool, char name[NAME_MAX], struct error *err);
+void stock_release_compiled(const struct rundir *run);
+
+/* Moves what is in the inbox into the stock. What does not fit on the node is dropped, with a note. */
+int stock_take_inbox(struct space *space, struct notes *notes, struct error *err);
+void stock_drop_waiting_kernels(const struct rundir *run);
 
 /* These make what is missing. */
 int stock_open(struct dir *stock, const struct rundir *run, const char *build_id, struct error *err);
@@ -37,7 +44,7 @@ int stock_open_file(struct dir *dir, const struct dir *stock, const char *file, 
 /* The cache files that the stock has anything of. */
 void stock_list_files(const struct dir *stock, struct names *files);
 
-/* Where the kernels of a cache file are, or will be. It also names their claim on space. */
+/* Where the kernels of a cache file are, or will be. */
 struct stock_path {
 	char text[PATH_MAX];
 };
@@ -46,6 +53,8 @@ struct stock_path stock_kernels(const struct dir *stock, const char *file);
 
 /* The number of a cache file's last segment, or 0. */
 int64_t stock_last(const struct dir *file_dir);
+/* The size of its segments, which is more than that of their records. */
+uint64_t stock_bytes(const struct dir *file_dir);
 /* Adds its segments after that number to the merge. */
 int stock_merge(const struct dir *file_dir, int64_t after, struct merge *merge, struct error *err);
 /* Starts a merge for that cache file. */

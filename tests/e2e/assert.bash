@@ -20,6 +20,11 @@ assert_equal() {
 	[[ $1 == "$2" ]] || fail "expected: $2" "but got:  $1"
 }
 
+# assert_at_most VALUE LIMIT
+assert_at_most() {
+	(($1 <= $2)) || fail "$1 is more than $2"
+}
+
 # assert_output TEXT: the output contains TEXT. Mind that "compiled=1" is also in "compiled=12".
 assert_output() {
 	[[ $output == *"$1"* ]] || fail "expected \"$1\" in:" "$output"

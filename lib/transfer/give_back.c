@@ -1,0 +1,102 @@
+#include "transfer/give_back.h"
+
+#include "miopen/kerneldb.h"
+#include "transfer/stock.h"
+#include "util/text.h"
+#include "util/watchdog.h"
+
+#define SPARE_FILE "spare"
+
+enum {
+	/* Enough for the -wal and the -shm of an empty database, with small pages and with large. */
+	LEAST_SPARE_BYTES = 96 << 10,
+	MOST_SPARE_BYTES = 512 << 10,
+};
+
+struct tidying {
+	bool has_freed, has_failed;
+};
+
+void give_back_prepare(struct space *space, bool is_large)
+{
+	cleanup_close int fd = fs_open_regular(space->run->work.fd, SPARE_FILE, O_WRONLY | O_CREAT);
+
+	if (fd >= 0)
+		space_reserve(space, fd, is_large ? MOST_SPARE_BYTES : LEAST_SPARE_BYTES);
+}
+
+/* Returns whether it has none of ours now. */
+static bool shrink(struct tidying *tidying, const char *path, enum kerneldb_layout layout, int64_t first_kept)
+{
+	WATCHDOG;
+	struct error err;
+	const int shrunk = access(path, F_OK) < 0 ? 0 : kerneldb_shrink(path, layout, first_kept, &err);
+
+	tidying->has_freed |= shrunk > 0;
+	tidying->has_failed |= shrunk < 0;
+	return shrunk >= 0;
+}
+
+static void empty_stock(struct tidying *tidying, const struct rundir *run, const char *build_id)
+{
+	cleanup(names_free) struct names files = { 0 };
+	cleanup_dir struct dir stock = DIR_CLOSED;
+	struct error err;
+
+	if (stock_open(&stock, run, build_id, &err) < 0)
+		return;
+	stock_list_files(&stock, &files);
+	array_for_each(file, &files)
+		if (files_kind(*file) == FILE_KERNELS)
+			shrink(tidying, stock_kernels(&stock, *file).text, KERNELDB_SHARED, 0);
+}
+
+/* Those of its own that have been collected go too, as what stays has to be written anew. */
+static void empty_process(struct tidying *tidying, const struct rundir *run, const char *name)
+{
+	cleanup_process struct process process = PROCESS_CLOSED;
+	cleanup(names_free) struct names files = { 0 };
+	char path[PATH_MAX];
+	struct error err;
+
+	if (process_open(&process, run, name, &err) < 0)
+		return;
+	process_list_files(&process, -1, &files);
+	array_for_each(file, &files) {
+		struct progress_mark mark = process_read_mark(&process, *file);
+
+		if (files_kind(*file) != FILE_KERNELS || !mark.delivered ||
+		    !text_format(path, sizeof path, "%s/%s", process.cache.path, *file) ||
+		    !shrink(tidying, path, KERNELDB_PRIVATE, process_is_task_cache(&process) ? 0 : mark.row))
+			continue;
+		mark.delivered = 0;
+		process_write_mark(&process, *file, &mark, &err);
+	}
+}
+
+static void for_each_in(const struct dir *parent, const char *dir_name, const struct rundir *run,
+			void (*empty)(struct tidying *, const struct rundir *, const char *), struct tidying *tidying)
+{
+	cleanup(names_free) struct names names = { 0 };
+	cleanup_dir struct dir dir = DIR_CLOSED;
+	struct error err;
+
+	if (dir_open_at(&dir, parent, dir_name, &err) == 0)
+		dir_list(&dir, &names, &err);
+	array_for_each(name, &names)
+		empty(tidying, run, *name);
+}
+
+bool give_back_kernels(const struct rundir *run, struct notes *notes)
+{
+	struct tidying tidying = { .has_freed = false };
+
+	unlinkat(run->work.fd, SPARE_FILE, 0);
+	stock_drop_waiting_kernels(run);
+	for_each_in(&run->work, STOCK_DIR, run, empty_stock, &tidying);
+	for_each_in(&run->top, PROCESSES_DIR, run, empty_process, &tidying);
+	if (tidying.has_freed)
+		notes_add(notes, NOTE_REMARK, "gave up the node's copy of the kernels, as %s ran low on space",
+			  run->local.path);
+	return !tidying.has_failed;
+}
