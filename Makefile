@@ -1,4 +1,4 @@
-VERSION := 1.0.0
+VERSION := 2.0.0
 
 PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
@@ -70,5 +70,5 @@ clean:
 	rm -rf $(BUILD)
 
 include shim/shim.mk
--include tests/unit/unit.mk tests/tests.mk tests/mutants.mk tests/fuzz/fuzz.mk bench/bench.mk packaging/packaging.mk
+-include tests/unit/unit.mk tests/tests.mk tests/mutants.mk tests/fuzz/fuzz.mk bench/bench.mk $(wildcard packaging/*.mk)
 -include $(wildcard $(BUILD)/*.d $(BUILD)/*/*.d $(BUILD)/*/*/*.d $(BUILD)/*/*/*/*.d)

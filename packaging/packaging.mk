@@ -1,10 +1,9 @@
-# The source archive and the packages; and the man pages and bash completion, which `make install` includes.
+# The source archive and the packages; and bash completion, which `make install` includes.
 
-MANDIR ?= $(DATADIR)/man
 COMPLETIONDIR ?= $(DATADIR)/bash-completion/completions
 DIST := $(BUILD)/spank-miopen-$(VERSION).tar.gz
 
-.PHONY: dist deb rpm install-completion uninstall-extras
+.PHONY: dist deb rpm install-completion uninstall-completion
 dist: $(DIST)
 	@echo $<
 deb rpm: %: $(BUILD)/%/built
@@ -33,21 +32,11 @@ $(BUILD)/deb/built $(BUILD)/rpm/built: $(BUILD)/%/built: $(DIST) $(BUILD)/slurm-
 		packaging/make-$* $(DIST) $(@D) $(VERSION) $$(cat $(BUILD)/slurm-release)
 	@touch $@
 
-# The pages name the default paths, and are installed with the real ones.
-man_dir = "$(DESTDIR)$(MANDIR)/man$(subst .,,$(suffix $(1)))"
-install-man-%: man/%
-	install -d $(call man_dir,$*)
-	sed -e 's|/usr/local/lib/slurm|$(PLUGINDIR)|;t' -e 's|/usr/local/bin|$(BINDIR)|;t' \
-		-e 's|/usr/local/share|$(DATADIR)|;t' -e 's|/etc/miopen|$(SYSCONFDIR)/miopen|' $< >$(call man_dir,$*)/$*
-	chmod 644 $(call man_dir,$*)/$*
-
 install-completion:
 	install -D -m 644 packaging/completion.bash "$(DESTDIR)$(COMPLETIONDIR)/miopen-cache"
 
-install-command: install-man-miopen-cache.1 install-man-miopen-cache.conf.5 install-completion
-install-plugin: install-man-spank-miopen.8
+install-command: install-completion
 
-uninstall: uninstall-extras
-uninstall-extras:
-	rm -f $(foreach page,$(notdir $(wildcard man/*)),$(call man_dir,$(page))/$(page))
+uninstall: uninstall-completion
+uninstall-completion:
 	rm -f "$(DESTDIR)$(COMPLETIONDIR)/miopen-cache"

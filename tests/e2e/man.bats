@@ -1,19 +1,23 @@
 #!/usr/bin/env bats
-# The man pages have an entry for all that the program knows. No cluster is needed.
+# The man pages, and so the manual, have an entry for all that the program knows. No cluster is needed.
 # shellcheck disable=SC2154
 
 load common
 load packages
 
-setup_file() { :; }
+setup_file() {
+	make_in "$REPO" BUILD="$BATS_FILE_TMPDIR" man
+}
 setup() { :; }
 teardown() { :; }
 
-# entries PAGE HEADING-REGEX: the first word of each tagged paragraph under the headings that match.
+text_of() {
+	sed 's/\\-/-/g' "$BATS_FILE_TMPDIR/man/$1"
+}
+
+# entries PAGE HEADING-REGEX: the words that are a paragraph of their own, under the headings that match.
 entries() {
-	sed 's/\\-/-/g' "$REPO/man/$1" |
-		awk -v heading="^[.]S[HS] ($2)\$" '/^\.S[HS] / { on = $0 ~ heading } on && tagged { print $2 } { tagged = /^\.TP/ }' |
-		sort -u
+	text_of "$1" | sed -nE "/^[.]SH ($2)\$/,/^[.]SH (Keys|SEE ALSO)\$/ s/^(\\\\fB)+([a-z_]+)(\\\\f[RP])+\$/\\2/p" | sort -u
 }
 
 # choices ARGUMENT...: the words that the command offers in place of a wrong one, in "; use a, b or c".
@@ -21,19 +25,22 @@ choices() {
 	"$BUILD/miopen-cache" "$@" 2>&1 | sed -E 's/.*; use ([^;]*).*/\1/; s/, | or /\n/g' | sort
 }
 
-@test "miopen-cache(1) has every command, each with its flags and no others" {
-	local command
-	assert_equal "$(sed -n 's/^\.SS //p' "$REPO/man/miopen-cache.1" | sort)" "$(known_commands | sort)"
+@test "miopen-cache(1) has every command and every flag that is not a key" {
+	local command flag keys page
+	keys=$(choices status --config <(echo wrong=1))
+	page=$(text_of miopen-cache.1)
 	for command in $(known_commands); do
-		assert_equal "$command: $(entries miopen-cache.1 "OPTIONS|$command" | grep '^--[a-z]')" \
-			"$command: $({ known_flags "$command" && printf '%s\n' --help --version; } | sort -u)"
+		assert grep -qE "^[.]SH (.* and )?$command( and .*)?\$" <<<"$page"
+		for flag in $(known_flags "$command"); do
+			grep -qx -- "${flag#--}" <<<"$keys" || grep -qw -- "$flag" <<<"$page" || fail "$command $flag is missing"
+		done
 	done
 }
 
 @test "miopen-cache.conf(5) has every key" {
-	assert_equal "$(entries miopen-cache.conf.5 'KEYS .*')" "$(choices status --config <(echo wrong=1))"
+	assert_equal "$(entries miopen-cache.conf.5 'Keys .*')" "$(choices status --config <(echo wrong=1))"
 }
 
 @test "spank-miopen(8) has every mode" {
-	assert_equal "$(entries spank-miopen.8 MODES)" "$(choices run --config /dev/null --mode wrong -- true)"
+	assert_equal "$(entries spank-miopen.8 Modes)" "$(choices run --config /dev/null --mode wrong -- true)"
 }

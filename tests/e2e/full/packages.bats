@@ -83,7 +83,7 @@ spank-miopen/plugstack.conf}' 644')"
 	cd "$STAGE/opt/mc"
 	assert grep -qx 'optional /opt/mc/lib/slurm/spank_miopen.so' share/spank-miopen/plugstack.conf
 	assert grep -qF /opt/mc/bin/miopen-cache lib/slurm/spank_miopen.so
-	assert grep -qF /opt/mc/lib/slurm/spank_miopen.so share/man/man8/spank-miopen.8
+	assert grep -qF /opt/mc/bin/miopen share/man/man5/miopen-cache.conf.5
 	assert grep -qF /opt/mc/etc/miopen share/man/man5/miopen-cache.conf.5
 	run -0 bin/miopen-cache run --help
 	assert_output /opt/mc/etc/miopen-cache.conf
@@ -247,7 +247,7 @@ print(found.version, *(point.load().__file__ for point in found.entry_points.sel
 	local page
 	for page in "$STAGE"/opt/mc/share/man/man?/*; do
 		assert_equal "$(LC_ALL=C.UTF-8 MANWIDTH=80 man --warnings=w -l "$page" 2>&1 >/dev/null)" ""
-		assert mandoc -Tlint "$page"
+		assert mandoc -Tlint -Wwarning "$page"
 	done
 }
 
