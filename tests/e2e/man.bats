@@ -32,7 +32,7 @@ choices() {
 	for command in $(known_commands); do
 		assert grep -qE "^[.]SH (.* and )?$command( and .*)?\$" <<<"$page"
 		for flag in $(known_flags "$command"); do
-			grep -qx -- "${flag#--}" <<<"$keys" || grep -qw -- "$flag" <<<"$page" || fail "$command $flag is missing"
+			grep -qx -- "${flag#--}" <<<"$keys" || grep -qE -- "$flag([^a-z-]|\$)" <<<"$page" || fail "$command $flag is missing"
 		done
 	done
 }
