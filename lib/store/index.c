@@ -180,6 +180,8 @@ int items_read(struct segment_item *items, size_t count, struct cursor *cursor,
 			last++;
 
 		const int sound = cursor_confirm(cursor, &items[i], end_of(&items[last]), err);
+		if (!sound)
+			cursor_set_damaged(cursor, "a checksum is wrong");
 		if (sound < 0 || (sound && visit(context, cursor, err) < 0))
 			return -1;
 	}

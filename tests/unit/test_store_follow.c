@@ -156,6 +156,24 @@ static void nothing_echoes_between_two_nodes(void **state)
 	assert_int_equal(kit_publish(kit, kit_range(kit, 0, 6)).present, 6);
 }
 
+static void another_process_goes_on_where_the_first_left_off(void **state)
+{
+	cleanup_follow struct follow first, second;
+	struct kit *kit = *state;
+	struct error err;
+
+	follow_init(&first, &kit->shelf);
+	follow_init(&second, &kit->shelf);
+	kit_publish(kit, kit_range(kit, 0, 500));
+	look_at(kit, &first);
+	assert_works(follow_write(&first, &kit->dir, "met", &err), &err);
+	assert_works(follow_read(&second, &kit->dir, "met", &err), &err);
+	assert_int_equal(look_at(kit, &second).traffic.opened, 0);
+	kit_publish(kit, kit_range(kit, 500, 2));
+	kit_compact(kit, true);
+	assert_int_equal(look_at(kit, &second).live, 2);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -165,6 +183,7 @@ int main(void)
 		test_with_kit(a_damaged_entry_is_passed_over_until_a_sound_copy_comes),
 		test_with_kit(a_shelf_that_was_made_anew_is_found_and_an_open_one_is_refused),
 		test_with_kit(nothing_echoes_between_two_nodes),
+		test_with_kit(another_process_goes_on_where_the_first_left_off),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -198,6 +198,79 @@ static void a_segment_that_was_not_read_to_its_end_is_not_counted(void **state)
 	assert_int_equal(whole, 0);
 }
 
+struct hurry {
+	uint64_t limit, unread;
+	const struct follow *met;
+	size_t met_at_first;
+	char order[16];
+};
+
+static int set_limit(void *context, uint64_t bytes, uint64_t *limit, struct error *err)
+{
+	struct hurry *hurry = context;
+
+	(void)bytes, (void)err;
+	*limit = hurry->limit;
+	hurry->met_at_first = hurry->met->met_count;
+	return 0;
+}
+
+static int note_key(void *context, const struct view_item *item, struct error *err)
+{
+	struct hurry *hurry = context;
+
+	(void)err;
+	text_append(hurry->order, sizeof hurry->order, "%c", item->key.data[0]);
+	return 0;
+}
+
+static struct hurry read_kernels(struct kit *kit, uint64_t limit, int64_t deadline)
+{
+	cleanup_follow struct follow met;
+	struct hurry hurry = { .limit = limit, .met = &met };
+	const struct view_request request = { .store = &kit->store,
+					      .shelf = kit->shelf,
+					      .scratch = &kit->dir,
+					      .deadline = deadline,
+					      .met = &met,
+					      .unread = &hurry.unread };
+	const struct view_visitor visitor = { .begin = set_limit, .item = note_key, .context = &hurry };
+	struct error err;
+
+	follow_init(&met, &kit->shelf);
+	assert_works(view_read(&request, &visitor, NULL, &err), &err);
+	hurry.met = NULL;
+	return hurry;
+}
+
+static void kernels_come_newest_first_where_time_or_room_is_short(void **state)
+{
+	static const uint8_t code[3 << 20];
+	const int64_t times[] = { 20, 10, 40, 30 };
+	struct kit *kit = *state;
+	struct error err;
+
+	text_copy(kit->shelf.file, sizeof kit->shelf.file, KIT_KERNEL_FILE);
+	for (size_t i = 0; i < COUNT_OF(times); i++) {
+		cleanup(spool_free) struct spool *spool = spool_open(&kit->dir, &kit->build, kit->shelf.file, &err);
+		const struct entry entry = { .record = { { (const uint8_t *)"abcd" + i, 1 }, { code, sizeof code } },
+					     .generation = 1,
+					     .origin.time = times[i] };
+		const int fd = fs_open_scratch(&kit->dir, &err);
+
+		assert_works(spool_add(spool, &entry, &err) < 0 ? -1 : spool_finish(spool, fd, &err), &err);
+		kit_publish(kit, fd);
+	}
+	kit_compact(kit, true);
+	assert_string_equal(read_kernels(kit, UINT64_MAX, CLOCK_NEVER).order, "abcd");
+
+	const struct hurry late = read_kernels(kit, UINT64_MAX, 0), cramped = read_kernels(kit, 7 << 20, CLOCK_NEVER);
+	assert_string_equal(late.order, "cdab");
+	assert_string_equal(cramped.order, "cd");
+	assert_int_equal(cramped.unread, 2);
+	assert_int_equal(cramped.met_at_first, 4);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -206,6 +279,7 @@ int main(void)
 		test_with_kit(switches_keep_their_records_to_themselves),
 		test_with_kit(a_limit_keeps_the_newest_and_ties_still_fill_it),
 		test_with_kit(a_limit_holds_without_an_index),
+		test_with_kit(kernels_come_newest_first_where_time_or_room_is_short),
 		test_with_kit(nine_thousand_segments_need_few_descriptors),
 		test_with_kit(what_is_no_segment_is_ignored),
 		test_with_kit(a_segment_that_was_not_read_to_its_end_is_not_counted),
