@@ -433,6 +433,26 @@ static void a_compaction_at_any_moment_costs_an_eviction_nothing(void **state)
 	try_every_moment((struct trial){ .kit = *state, .fault = CALL_PROCEED, .interfere = compact_all });
 }
 
+static void save_yet_more(struct kit *kit)
+{
+	save(kit, 110, 30);
+}
+
+static void a_saver_at_any_moment_of_an_eviction_is_not_overlooked(void **state)
+{
+	struct trial trial = { .kit = *state, .fault = CALL_PROCEED, .interfere = save_yet_more };
+
+	for (; !trial.at || (int)trial.calls > trial.at; trial.at++) {
+		kit_remove_store(trial.kit);
+		save(trial.kit, 0, 90);
+		trial.calls = 0;
+		assert_int_equal(intercept_run(save_more, decide, &trial), 0);
+		assert_between(size_of(trial.kit), 0, terms.max_store);
+		assert_newest(trial.kit, (int)trial.calls > trial.at ? 140 : 110, 85);
+	}
+	assert_between(trial.at, 100, 1000);
+}
+
 static int refuse_merges(void *context, const struct call *call)
 {
 	(void)context;
@@ -514,6 +534,7 @@ int main(void)
 		test_with_kernels(a_crowd_leaves_the_store_within_its_cap),
 		test_with_kernels(an_eviction_may_be_killed_anywhere),
 		test_with_kernels(a_compaction_at_any_moment_costs_an_eviction_nothing),
+		test_with_kernels(a_saver_at_any_moment_of_an_eviction_is_not_overlooked),
 		test_with_kernels(a_store_in_which_eviction_fails_stops_growing),
 		test_with_kernels(a_savers_calls_do_not_grow_with_the_store),
 	};

@@ -196,13 +196,16 @@ struct trial {
 	unsigned calls, steps;
 };
 
+/* Two sums that each cover only a few files. */
 static void overtake(struct trial *trial)
 {
+	struct error err;
+
 	unlinkat(trial->kit->store.root.fd, USAGE "/.miopen-cache-duty0.tmp", 0);
 	for (int sums = 0; sums < 2; sums++) {
-		for (int step = 0; step < USAGE_DUE_AT; step++)
+		for (int step = 0; step < 4; step++)
 			add_step(trial->kit, trial->steps++);
-		tidy(trial->kit);
+		assert_works(usage_tidy(&trial->kit->store, 4, &err), &err);
 	}
 }
 
