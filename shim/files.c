@@ -1,6 +1,7 @@
 #include "files.h"
 
 #include "base.h"
+#include "lines.h"
 
 #include <dirent.h>
 #include <limits.h>
@@ -89,8 +90,29 @@ static bool is_perf_file(const char *name)
 
 struct copy {
 	int to_fd;
-	bool only_touched;
+	bool only_touched, is_return;
+	int given_fd;
 };
+
+static void append(int to, const struct stat *target, int from, const struct stat *source, bool is_text)
+{
+	char piece[2048];
+
+	/* The last line may lack its end. MIOpen skips empty ones. */
+	if (target->st_size)
+		syscall(SYS_write, to, "\n", 1);
+	/* Whole lines at a time, as others may be adding too. */
+	for (long at = 0, size; (size = syscall(SYS_pread64, from, piece, sizeof piece, at)) > 0; at += size) {
+		long whole = size;
+
+		while (is_text && whole && piece[whole - 1] != '\n')
+			whole--;
+		if ((size = syscall(SYS_write, to, piece, whole ? whole : size)) <= 0)
+			break;
+		if (is_text && !whole && at + size == source->st_size)
+			syscall(SYS_write, to, "\n", 1);
+	}
+}
 
 static bool copy_file(int from_dir_fd, const char *name, const void *context)
 {
@@ -106,23 +128,16 @@ static bool copy_file(int from_dir_fd, const char *name, const void *context)
 	CLOSING int to =
 		(int)syscall(SYS_openat, copy->to_fd, name,
 			     O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK | (is_text ? O_APPEND : O_EXCL), 0666);
-	char piece[2048];
 
 	if (!stat_at(to, "", &target))
 		return false;
-	/* The last line may lack its end. MIOpen skips empty ones. */
-	if (target.st_size)
-		syscall(SYS_write, to, "\n", 1);
-	/* Whole lines at a time, as others may be adding too. */
-	for (long at = 0, size; (size = syscall(SYS_pread64, from, piece, sizeof piece, at)) > 0; at += size) {
-		long whole = size;
+	if (copy->is_return && target.st_size) {
+		CLOSING int blank_fd = open_at(copy->to_fd, name, O_RDWR);
+		CLOSING int given_fd = open_at(copy->given_fd, name, O_RDONLY);
 
-		while (is_text && whole && piece[whole - 1] != '\n')
-			whole--;
-		if ((size = syscall(SYS_write, to, piece, whole ? whole : size)) <= 0)
-			break;
-		if (is_text && !whole && at + size == source.st_size)
-			syscall(SYS_write, to, "\n", 1);
+		lines_merge(to, blank_fd, from, given_fd);
+	} else {
+		append(to, &target, from, &source, is_text);
 	}
 	if (!target.st_size)
 		syscall(SYS_utimensat, to, NULL,
@@ -134,7 +149,12 @@ static bool copy_file(int from_dir_fd, const char *name, const void *context)
 
 bool files_copy_records(int to_fd, int from_fd, bool only_touched)
 {
-	return test_each(from_fd, ".", copy_file, &(struct copy){ to_fd, only_touched });
+	return test_each(from_fd, ".", copy_file, &(struct copy){ .to_fd = to_fd, .only_touched = only_touched });
+}
+
+void files_return_records(int to_fd, int from_fd, int given_fd)
+{
+	test_each(from_fd, ".", copy_file, &(struct copy){ .to_fd = to_fd, .is_return = true, .given_fd = given_fd });
 }
 
 static bool is_new_tuning(int dir_fd, const char *name, const void *context)

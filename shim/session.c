@@ -204,6 +204,17 @@ static void go_alone(const int fds[HELLO_FDS])
 			session_flag(HELLO_COPIED_RECORDS);
 }
 
+/* Should the agent be gone at the end, this copy tells the process's own results from what it was given. */
+static void keep_given(void)
+{
+	char path[HELLO_PATH_SIZE];
+
+	files_make_dir(JOIN(path, home, "/" GIVEN_DIR));
+	CLOSING int given_fd = open_at(AT_FDCWD, path, O_DIRECTORY), cache_fd = open_at(AT_FDCWD, cache, O_DIRECTORY);
+
+	files_copy_records(given_fd, cache_fd, false);
+}
+
 static void say_hello(void)
 {
 	char path[HELLO_PATH_SIZE];
@@ -218,6 +229,8 @@ static void say_hello(void)
 		go_alone(fds);
 	if (answer.flags & ANSWER_REFUSED)
 		refuse("the step's report says why");
+	if (answer.flags & ANSWER_FORCED)
+		keep_given();
 	for (size_t i = 0; i < HELLO_FDS; i++)
 		close_fd(&fds[i]);
 }
@@ -319,13 +332,14 @@ void session_end(void)
 	    request_send(REQUEST_GOODBYE, name, NULL, terms.wait_ms, &done) ||
 	    (hello->flags & HELLO_RETURNED && syscall(SYS_getpid) != greeter))
 		return;
-	/* With no agent to merge them, the results are added whole. */
+	char path[HELLO_PATH_SIZE];
+	CLOSING int given_fd = open_at(AT_FDCWD, JOIN(path, home, "/" GIVEN_DIR), O_DIRECTORY);
 	CLOSING int task_fd = files_open_named(files_ours(DB_VARIABLE));
 	CLOSING int named_fd = files_open_named(files_theirs(DB_VARIABLE));
 
 	session_flag(HELLO_RETURNED);
-	files_copy_records(task_fd, cache_fd, false);
-	files_copy_records(named_fd, cache_fd, false);
+	files_return_records(task_fd, cache_fd, given_fd);
+	files_return_records(named_fd, cache_fd, given_fd);
 }
 
 __attribute__((destructor)) static void end(void)

@@ -32,11 +32,14 @@
 #define CACHES_DIR "caches"
 #define PROCESSES_DIR "processes"
 #define COMPILER_CACHE_DIR "comgr"
+/* Nothing can be written there. MIOpen prints the name when it fails. */
+#define CLOSED_DIR "strict-mode-never-runs-cold--start-this-program-with-miopen-cache-exec-or-give-library"
 /* In a process's directory. */
 #define HELLO_FILE "hello"
 #define CACHE_DIR "cache"
 #define SYSTEM_DIR "system"
 #define TEMPORARY_DIR "tmp"
+#define GIVEN_DIR "at-hello"
 /* After the name of a kernel database: an empty file which says that it refuses new kernels. */
 #define GUARDED_SUFFIX ".guarded"
 
