@@ -51,13 +51,11 @@ void calls_answer(int *fd, uint32_t flags)
 
 int calls_make_task_cache(const struct agent *agent, const char *name, struct error *err)
 {
-	/* In strict, a program without the shim must find no cache in which it could compile. */
-	const bool is_closed = step_is(agent->step, MODE_STRICT) && !step_warms_task_caches(agent->step);
 	cleanup_dir struct dir caches = DIR_CLOSED;
 
 	if (dir_make_at(&caches, &agent->run.top, CACHES_DIR, err) < 0)
 		return -1;
-	if (mkdirat(caches.fd, name, is_closed ? 0500 : 0700) < 0 && errno != EEXIST)
+	if (mkdirat(caches.fd, name, 0700) < 0 && errno != EEXIST)
 		return error_at(err, errno, "cannot create", &caches, name);
 	return 0;
 }

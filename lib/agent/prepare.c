@@ -7,6 +7,8 @@
 #include "transfer/sources.h"
 #include "util/text.h"
 
+#include <sys/stat.h>
+
 /* Sets `path` to the directory that tasks get, and returns whether that is our copy. */
 static bool stage_sysdb(struct agent *agent, char path[PATH_MAX])
 {
@@ -72,6 +74,8 @@ int prepare_step(struct agent *agent, char *text, size_t size, struct error *err
 	if (rundir_create(&agent->run, step, err) < 0 || calls_listen(agent, err) < 0 ||
 	    install_shim(agent, shim, err) < 0)
 		return -1;
+	if (is_strict && mkdirat(agent->run.top.fd, CLOSED_DIR, 0500) < 0)
+		return error_at(err, errno, "cannot write in", &agent->run.top, NULL);
 	for (unsigned task = 0; task < step->tasks; task++) {
 		text_format(name, sizeof name, "%u", task);
 		if (calls_make_task_cache(agent, name, err) < 0)

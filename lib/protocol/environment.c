@@ -321,6 +321,10 @@ void environment_need_shim(const struct environment *environment, const char *ru
 
 	text_format(text, sizeof text, "%s: " TRIPWIRE_TEXT, run);
 	replace(environment, TRIPWIRE_VARIABLE, text, true);
+	/* This stops older releases too, unless the script names another directory. */
+	text_format(text, sizeof text, "%s/" CLOSED_DIR, run);
+	if (is_ours(get_any_form(environment, KERNELS_VARIABLE), run))
+		replace(environment, KERNELS_VARIABLE, text, false);
 }
 
 void environment_redirect(const struct environment *environment, const char *cache)

@@ -150,19 +150,23 @@ void finish_save(const struct step *step, const struct rundir *run, struct repor
 		text_copy(report->store, sizeof report->store, sources_place(step, false).text);
 }
 
-/* Only a program without the shim has left any outside the run directory. */
-static void clean_locks(const struct rundir *run)
+/* Only a program without the shim has left any outside the run directory. It also writes its cache, so a directory
+ * that is still empty needs no look, but one that a script has removed does. */
+static void clean_locks(const struct step *step, const struct rundir *run)
 {
 	cleanup(names_free) struct names names = { 0 }, db_dirs = { 0 };
 	cleanup_dir struct dir caches = DIR_CLOSED;
 	char path[PATH_MAX];
 	struct error err;
 
-	if (dir_open_at(&caches, &run->top, CACHES_DIR, &err) < 0 || dir_list(&caches, &names, &err) < 0)
-		return;
+	if (dir_open_at(&caches, &run->top, CACHES_DIR, &err) == 0)
+		dir_list(&caches, &names, &err);
+	for (unsigned task = 0; task < step->tasks; task++)
+		if (text_format(path, sizeof path, "%u", task))
+			names_add_once(&names, path);
 	array_for_each(name, &names)
 		if (unlinkat(caches.fd, *name, AT_REMOVEDIR) < 0 &&
-		    text_format(path, sizeof path, "%s/%s", caches.path, *name))
+		    text_format(path, sizeof path, "%s/" CACHES_DIR "/%s", run->top.path, *name))
 			names_add(&db_dirs, path);
 	lockfiles_remove(LOCKFILES_FALLBACK, &db_dirs);
 }
@@ -183,7 +187,7 @@ static void keep_outbox(const struct rundir *run)
 
 void finish_clean(const struct step *step, const struct rundir *run)
 {
-	clean_locks(run);
+	clean_locks(step, run);
 	if (step_is(step, MODE_PERSIST) && is_worth_keeping(run)) {
 		keep_outbox(run);
 		return;
