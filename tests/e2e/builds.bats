@@ -21,11 +21,11 @@ assert_compiled() {
 	assert_cold
 	in_turn "$P" "$NEW"
 	assert_cold
-	assert_said 'ran cold: the store has nothing for this MIOpen build' "saved $(shapes 1)"
+	assert_said 'ran cold: .*MIOpen build' "saved $(shapes 1)"
 	in_turn "$P" "$OLD"
 	assert_warm
 	failing_step "$S" env MIOPEN_TEST_ROOT="$THIRD" convs 0 1
-	assert_said 'the store lacks this MIOpen build'
+	assert_lines 1 'ended the program.*MIOpen build'
 
 	old=$(build_id_of "$OLD") new=$(build_id_of "$NEW")
 	run -0 as_user alice miopen-cache status
@@ -36,70 +36,96 @@ assert_compiled() {
 	assert_compiled 0 1
 }
 
-@test "two builds in turn each save their own entries, and are each warm the next time" {
-	in_turn "$P" "$OLD" "$NEW"
-	assert_cold 2
-	assert_said "saved $(shapes 2)"
-	for tree in "$OLD" "$NEW"; do
-		assert_equal "$(stored ukdb "$tree")" "$(kernels_for 1)"
-		assert_equal "$(stored ufdb.txt "$tree")" "$(find_records_for 1)"
+@test "builds in turn each compile and save the same shape, find it when they come back, and are warm the next time" {
+	in_turn "$P" "$OLD" "$THIRD" "$NEW" "$OLD" "$THIRD"
+	assert_compiled 1 1 1 0 0
+	assert_said "saved $(shapes 3)"
+	for tree in "$OLD" "$THIRD" "$NEW"; do
+		assert_equal "$(stored ukdb "$tree") $(stored ufdb.txt "$tree")" "$(kernels_for 1) $(find_records_for 1)"
 	done
-	in_turn "$P" "$NEW" "$OLD"
-	assert_warm 2
-	assert_said "warmed $(shapes 2)" 'nothing new to save'
-}
-
-@test "a build that comes back after another finds what it compiled" {
-	in_turn "$P" "$OLD" "$THIRD" "$OLD" "$THIRD"
-	assert_compiled 1 1 0 0
-	assert_said "saved $(shapes 2)"
+	in_turn "$P" "$NEW" "$THIRD" "$OLD"
+	assert_warm 3
+	assert_said "$(loaded 3)" 'nothing new to save'
 }
 
 @test "builds of one version and one file name load none of each other's kernels" {
-	script_step "$P" 'standin 0 2; standin-twin 1 2; standin 0 4; standin-twin 0 4'
+	script_step "$P" 'standin 0 2; standin-twin 0 2; standin 0 4; standin-twin 0 4'
 	assert_counts foreign=0
 	assert_compiled 2 2 2 2
 	script_step "$R" 'standin-twin 0 4; standin 0 4'
 	assert_warm 2
-	assert_counts found=4
+	assert_counts found=4 foreign=0
 }
 
 @test "builds in turn stay apart in the modes that save nothing" {
 	for mode in isolate readonly; do
 		script_step --miopen-cache=$mode 'standin 0 2; standin-twin 0 2; standin 0 2'
 		assert_counts foreign=0
+		assert_compiled 2 2 0
 	done
 	refute test -e "$STORE"
 }
 
-@test "two builds at the same time publish nothing, and one line says so" {
-	script='standin --wait-after "$1" 0 2 & gate "$1-started"; standin-twin --compile-ms 500 2 2; touch "$1"; wait'
-	for round in empty warm; do
-		before=$(stored '')
-		background job as_user alice srun "$P" sh -ec "$script" sh $round
-		wait_at_gate $round
-		open_gate $round-started
+@test "a build that stays alive gives nothing to another in its task, and both are saved" {
+	script_step "$P" 'convs --wait-after end 0 1 & gate end.waiting; MIOPEN_TEST_ROOT=$1 convs 0 1; touch end; wait' "$NEW"
+	assert_cold 2
+	assert_saved 2
+	assert_stored_builds "$OLD" "$NEW"
+}
+
+# Two builds of one version and one file name work through the same shapes side by side.
+SIDE_BY_SIDE='standin --step-ms 5 0 40 & standin-twin --step-ms 5 0 40; wait $!'
+
+assert_each_has_its_own() {
+	script_step "$R" "$SIDE_BY_SIDE"
+	assert_warm 2
+	assert_counts foreign=0 found=40
+}
+
+@test "two builds at the same time each compile and save all of the same shapes" {
+	script_step "$P" "$SIDE_BY_SIDE"
+	assert_cold 2
+	assert_saved 80
+	assert_each_has_its_own
+}
+
+@test "two builds stay apart, and are saved, with an agent that was stopped before they started" {
+	site_config deadline=3
+	with_agent STOP "$P" sh -ec "$SIDE_BY_SIDE"
+	assert_cold 2
+	assert_saved 80
+	site_config
+	assert_each_has_its_own
+}
+
+@test "two builds stay apart, and are saved, with an agent that was killed before they started" {
+	with_agent KILL "$P" sh -ec "convs 40 1; MIOPEN_TEST_ROOT=$THIRD convs 40 1; $SIDE_BY_SIDE"
+	assert_cold 4
+	assert_saved 82
+	assert_each_has_its_own
+	assert_equal "$(stored ukdb "$OLD") $(stored ukdb "$THIRD")" '1 1'
+}
+
+@test "two builds stay apart, and are saved, when the agent is stopped or killed while they run" {
+	for signal in STOP KILL; do
+		rm -rf "$STORE" go* end*
+		background job as_user alice srun -w n1 "$P" sh -ec 'for program in standin standin-twin; do
+			{ echo 0 1; gate go; echo 1 39; } | $program --wait-after end - & done; wait'
+		wait_until has_reports 2
+		agent=$(agent_pid n1)
+		signal $signal "$agent"
+		open_gate go
+		wait_at_gate end 2
+		[[ $signal == KILL ]] || signal CONT "$agent"
+		open_gate end
 		await job
-		assert_lines 2 'shapes=2 failed=0'
-		assert_said 'not published: two MIOpen builds used one cache at the same time' 'miopen-cache exec'
-		refute_output saved
-		assert_equal "$(stored '')" "$before"
-		step "$P" standin 9 1
+		assert_cold 4
+		assert_each_has_its_own
 	done
 }
 
-@test "two real builds at the same time publish nothing" {
-	step "$P" sh -ec 'convs --wait-after end 0 1 & gate end.waiting
-		MIOPEN_TEST_ROOT=$1 convs 1 1; touch end; wait' sh "$NEW"
-	assert_said 'two MIOpen builds'
-	assert_nothing_stored
-}
-
-@test "two builds at the same time are both saved under miopen-cache exec" {
-	step "$P" sh -ec 'miopen-cache exec -- standin --wait-after end 0 2 & gate end.waiting
-		miopen-cache exec -- standin-twin 0 3; touch end; wait'
-	assert_counts foreign=0
-	assert_equal "$(stored ukdb standin) $(stored ukdb standin-twin)" '2 3'
+has_reports() {
+	output=$(<"$WORK/job.out") assert_lines "$1" '^shapes='
 }
 
 @test "tasks of one step may use different builds" {
@@ -108,6 +134,7 @@ assert_compiled() {
 	assert_cold 3
 	step -N1 -n3 "$R" sh -ec "$script"
 	assert_warm 3
+	assert_counts foreign=0
 }
 
 @test "a library without a build id is known by its content" {
@@ -130,7 +157,7 @@ assert_compiled() {
 	assert_equal "$(stored "$(kernel_file)") $(stored ukdb)" "$(kernels_for 1) $(kernels_for 2)"
 	step -N2 "$P" sh -ec "$script" sh n2
 	assert_warm 2
-	assert_said "warmed $(shapes 1)" 'nothing new to save'
+	assert_said "$(loaded 1)" 'nothing new to save'
 }
 
 @test "a GPU that the store does not know gets no other GPU's kernels" {
@@ -141,27 +168,16 @@ assert_compiled() {
 	assert_output "saved $(shapes 2)"
 }
 
-# Releases after 7.2 put their kernels in a directory that is named after their version. The builds here do the same
-# when they are pointed at it.
-VERSIONED='export MIOPEN_CUSTOM_CACHE_DIR=$MIOPEN_CUSTOM_CACHE_DIR/$1.0a1b2c3d; shift; exec "$@"'
-
-@test "kernels in a version's own directory are saved, warmed and guarded" {
-	program=(sh -ec "$VERSIONED" sh "$(version_of "$NEW")" env MIOPEN_TEST_ROOT="$NEW" convs)
-	step "$P" "${program[@]}" 0 1
-	assert_said "saved $(shapes 1)"
-	assert_equal "$(stored "0a1b2c3d/$(kernel_file)")" "$(kernels_for 1)"
-	step -n2 "$S" "${program[@]}" 0 1
-	assert_warm 2
-	failing_step "$S" "${program[@]}" 1 1
-	assert_output 'this kernel is not in the store'
-}
-
-@test "both layouts of the kernel directory live in one store, also after a wipe" {
-	script='standin 0 2; sh -ec "$1" sh 3.5.1 standin-new 0 2'
-	script_step "$P" "$script" "$VERSIONED"
+# Releases after 7.2 put their kernels in a directory that is named after their version.
+@test "kernels in a version's own directory are saved, warmed and guarded, beside those of the older layout" {
+	script='standin 0 2; STANDIN_VERSIONED=1 standin-new 0 2'
+	script_step "$P" "$script"
 	assert_cold 2
-	script_step "$P" 'rm -r "$MIOPEN_CUSTOM_CACHE_DIR"/*
-		until [ -e "$MIOPEN_CUSTOM_CACHE_DIR/3.5.1.0a1b2c3d/$2" ]; do sleep 0.05; done
-		'"$script" "$VERSIONED" "$(kernel_file)"
-	assert_warm 2
+	assert_saved 4
+	assert_equal "$(stored "/$(kernel_file)")" 2
+	step -n2 "$S" sh -ec "$script"
+	assert_warm 4
+	assert_counts foreign=0
+	failing_step "$S" env STANDIN_VERSIONED=1 standin-new 2 1
+	assert_output 'this kernel is not in the store'
 }

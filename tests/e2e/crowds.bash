@@ -40,7 +40,7 @@ warm_chain() {
 ranks_on_four_nodes() {
 	step -N4 -n"$1" "$P" sh -ec "convs 0 $2; convs \$(($2 + SLURM_PROCID)) 1"
 	assert_lines $((2 * $1)) 'shapes=[0-9]+ failed=0'
-	assert_said 'n1: '
+	assert_lines 1 'miopen-cache: n1: '
 	assert_equal "$(stored ufdb.txt)" "$(find_records_for $(($1 + $2)))"
 	step "$R" convs 0 $(($1 + $2))
 	assert_warm

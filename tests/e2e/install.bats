@@ -30,7 +30,7 @@ boot_cluster() {
 
 	# Installing again keeps the site's settings.
 	cluster_dpkg --install ./*.deb
-	run -0 as_user bob srun "$R" convs 0 2
+	run -0 as_user bob srun "$R" convs 0 1
 	assert_warm
 
 	wait_until is_clean

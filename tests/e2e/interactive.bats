@@ -61,9 +61,8 @@ type_in() {
 
 	run -0 at_terminal alice "$beside --pty true"
 	assert_equal "$output" ''
-	run -0 at_terminal alice "$beside --pty $P sh -c 'find \$MIOPEN_CACHE_RUN/caches -type f -printf \"size=%s\n\"'"
-	assert_lines 2 '^size=0$'
-	assert_lines 2 '^size='
+	run -0 at_terminal alice "$beside --pty $P sh -c 'find \$MIOPEN_CACHE_RUN/ -name \"gfx*\"'"
+	assert_equal "$output" ''
 	run -0 at_terminal alice "$beside --pty $P convs 3 1"
 	assert_said "saved $(shapes 1)"
 

@@ -13,7 +13,6 @@ setup_file() {
 	learn 0 1
 	batch alice -w n1 "$P" : -w n2 "$P" --wrap 'srun --het-group=0,1 sh -c "standin 0 1; standin \$((1 + SLURM_PROCID)) 1"'
 	assert_lines 2 'failed=0 compiled=0 cached=1'
-	refute_output 'no task here used'
 	wait_for_jobs
 	assert_stored 0 3
 }
@@ -74,4 +73,36 @@ setup_file() {
 	assert_said 'saved 4 kernels'
 	run -0 as_user alice srun -w n2 -n3 "$R" --multi-prog programs
 	assert_warm 2
+}
+
+# Prints the variables that we may set.
+SHOW='env | grep -E "^(MIOPEN|APPTAINER|SINGULARITY|TMPDIR|LD_PRELOAD|AMD_COMGR|type=bind)" | sort'
+OWN=(MIOPEN_USER_DB_PATH=/tmp/mine APPTAINERENV_MIOPEN_CUSTOM_CACHE_DIR=/data/mine 'SINGULARITY_MOUNT=type=bind,src=/a,dst=/b'
+	LD_PRELOAD=libgcc_s.so.1)
+
+@test "an inner step with the cache off gets the user's own values back" {
+	expected=$(as_user alice "${OWN[@]}" srun sh -c "$SHOW")
+	run -0 as_user alice "${OWN[@]}" srun -w n1 "$P,report=quiet" sh -ec \
+		'sh -c "$1" >outer; srun --overlap --miopen-cache=off sh -c "$1"' sh "$SHOW"
+	assert_equal "$output" "$expected"
+	assert grep -q '^LD_PRELOAD=libgcc_s.so.1:/tmp/miopen-cache\.' outer
+}
+
+@test "a job that a job submits gets the user's own values, and no path that is gone" {
+	expected=$(as_user alice "${OWN[@]}" srun sh -c "$SHOW")
+	echo "$SHOW" >show
+	JOB=$(as_user alice "${OWN[@]}" srun -w n1 "$P,report=quiet" \
+		sbatch --parsable --hold --miopen-cache=off -w n2 -o 'job-%j.out' --wrap 'sh show')
+	wait_until is_clean
+	as_user alice scontrol release "$JOB"
+	await_job
+	assert_equal "$output" "$expected"
+}
+
+@test "the site's default serves a job that a job submits" {
+	site_config default=persist
+	JOB=$(as_user alice srun -w n1 sh -c 'standin 0 1 >&2; sbatch --parsable --hold -w n2 -o job-%j.out --wrap "standin 0 1"')
+	as_user alice scontrol release "$JOB"
+	await_job
+	assert_warm
 }

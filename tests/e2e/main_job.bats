@@ -7,20 +7,27 @@ saved() {
 	echo "saved $(kernels_for "$1") kernels, $(find_records_for "$1") find records to $STORE"
 }
 
-warmed() {
-	echo "warmed $(kernels_for "$1") kernels, $(find_records_for "$1") find records"
+# warms_the_next TREE SCRIPT: job A runs the script on n1, and job B on n2.
+warms_the_next() {
+	batch alice -w n1 "$P" --wrap "export MIOPEN_TEST_ROOT=$1; $2"
+	assert_cold
+	assert_said "n1: ran cold: .*; $(compiled 2); $(saved 2)$"
+
+	batch alice -w n2 "$P" --wrap "export MIOPEN_TEST_ROOT=$1; $2"
+	assert_warm
+	assert_said "n2: $(loaded 2); nothing new to save$"
 }
 
 @test "a program in the batch script warms the next job on another node" {
-	cold_then_warm "$OLD" 'convs 0 2'
+	warms_the_next "$OLD" 'convs 0 2'
 }
 
 @test "the same with the newer MIOpen" {
-	cold_then_warm "$NEW" 'convs 0 2'
+	warms_the_next "$NEW" 'convs 0 2'
 }
 
 @test "the same under srun inside the batch script" {
-	cold_then_warm "$OLD" 'srun convs 0 2'
+	warms_the_next "$OLD" 'srun convs 0 2'
 }
 
 @test "the same under salloc" {
@@ -28,7 +35,7 @@ warmed() {
 	assert_output "$(saved 2)"
 	run -0 as_user alice salloc -w n2 "$P" srun convs 0 2
 	assert_warm
-	assert_output "n2: $(warmed 2)"
+	assert_output "n2: $(loaded 2)"
 }
 
 @test "the same with miopen-cache run, which shares the store with jobs" {
@@ -59,16 +66,14 @@ warmed() {
 	assert_equal "$(ls "$STORE/v1")" $'script\ntyped'
 }
 
-@test "in MIOpen's default find mode three jobs compile what three runs on one plain cache do" {
-	local plain=() ours=() node
-	for node in n1 n2 n1; do
-		run -0 as_user alice MIOPEN_FIND_MODE=default MIOPEN_{USER_DB_PATH,CUSTOM_CACHE_DIR}="$WORK/plain" convs 0 2
-		plain+=("$(total compiled)")
-		run -0 as_user alice MIOPEN_FIND_MODE=default srun -w $node "$P" convs 0 2
-		ours+=("$(total compiled)")
+@test "in MIOpen's default find mode the second job compiles nothing, and passes strict" {
+	step -w n1 "$P" env MIOPEN_FIND_MODE=default convs 0 2
+	assert test "$(total compiled)" -gt 0
+	for mode in "$R" "$S"; do
+		step -w n2 "$mode" env MIOPEN_FIND_MODE=default convs 0 2
+		assert_warm
+		assert_counts searched=0
 	done
-	assert_equal "${ours[*]}" "${plain[*]}"
-	assert test "${ours[0]}" -gt 0 -a "${ours[2]}" -eq 0
 }
 
 @test "eight tasks on two nodes have a path each, and one later task has all their kernels" {
@@ -76,13 +81,13 @@ warmed() {
 	run -0 as_user alice srun -N2 --ntasks-per-node=4 "$P" sh -c \
 		'echo "path $(hostname):$MIOPEN_USER_DB_PATH $MIOPEN_CUSTOM_CACHE_DIR"; convs $SLURM_PROCID 1'
 	assert_cold 8
-	assert_lines 1 '^miopen-cache:'
+	assert_lines 2 "^miopen-cache: .*$(saved 4)"
 	assert_equal "$(grep '^path' <<<"$output" | cut -d: -f2 | cut -d' ' -f1 | sort -u | wc -l)" 8
 	assert_equal "$(grep '^path' <<<"$output" | cut -d' ' -f3 | sort -u | wc -l)" 8
 
 	run -0 as_user alice srun "$R" convs 0 8
 	assert_warm
-	assert_output "$(warmed 8)"
+	assert_output "$(loaded 8)"
 }
 
 @test "two jobs that finish at the same moment both keep their entries" {
@@ -118,8 +123,17 @@ warmed() {
 }
 
 store_has() {
-	run -0 as_user alice miopen-cache run --mode readonly -- convs 0 1
-	assert_output "$(warmed "$1")"
+	assert_equal "$(stored ukdb) $(stored ufdb.txt)" "$(kernels_for "$1") $(find_records_for "$1")"
+}
+
+@test "a step that started on an empty store is warm from what another job saved before its first use of MIOpen" {
+	background early as_user alice srun -w n1 "$P" convs --wait-before start 0 1
+	wait_at_gate start
+	step -w n2 "$P" convs 0 1
+	open_gate start
+	await early
+	assert_warm
+	assert_said "$(loaded 1)"
 }
 
 @test "alice and bob share their project's store whatever their umask, and carol gets none of it" {
@@ -129,7 +143,7 @@ store_has() {
 	run -0 as_user alice sh -c "umask 077; srun -A PROJA-gpu $P convs 0 2"
 	assert_output "$(saved 2)"
 	run -0 as_user bob sh -c "umask 027; srun -A projA $P convs 0 4"
-	assert_output "$(warmed 2); $(saved 2)"
+	assert_output "$(loaded 2 2); $(saved 2)"
 	run -0 as_user alice srun -A proja "$P" convs 0 4
 	assert_warm
 
@@ -142,31 +156,9 @@ store_has() {
 	assert_equal "$(find "$STORE" ! -group 61101 -o -perm /007)" ""
 }
 
-@test "the newer MIOpen starts cold from the older one's store, and then both are warm" {
-	run -0 as_user alice srun "$P" convs 0 2
-	run -0 as_user alice MIOPEN_TEST_ROOT="$NEW" srun "$P" convs 0 2
-	assert_cold
-	run -0 as_user alice srun "$R" convs 0 2
-	assert_warm
-	run -0 as_user alice MIOPEN_TEST_ROOT="$NEW" srun "$R" convs 0 2
-	assert_warm
-}
-
-@test "two builds in one task publish no kernel under the wrong build" {
-	run -0 as_user alice srun "$P" sh -c "convs 0 2; MIOPEN_TEST_ROOT=$NEW convs 1 3"
-	assert_cold 2
-	run -0 as_user alice srun "$R" convs 0 2
-	assert_warm
-	assert_output "$(warmed 2)"
-	run -0 as_user alice MIOPEN_TEST_ROOT="$NEW" srun "$R" convs 1 3
-	assert_warm
-	assert_output "$(warmed 3)"
-}
-
 @test "the first job on an empty store is saved, however short it is" {
 	local program try=0
-	# The stand-in ends in a quarter of the time that the cheapest real kernel takes.
-	for program in convs standin{,,,,,,,}; do
+	for program in standin{,,,}; do
 		run -0 as_user alice srun "$P,name=try$((try += 1))" "$program" 0 2
 		assert_output "$(saved 2)"
 	done

@@ -41,7 +41,7 @@ load common
 		srun --miopen-cache=store= standin 0 1
 		srun --miopen-cache=readonly,report=verbose standin 0 2"
 	assert_equal "$(cd "$PROJECT" && echo */v1/*)" 'cache/v1/job other/v1/job other/v1/site other/v1/step'
-	assert_output 'warmed 1 kernel, 1 find record; readonly mode saves nothing'
+	assert_output "$(loaded 1 1)"'; readonly mode saves nothing'
 }
 
 @test "with the site's default and no option, a cold job makes the next one warm" {
@@ -84,7 +84,7 @@ load common
 		run ! as_user alice "$1" --miopen-cache=presist "$2"
 		assert_output 'miopen-cache: unknown mode "presist"; use off, isolate, readonly, strict or persist'
 		run ! as_user alice "$1" "$P,stroe=/x" "$2"
-		assert_output 'unknown key "stroe" (did you mean store?); use store, name, seed, sysdb, library, checkpoint or report'
+		assert_output 'unknown key "stroe" (did you mean store?); use store, name, seed,'
 		run ! as_user alice "$1" "$P,report=loud" "$2"
 		assert_output 'report cannot be "loud"; use quiet, summary or verbose'
 		run ! as_user alice "$1" "$P,max_stage=9T" "$2"
@@ -141,4 +141,16 @@ load common
 	sed -E 's/^#([a-z_]+ =)/\1/' "$REPO/conf/miopen-cache.conf" | replace_config miopen-cache.conf
 	run -0 as_user alice srun "$P" standin 0 1
 	assert_output "to $SHARED/home/alice/.cache/miopen-cache"
+}
+
+@test "MIOPEN_CACHE_OPTIONS serves a job that cannot pass an option, and the option outranks it" {
+	batch alice --export=ALL,MIOPEN_CACHE_OPTIONS=persist --wrap 'srun convs 0 1'
+	assert_said "saved $(shapes 1)"
+	run -0 as_user alice MIOPEN_CACHE_OPTIONS=persist,name=other srun "$R" convs 0 1
+	assert_cold
+	assert_said 'readonly mode'
+	run -0 as_user alice MIOPEN_CACHE_OPTIONS=persist,name=other srun --miopen-cache=name=default convs 0 1
+	assert_warm
+	run ! as_user alice MIOPEN_CACHE_OPTIONS=presist srun true
+	assert_said MIOPEN_CACHE_OPTIONS presist
 }

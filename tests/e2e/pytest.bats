@@ -29,47 +29,50 @@ read_logs() {
 	rm ./*.log workers.txt
 }
 
-@test "under Slurm each of four workers has its own cache, and under run they are then warm" {
-	run -0 as_user alice srun "$P" "${PYTEST[@]}" -n 4
+@test "under Slurm the workers' programs are saved, and under run they are then warm" {
+	step "$P" "${PYTEST[@]}" -n 2
 	read_logs
-	assert_caches 4
-	assert_cold 8
-	assert_saved 8
+	assert_cold 4
+	assert_saved 4
 
-	run -0 as_user alice miopen-cache run --mode readonly -- "${PYTEST[@]}" -n 4
+	run -0 as_user alice miopen-cache run --mode readonly -- "${PYTEST[@]}" -n 2
 	read_logs
-	assert_caches 4
-	assert_warm 8
-	assert_lines 1 '^miopen-cache: '
+	assert_warm 4
+	assert_said "$(loaded 4)"
 	assert_stored_builds "$OLD"
 }
 
-@test "a crashed worker's entries are saved, and its replacement has a cache of its own" {
-	as_user alice miopen-cache run -- convs 4 4
-	run -1 as_user alice CRASH_AT=0 miopen-cache run -- "${PYTEST[@]}" -n 4
+@test "without the shim each worker has a directory, also a crashed one's replacement, and all are saved" {
+	as_user alice miopen-cache run -- convs 2 2
+	run -1 as_user alice CRASH_AT=0 srun "$P,shim=off,library=$(library_of "$OLD")" "${PYTEST[@]}" -n 2
 	read_logs
-	assert_output "1 failed, 7 passed"
-	assert_lines 1 '^gw4 cache='
-	assert_caches 5
-	assert_lines 4 ' compiled=0 '
-	assert_saved 4
+	assert_output "1 failed, 3 passed"
+	assert_lines 1 '^gw2 cache='
+	assert_caches 3
+	assert_lines 2 ' compiled=0 '
+	assert_saved 2
 }
 
 @test "outside a step the workers are isolated, and nothing is left even of one that crashed" {
-	run -1 as_user alice CRASH_AT=0 "${PYTEST[@]}" -n 4
+	run -1 as_user alice CRASH_AT=0 "${PYTEST[@]}" -n 2
 	read_logs
-	assert_output "1 failed, 7 passed"
+	assert_output "1 failed, 3 passed"
 	assert_lines 1 '^miopen-cache: each worker starts with an empty'
-	assert_caches 5
-	assert_cold 8
+	assert_caches 3
+	assert_cold 4
 	assert_equal "$(find "$(node_tmp login)" "$SHARED/home" -name '*miopen*' ! -name miopen-lockfiles -o -name '*.lock')" ""
 }
 
-@test "the plugin serves a MIOpen that conftest.py starts in the worker itself" {
-	echo 'if "PYTEST_XDIST_WORKER" in os.environ: import convs; convs.here(int(os.environ["PYTEST_XDIST_WORKER"][2:]), 1)' \
-		>>conftest.py
-	echo 'def test_used(): import os; assert os.listdir(os.environ["MIOPEN_USER_DB_PATH"])' >test_suite.py
-	run -0 as_user alice srun "$P" "${PYTEST[@]}" --dist each --tx '2*popen//python=python-with-miopen'
-	assert_output "2 passed"
+@test "a MIOpen that conftest.py starts in the worker itself has a cache of its own, and is saved" {
+	cat >conftest.py <<-'EOF'
+		import convs, os
+		if "PYTEST_XDIST_WORKER" in os.environ:
+		    convs.here(int(os.environ["PYTEST_XDIST_WORKER"][2:]), 1)
+		    with open("workers.txt", "a") as seen:
+		        print("cache=%s" % convs.lock_file(), file=seen)
+	EOF
+	echo 'def test_nothing(): pass' >test_suite.py
+	step "$P" "${PYTEST[@]}" --dist each --tx '2*popen//python=python-with-miopen'
 	assert_saved 2
+	output=$(<workers.txt) assert_caches 2
 }

@@ -93,3 +93,16 @@ print("status", subprocess.call(sys.argv[1:]))' miopen-cache run -- sh -c 'stand
 	assert_output 'line 2: deadline cannot be "soon"'
 	assert test -e ran
 }
+
+@test "a program's own failure comes through untouched, and its kernels go under the wheel's build" {
+	run -3 --separate-stderr as_user alice MIOPEN_TEST_ROOT="$WHEEL" miopen-cache run -- \
+		sh -c 'convs 0 1; echo "system=${MIOPEN_SYSTEM_DB_PATH-unset}"; echo broken >&2; exit 3'
+	assert_lines 1 '^system=unset$'
+	assert_silent
+	# shellcheck disable=SC2154
+	output=$stderr
+	assert_lines 1 '^broken$'
+	assert_said "saved $(shapes 1)"
+	assert_equal "$(stored ukdb "$WHEEL")" "$(kernels_for 1)"
+	assert_equal "$(stored '' "$OLD")" 0
+}

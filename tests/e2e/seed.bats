@@ -16,7 +16,7 @@ setup() {
 	site_config "seed=$SEED"
 	step -N2 "$P" convs 0 2
 	assert_warm 2
-	assert_said "warmed $(shapes 2)" 'nothing new to save'
+	assert_said "$(loaded 2)" 'nothing new to save'
 	step "$P" convs 0 3
 	assert_said "saved $(shapes 1) to $STORE"
 	assert_equal "$(stored ukdb) $(stored ufdb.txt)" "$(kernels_for 1) $(find_records_for 1)"

@@ -41,3 +41,21 @@ cold_then_warm() {
 	assert_said "$(loaded 1); nothing new to save"
 	refute_output WARNING
 }
+
+# with_agent SIGNAL OPTION COMMAND...: a task on n1 whose agent gets KILL or STOP before the command starts. A stopped
+# one goes on once the command has ended. Sets $status too.
+with_agent() {
+	local agent
+	rm -f "$WORK"/{signalled,ended}{,.waiting}
+	# shellcheck disable=SC2016 # expanded by the task's shell
+	background job as_user alice srun -w n1 "$2" sh -c 'gate signalled; "$@"; code=$?; gate ended; exit $code' sh "${@:3}"
+	wait_at_gate signalled
+	agent=$(agent_pid n1)
+	signal "$1" "$agent"
+	[[ $1 == STOP ]] || wait_until not agent_pids n1
+	open_gate signalled
+	PATIENCE=$COMMAND_LIMIT wait_at_gate ended
+	[[ $1 != STOP ]] || signal CONT "$agent"
+	open_gate ended
+	await job
+}

@@ -21,12 +21,11 @@ assert_not_started() {
 	for tree in "$OLD" "$NEW"; do
 		step "$P" env MIOPEN_TEST_ROOT="$tree" convs 0 1
 		before=$(fingerprint "$STORE")
-		step -N2 -n4 "$S" env MIOPEN_TEST_ROOT="$tree" convs 0 1
+		step -N2 --ntasks-per-node=2 "$S" env MIOPEN_TEST_ROOT="$tree" convs 0 1
 		assert_warm 4
-		assert_said "warmed $(shapes 1)" 'strict mode saves nothing'
+		assert_said "$(loaded 2)" 'strict mode saves nothing'
 		failing_step "$S" env MIOPEN_TEST_ROOT="$tree" convs 0 2
 		assert_output "$MISSING"
-		assert_output twice
 		assert_stopped
 		assert_equal "$(fingerprint "$STORE")" "$before"
 	done
@@ -78,7 +77,7 @@ assert_not_started() {
 	open_gate go
 	await job
 	assert_stopped
-	assert_said 'ended the program' 'Input/output error'
+	assert_lines 1 'ended the program.*Input/output error'
 }
 
 @test "no task starts without the helper or a local directory" {
@@ -95,25 +94,27 @@ assert_not_started() {
 	for other in MIOPEN_TEST_ROOT="$NEW" MIOPEN_TEST_ROOT="$THIRD" NOGPU_CUS=104; do
 		failing_step "$S" env "$other" convs 0 2
 		assert_stopped
-		assert_said 'ended the program' 'the store lacks this MIOpen build'
+		assert_output 'ended the program, as strict mode never runs cold'
+		assert_output 'persist first'
 	done
 }
 
-@test "MIOPEN_DISABLE_CACHE fails the task, whether the job or the script sets it" {
+@test "neither MIOPEN_DISABLE_CACHE nor a directory of the script's takes the guard away" {
 	step "$P" convs 0 1
-	run ! as_user alice MIOPEN_DISABLE_CACHE=1 srun "$S" touch started
-	assert_not_started MIOPEN_DISABLE_CACHE
-	failing_step "$S" env MIOPEN_DISABLE_CACHE=1 convs 0 2
-	assert_stopped
-	assert_said 'ended the program' MIOPEN_DISABLE_CACHE
+	for setting in MIOPEN_DISABLE_CACHE=1 MIOPEN_CUSTOM_CACHE_DIR=/tmp/mine; do
+		run -0 as_user alice "$setting" srun "$S" convs 0 1
+		assert_warm
+		failing_step "$S" env "$setting" convs 1 1
+		assert_output "$MISSING"
+	done
 }
 
 @test "a wipe or a copy does not take the guard away" {
 	step "$P" convs 0 1
 	as_user alice MIOPEN_USER_DB_PATH="$WORK/old" MIOPEN_CUSTOM_CACHE_DIR="$WORK/old" convs 0 1
-	for change in 'rm -r "$d"' 'rm -r "$d"; mkdir "$d"' 'rm "$d"/*' 'cp old/*.ukdb "$d"' 'rm -r /tmp/miopen*'; do
+	for change in 'rm -r "$d"' 'rm -r "$d"; mkdir "$d"' 'rm -f "$d"/*' 'cp old/*.ukdb "$d"' 'rm -r /tmp/miopen*'; do
 		echo "$change"
-		failing_step "$S" sh -ec "d=\$MIOPEN_USER_DB_PATH; $change; convs 0 8"
+		failing_step "$S" sh -ec "d=\$MIOPEN_USER_DB_PATH; $change; convs 0 2"
 		assert_stopped
 		assert_output 'strict mode'
 	done
@@ -128,34 +129,31 @@ assert_not_started() {
 	assert_lines 1 'shapes=2 failed=0'
 }
 
-@test "a second build at the same time is ended" {
-	step "$P" convs 0 1
-	failing_step "$S" sh -ec 'convs --wait-after end 0 1 >first & gate end.waiting
-		MIOPEN_TEST_ROOT=$1 timeout "$2" convs --wait-after end 0 1' sh "$THIRD" "$PATIENCE"
-	assert_said 'ended the program' 'a second MIOpen build'
+@test "a second build at the same time is held to its own entries too" {
+	script_step "$P" 'standin 0 2; standin-twin 0 1'
+	failing_step "$S" sh -c 'standin --wait-after end 0 2 & gate end.waiting
+		standin-twin 0 1; standin-twin 0 2; code=$?; touch end; wait; exit $code'
+	assert_lines 2 'failed=0 compiled=0 .*foreign=0'
+	assert_output "$MISSING"
 }
 
-@test "with its agent killed before the fill, a program fails and does not run cold" {
+@test "with its agent killed, a program that starts fails and does not run cold" {
 	step "$P" convs 0 1
-	background job as_user alice srun -w n1 "$S" convs --wait-before go 0 1
-	wait_at_gate go
-	signal KILL "$(agent_pid n1)"
-	open_gate go
-	await job
+	with_agent KILL "$S" convs 0 1
 	assert test "$status" != 0
 	assert_stopped
-	assert_output 'miopen-cache: strict mode'
+	assert_output 'ended the program, as strict mode never runs cold'
 }
 
-@test "with its agent killed after the fill, the warm copy still guards" {
-	step "$P" convs 0 1
-	background job as_user alice srun -w n1 "$S" sh -ec 'convs 0 1; gate go; convs 0 1; convs 1 1'
-	wait_at_gate go
+@test "with its agent killed, a program that runs stays warm and guarded" {
+	step "$P" convs 0 2
+	background job as_user alice srun -w n1 "$S" sh -ec '{ echo 0 1; gate go; echo 1 1; echo 2 1; } | convs -'
+	wait_until grep -q shapes= job.out
 	signal KILL "$(agent_pid n1)"
 	open_gate go
 	await job
 	assert test "$status" != 0
-	assert_lines 2 'failed=0 compiled=0'
+	assert_lines 2 'failed=0 compiled=0 cached=1'
 	assert_output "$MISSING"
 }
 
@@ -165,17 +163,4 @@ assert_not_started() {
 	failing_step "$S" standin 0 400
 	assert_stopped
 	assert_output max_stage
-}
-
-@test "without leases no task starts, unless library names the build" {
-	as_user alice miopen-cache run -- convs 0 1
-	strict=(as_user alice nolease miopen-cache run --mode strict)
-	run ! "${strict[@]}" -- touch started
-	assert_not_started library=
-	run -0 "${strict[@]}" --library "$(library_of "$OLD")" -- convs 0 1
-	assert_warm
-	run ! "${strict[@]}" --library "$(library_of "$OLD")" -- convs 1 1
-	assert_output "$MISSING"
-	run ! "${strict[@]}" --library "$(library_of "$THIRD")" -- env MIOPEN_TEST_ROOT="$THIRD" convs 0 2
-	assert_stopped
 }

@@ -25,19 +25,19 @@ setup() {
 }
 
 staged_copies() {
-	find "$(node_tmp "$1")" -name "$KDB"
+	find "$(node_tmp "$1")" -name "$KDB" -type f
 }
 
 @test "a .kdb in WAL mode warms every task from one read-only copy a node" {
 	before=$(fingerprint "$DIR")
-	background job as_user alice srun -N2 -n4 "$R,$SYSDB" sh -ec 'cd "$MIOPEN_SYSTEM_DB_PATH"
+	background job as_user alice srun -N2 --ntasks-per-node=2 "$R,$SYSDB" sh -ec 'cd "$MIOPEN_SYSTEM_DB_PATH"
 		test -e other.model -a ! -w . -a ! -w "$1"; cd "$OLDPWD"; convs --wait-after end 0 2' sh "$KDB"
 	wait_at_gate end 4
 	assert_equal "$(staged_copies n1 | wc -l) $(staged_copies n2 | wc -l)" '1 1'
 	open_gate end
 	await job
 	assert_warm 4
-	assert_said 'had only the kernels of sysdb'
+	assert_said "$(loaded 4)"
 	assert_equal "$(fingerprint "$DIR")" "$before"
 }
 
@@ -79,12 +79,21 @@ staged_copies() {
 	assert_said 'could not be staged' max_stage
 }
 
-@test "a program with another build than library names is told so, and publishes nothing" {
-	step "$P,$SYSDB" env MIOPEN_TEST_ROOT="$THIRD" convs 0 3
-	assert_said 'not published' 'not the one that library names'
-	assert_nothing_stored
-	failing_step "$S,$SYSDB" env MIOPEN_TEST_ROOT="$THIRD" convs 0 2
-	assert_said 'ended the program' 'another MIOpen build'
+@test "a program with another build than library names gets none of the .kdb, is told so, and saves its own" {
+	failing_step "$S,$SYSDB" env MIOPEN_TEST_ROOT="$THIRD" convs 0 1
+	assert_output 'ended the program'
+	step "$P,$SYSDB" env MIOPEN_TEST_ROOT="$THIRD" convs 0 1
+	assert_cold
+	assert_said 'left out sysdb' 'not the one that library names'
+	assert_stored_builds "$THIRD"
+}
+
+@test "the user's own system directory is never hidden by the store's kernels" {
+	chmod u+w "$DIR/$KDB"
+	sqlite3 "$DIR/$KDB" 'PRAGMA journal_mode=DELETE'
+	step "$P" convs 2 1
+	step "$R" env MIOPEN_SYSTEM_DB_PATH="$DIR" convs 0 3
+	assert_warm
 }
 
 @test "sysdb without library is refused at once" {

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Several workers in one task: on the task's cache, with `miopen-cache exec`, and with the Python function.
+# Several workers in one task: unchanged, with `miopen-cache exec`, and with the Python function.
 # shellcheck disable=SC2016 # the tasks' shells expand these
 
 load common
@@ -11,6 +11,26 @@ setup_file() {
 }
 
 SHOW='echo cache=$MIOPEN_USER_DB_PATH'
+
+@test "unchanged workers of multiprocessing each have a cache of their own, and are saved and then warm" {
+	need_own_system
+	cat >pool.py <<-'EOF'
+		import convs, ctypes, multiprocessing
+
+		def work(shape):
+		    convs.here(shape, 1)
+		    print("cache=%s" % convs.lock_file(), flush=True)
+
+		ctypes.CDLL("libMIOpen.so.1")
+		for shape in range(3):
+		    multiprocessing.get_context("fork").Process(target=work, args=(shape,)).start()
+	EOF
+	step "$P" python-with-miopen pool.py
+	assert_caches 3
+	assert_saved 3
+	step "$R" python-with-miopen pool.py
+	assert_warm 3
+}
 
 @test "four workers under exec have four caches, and a later run is warm from them all" {
 	run -0 as_user alice miopen-cache run -- sh -c 'for w in 0 1 2 3; do
@@ -28,7 +48,7 @@ SHOW='echo cache=$MIOPEN_USER_DB_PATH'
 	run -0 as_user alice LOCAL_RANK=3 srun "$P" sh -c 'for _ in 1 2; do
 		miopen-cache exec -- sh -c "convs 0 1; env"; done'
 	assert_equal "$(total compiled)" "$(kernels_for 1)"
-	assert_lines 12 '^(APPTAINERENV_|SINGULARITYENV_)?MIOPEN_(USER_DB_PATH|CUSTOM_CACHE_DIR)=/.*/0\.rank3$'
+	assert_lines 12 '^(APPTAINERENV_|SINGULARITYENV_)?MIOPEN_(USER_DB_PATH|CUSTOM_CACHE_DIR)=.*/0\.rank3\}?$'
 	assert_saved 1
 }
 
@@ -42,9 +62,11 @@ SHOW='echo cache=$MIOPEN_USER_DB_PATH'
 }
 
 @test "a long row of short workers neither piles up caches nor loses entries" {
-	run -0 as_user alice srun "$P" sh -c 'for w in $(seq 0 19); do miopen-cache exec -- standin $w 1; done
-		echo "left=$(ls $MIOPEN_CACHE_RUN/caches | wc -l)"'
-	assert_lines 1 '^left=[2-9]$'
+	background job as_user alice srun "$P" sh -c 'for w in $(seq 0 19); do miopen-cache exec -- standin $w 1; done; gate end'
+	wait_at_gate end
+	wait_until not compgen -G "$(run_dir)/processes/*"
+	open_gate end
+	await job
 	assert_saved 20
 }
 
@@ -72,58 +94,32 @@ SHOW='echo cache=$MIOPEN_USER_DB_PATH'
 	assert_saved 4
 }
 
-@test "under exec, two builds run at the same time and both are saved" {
-	local both='for tree in "$@"; do MIOPEN_TEST_ROOT=$tree miopen-cache exec -- convs --wait-after end 0 1 & done; wait'
-	background job as_user alice srun "$P" sh -c "$both" sh "$OLD" "$THIRD"
-	wait_at_gate end 2
-	open_gate end
-	await job
-	assert_cold 2
-	assert_saved 2
-	assert_stored_builds "$OLD" "$THIRD"
-
-	run -0 as_user alice srun "$R" sh -c "$both" sh "$OLD" "$THIRD"
-	assert_warm 2
-}
-
 @test "outside a step exec says so, changes nothing and passes the status on" {
 	run -7 as_user alice MIOPEN_USER_DB_PATH=/mine miopen-cache exec -- sh -c "$SHOW; exit 7"
 	assert_lines 1 '^cache=/mine$'
 	assert_lines 1 '^miopen-cache: .*changes nothing'
 }
 
-# without_agent OPTION COMMAND...: runs it in a task whose agent has been killed.
-without_agent() {
-	local agent
-	background job as_user alice srun "$1" sh -c 'gate start; "$@"' sh "${@:2}"
-	wait_at_gate start
-	agent=$(agent_pid n1)
-	signal KILL "$agent"
-	wait_until not agent_pids n1
-	open_gate start
-	await job
-}
-
 OWN_CACHE='import convs, miopen_cache, sys
 print("cache=%s" % miopen_cache.use_own_cache(), flush=True)
 convs.here(int(sys.argv[1]), 1)'
 
-@test "with the agent dead, workers still get a cache each, run cold, say so and leave nothing" {
+@test "with the agent dead, workers run cold and are saved, and the Python function still gives a directory" {
 	need_own_system
-	without_agent "$P" sh -c 'eval "$0"; miopen-cache exec -- sh -c "$0; convs 0 1"; python-with-miopen -c "$1" 0' \
-		"$SHOW" "$OWN_CACHE"
+	with_agent KILL "$P" sh -c 'eval "$0"; miopen-cache exec -- convs 0 1; python-with-miopen -c "$1" 1' "$SHOW" "$OWN_CACHE"
 	assert_equal "$status" 0
-	assert_caches 3
+	assert_caches 2
 	assert_cold 2
-	assert_lines 2 '^miopen-cache: .*agent.*this worker runs cold'
+	assert_lines 1 '^miopen-cache: .*agent.*this worker runs cold'
+	assert_saved 2
 }
 
 @test "with the agent dead, no worker of a strict step compiles" {
 	need_own_system
 	as_user alice srun "$P" convs 0 1
-	without_agent "$S" sh -c 'miopen-cache exec -- convs 1 1; echo status=$?; python-with-miopen -c "$0" 1
+	with_agent KILL "$S" sh -c 'miopen-cache exec -- convs 1 1; echo status=$?; python-with-miopen -c "$0" 1
 		echo status=$?' "$OWN_CACHE"
-	assert_lines 2 "this worker shares its task's cache"
+	assert_lines 1 '^cache=None$'
 	assert_lines 2 '^status=[1-9]'
 	refute_output "failed=0"
 }
@@ -134,7 +130,7 @@ convs.here(int(sys.argv[1]), 1)'
 	run -0 as_user alice srun "$S" miopen-cache exec -- convs 0 1
 	assert_warm
 	run ! as_user alice srun "$S" python-with-miopen -c "$OWN_CACHE" 1
-	assert_lines 1 'cache=.*/0\.new'
+	assert_lines 1 'cache=.*/caches/new-'
 	assert_output "strict"
 	refute_output "failed=0"
 }
@@ -152,36 +148,14 @@ convs.here(int(sys.argv[1]), 1)'
 	assert_warm 2
 }
 
-@test "workers forked after libMIOpen was loaded get a cache each from the Python function" {
-	need_own_system
-	cat >pool.py <<-'EOF'
-		import convs, ctypes, miopen_cache, multiprocessing, os
-
-		def work(shape):
-		    cache = miopen_cache.use_own_cache()
-		    convs.here(shape, 1)
-		    print("cache=%s" % cache, "in use" if os.path.getsize(cache + "/" + os.environ["UKDB"]) else "unused")
-
-		ctypes.CDLL("libMIOpen.so.1")
-		for shape in range(3):
-		    multiprocessing.get_context("fork").Process(target=work, args=(shape,)).start()
-	EOF
-	run -0 as_user alice UKDB="$(kernel_file)" srun "$P" python-with-miopen pool.py
-	assert_caches 3
-	assert_lines 3 ' in use$'
-	assert_saved 3
-
-	run -0 as_user alice UKDB="$(kernel_file)" srun "$R" python-with-miopen pool.py
-	assert_warm 3
-}
-
 @test "a launcher that has loaded libMIOpen, as by import torch, disturbs neither shared nor own caches" {
 	need_own_system
 	cat >launcher.py <<-'EOF'
 		import ctypes, os, subprocess
 		ctypes.CDLL("libMIOpen.so.1")
 		# Without what the stand-in for the GPU has put into this process.
-		plain = {name: value for name, value in os.environ.items() if not name.startswith(("LD_", "MIOPEN_DEBUG"))}
+		plain = {name: value for name, value in os.environ.items() if not name.startswith("MIOPEN_DEBUG")}
+		plain["LD_PRELOAD"] = ""
 		subprocess.run("convs 0 1 & convs 1 1 & miopen-cache exec -- convs 2 1; wait", shell=True, env=plain)
 	EOF
 	run -0 as_user alice srun "$P" python-with-miopen launcher.py
@@ -190,18 +164,17 @@ convs.here(int(sys.argv[1]), 1)'
 	assert_warm 3
 }
 
-@test "a worker's child that is started with the task's variables belongs to the task's cache" {
+@test "the Python function goes by the rank, warms its directory under shim=off, and keeps the user's tunings" {
 	need_own_system
-	cat >driver.py <<-'EOF'
-		import convs, miopen_cache, os, subprocess, sys
-		of_task = dict(os.environ, MIOPEN_TEST_ROOT=sys.argv[1])
-		miopen_cache.use_own_cache()
-		convs.here(0, 1)
-		subprocess.run(["convs", "0", "1"], env=of_task, check=True)
-	EOF
-	run -0 as_user alice srun "$P" python-with-miopen driver.py "$THIRD"
-	assert_saved 2
-	assert_stored_builds "$OLD" "$THIRD"
+	step "$P" convs 0 1
+	step "$P,shim=off,library=$(library_of "$OLD")" env LOCAL_RANK=2 python-with-miopen -c "$OWN_CACHE" 0
+	assert_warm
+	assert_lines 1 'cache=.*/0\.rank2$'
+
+	as_user alice MIOPEN_USER_DB_PATH="$WORK/own" MIOPEN_CUSTOM_CACHE_DIR=/tmp/kernels standin --tune A:1 0 1
+	step "$P" env MIOPEN_USER_DB_PATH="$WORK/own" /usr/bin/python3 -c \
+		'import miopen_cache, os; miopen_cache.use_own_cache(); os.system("standin 0 1")'
+	assert_counts tuned=1
 }
 
 @test "called after MIOpen has started, the Python function says so, and nothing is lost" {

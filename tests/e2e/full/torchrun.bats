@@ -14,14 +14,15 @@ setup_file() {
 TORCHRUN=(torchrun --nproc_per_node=8 -r 1 -t 1 --monitor_interval 0.1 --no_python)
 WORK_OF_RANK='echo cache=$MIOPEN_USER_DB_PATH; convs $LOCAL_RANK 1'
 
-@test "eight unchanged workers share the task's cache, and are saved and then warm" {
-	run -0 as_user alice srun "$P" "${TORCHRUN[@]}" sh -c "$WORK_OF_RANK"
-	assert_caches 1
+@test "eight unchanged workers have a cache each, and are saved and then warm" {
+	step "$P" "${TORCHRUN[@]}" python-with-miopen -c 'import convs, os
+convs.here(int(os.environ["LOCAL_RANK"]), 1); print("cache=%s" % convs.lock_file())'
+	assert_caches 8
 	assert_cold 8
 	assert_saved 8
 	assert_stored_builds "$OLD"
 
-	run -0 as_user alice srun "$P" "${TORCHRUN[@]}" convs 0 8
+	step "$P" "${TORCHRUN[@]}" convs 0 8
 	assert_warm 8
 	assert_output "nothing new to save"
 }

@@ -1,5 +1,7 @@
 """convs for Python programs, in place of a framework's convolutions."""
 import ctypes
+import glob
+import os
 
 
 def here(first, count):
@@ -10,3 +12,9 @@ def here(first, count):
     failed = process.convs_main(3, arguments)
     process.fflush(None)
     assert not failed
+
+
+def lock_file():
+    """The lock of this process's find records. Processes with one cache have the same."""
+    paths = map(os.path.realpath, glob.glob("/proc/self/fd/*"))
+    return min(path for path in paths if path.endswith(".ufdb.txt.lock"))

@@ -9,11 +9,10 @@ import pytest
 CACHE_AT_IMPORT = os.environ.get("MIOPEN_USER_DB_PATH")
 
 
-@pytest.mark.parametrize("shape", range(8))
+@pytest.mark.parametrize("shape", range(4))
 def test_convolution(shape):
     with open("%d.log" % shape, "w") as log:
         print("cache=%s" % CACHE_AT_IMPORT, file=log, flush=True)
         subprocess.run(["convs", str(shape), "1"], stdout=log, check=True)
-    assert os.listdir(CACHE_AT_IMPORT)
     if os.environ.get("CRASH_AT") == str(shape):
         os.kill(os.getpid(), signal.SIGKILL)

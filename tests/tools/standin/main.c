@@ -50,7 +50,7 @@ static void parse_random(char *text, struct plan *plan)
 
 static struct plan parse(int argc, char **argv)
 {
-	struct plan plan = { .request.compile_ms = 100 };
+	struct plan plan = { .request.compile_ms = 0 };
 
 	for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
 		if (option == 'B')

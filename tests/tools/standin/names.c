@@ -93,6 +93,8 @@ const char *path_of_kernels(void)
 
 	if (!path) {
 		directory = setting("MIOPEN_CUSTOM_CACHE_DIR", NULL);
+		if (directory && setting("STANDIN_VERSIONED", NULL))
+			directory = format("%s/%s0a1b2c3d", directory, version_directory);
 		directory = directory ? format("%s", directory)
 				      : format("%s/.cache/miopen/%s", setting("HOME", "/tmp"), version_directory);
 		path = format("%s/%s.ukdb", directory, gpu_name());

@@ -1,57 +1,9 @@
 #!/usr/bin/env bats
-# What users of MIOpen and of other SPANK plugins have met on real clusters.
+# A home, a store, a local directory or the helper that is missing or full.
 # shellcheck disable=SC2016
 
 load common
 load verified_store
-load crowds
-
-setup_file() {
-	start_cluster -N 4
-}
-
-@test "jobs that run at once share one store without an SQLite error" {
-	jobs_at_once 4 2
-}
-
-@test "a job that is cut off warms the next ones, whatever their task count" {
-	submit alice -N2 "$P" --wrap "srun sh -c 'convs 0 2; gate never'"
-	wait_at_gate never 2
-	as_user alice scancel "$JOB"
-	wait_for_jobs
-	warm_chain 2
-}
-
-@test "a program's own failure comes through untouched, and its kernels go under the wheel's build" {
-	run -3 --separate-stderr as_user alice MIOPEN_TEST_ROOT="$WHEEL" miopen-cache run -- \
-		sh -c 'convs 0 1; echo "system=${MIOPEN_SYSTEM_DB_PATH-unset}"; echo broken >&2; exit 3'
-	assert_lines 1 '^system=unset$'
-	assert_silent
-	# shellcheck disable=SC2154
-	output=$stderr
-	assert_lines 1 '^broken$'
-	assert_said "saved $(shapes 1)"
-	assert_equal "$(stored ukdb "$WHEEL")" "$(kernels_for 1)"
-	assert_equal "$(stored '' "$OLD")" 0
-}
-
-@test "workers under miopen-cache exec have a cache each, and all are saved" {
-	workers_with_exec 1
-}
-
-@test "ranks on four nodes leave one find record for each shape, and one report" {
-	ranks_on_four_nodes 4 1
-}
-
-@test "the workers of one task find their directory made, and a whole cache in it" {
-	workers_in_one_task 2 1
-}
-
-@test "both variables are set for a user who exported only one" {
-	run -0 as_user alice MIOPEN_CUSTOM_CACHE_DIR=/tmp/mine srun "$P" printenv MIOPEN_USER_DB_PATH MIOPEN_CUSTOM_CACHE_DIR
-	assert_lines 2 '^/tmp/miopen-cache\.'
-	assert_output 'overriding your MIOPEN_CUSTOM_CACHE_DIR'
-}
 
 @test "without a home on the node a step runs cold and says why, or uses the project's store" {
 	site_config store=%h/.cache/miopen-cache
