@@ -3,5 +3,5 @@
 
 #include "agent/state.h"
 
-/* Where the node ran cold and will say so, this asks the store for the cause, until the deadline. */
+/* Where the node compiled, this may ask the store whether to say so and what the cause was, until the deadline. */
 void remarks_add(struct agent *agent, int64_t deadline);

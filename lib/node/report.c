@@ -124,7 +124,7 @@ bool report_speaks(const struct report *report, const struct step *step)
 	if (!step->node)
 		return true;
 	return report->tally.compiled && mode_warms(step->settings.mode) &&
-	       (report_is_heard(step) || step->settings.report == REPORT_VERBOSE);
+	       (report_is_heard(step) || report->has_voice || step->settings.report == REPORT_VERBOSE);
 }
 
 static bool is_told(const struct note *note, const struct step *step)
@@ -207,7 +207,8 @@ static bool only_refused(const struct report *report, const struct step *step)
 
 void report_format(const struct report *report, const struct step *step, char *lines, size_t size)
 {
-	const bool speaks = report_speaks(report, step), counting = speaks && report->used && !only_refused(report, step);
+	const bool speaks = report_speaks(report, step),
+		   counting = speaks && report->used && !only_refused(report, step);
 	char line[LINE_SIZE] = "";
 	bool noted = false;
 
