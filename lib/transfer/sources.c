@@ -3,8 +3,7 @@
 #include "store/layout.h"
 #include "util/text.h"
 
-/* An empty directory is a store to which nothing was saved yet. */
-static bool is_no_store(const struct store *seed)
+bool sources_is_no_store(const struct store *seed)
 {
 	cleanup(names_free) struct names names = { 0 };
 	struct error err;
@@ -23,7 +22,7 @@ static void open_seed(struct sources *sources, const char *template, const struc
 		notes_add(notes, NOTE_COMMON_FAULT, "left out a seed: %s", err.text);
 	else if (seed->root.fd < 0)
 		notes_add(notes, NOTE_COMMON_FAULT, "left out the seed %s, which does not exist", seed->root.path);
-	else if (is_no_store(seed))
+	else if (sources_is_no_store(seed))
 		notes_add(notes, NOTE_COMMON_FAULT,
 			  "left out the seed %s, which is no store; miopen-cache import takes in MIOpen's own files",
 			  seed->root.path);

@@ -14,6 +14,9 @@ struct sources {
 	size_t seed_count;
 };
 
+/* Whether it holds only other things. An empty directory is a store to which nothing was saved yet. */
+bool sources_is_no_store(const struct store *seed);
+
 /* A seed that cannot be used is left out, with a note. */
 void sources_open(struct sources *sources, const struct step *step, struct notes *notes);
 void sources_close(struct sources *sources);

@@ -12,16 +12,6 @@ assert_finding() {
 		fail "no finding \"$*\" in:" "$output"
 }
 
-# examine ARGUMENT...: runs `cache ARGUMENT...`, whose program waits at the gate "seen" until doctor has looked at it.
-examine() {
-	background doctor cache "$@"
-	wait_at_gate seen
-	# shellcheck disable=SC2016 # the cluster's shell expands it
-	wait_until on_node login sh -c 'ls -l "/proc/$(pgrep -ox miopen-cache)/fd" | grep -q "user:"'
-	open_gate seen
-	await doctor
-}
-
 @test "doctor finds no fault on a sound site, and leaves nothing behind" {
 	run -0 cache doctor
 	assert_output "fits Slurm $(slurm_release | sed 's/../&./')"
@@ -85,49 +75,124 @@ examine() {
 	faults hang
 	run -1 cache doctor --json
 	assert_finding fault store "did not answer within 2 seconds"
-	assert_finding ok leases ""
+	assert_finding ok shim ""
 }
 
-@test "doctor checks local space, leases and lock directories" {
+# assert_no_finding CHECK
+assert_no_finding() {
+	assert_json "[.findings[] | select(.check == \"$1\" and .level != \"ok\") | .text]" '[]'
+}
+
+@test "doctor checks local space, and lock directories only where the shim is off" {
 	run -1 cache TMPDIR=/absent doctor --json --local /absent
 	assert_finding fault local /absent
+	assert_no_finding locks
+	run -1 cache TMPDIR=/absent doctor --json --shim off
 	assert_finding fault locks /absent
-	run -1 as_user alice nolease miopen-cache doctor --json --max-stage 1M
-	assert_finding fault leases "run cold"
+	assert_finding warning shim "the shim is off"
+	run -0 cache doctor --json --max-stage 1M
 	assert_finding warning local "may take 1M"
 	mkdir -m 755 tmp tmp/miopen-lockfiles
 	chmod 1777 tmp
 	chmod 555 tmp/miopen-lockfiles
-	run -0 cache TMPDIR="$WORK/tmp" doctor --json
+	run -0 cache TMPDIR="$WORK/tmp" doctor --json --shim off
 	assert_finding warning locks "cannot write $WORK/tmp/miopen-lockfiles"
 }
 
-@test "doctor checks MIOpen's variables" {
-	run -1 cache MIOPEN_DISABLE_CACHE=1 MIOPEN_CUSTOM_CACHE_PATH=/x MIOPEN_USER_DB_PATH=/y doctor --json
-	assert_finding fault variables MIOPEN_DISABLE_CACHE
+@test "doctor finds a local directory from which the shim cannot be loaded" {
+	mkdir -m 1777 'two words'
+	run -1 cache doctor --json --local "$WORK/two words"
+	assert_finding fault shim "has a space"
+	assert_equal "$(ls -A 'two words')" ''
+}
+
+@test "doctor says whether the system's databases are visible" {
+	mkdir -p rocm/lib rocm/share/miopen/db empty
+	cp "$(library_file standin)" rocm/lib/libMIOpen.so.1
+	find_line theirs 1 >rocm/share/miopen/db/gfx90a6e.HIP.fdb.txt
+	chmod -R a+rX rocm empty
+	run -0 cache doctor --json --library rocm/lib/libMIOpen.so.1
+	assert_finding ok system "$WORK/rocm/share/miopen/db"
+	run -0 cache MIOPEN_SYSTEM_DB_PATH="$WORK/empty" doctor --json --library rocm/lib/libMIOpen.so.1
+	assert_finding warning system "names $WORK/empty, which has no find database"
+	run -0 cache MIOPEN_SYSTEM_DB_PATH=/absent doctor --json
+	assert_finding warning system /absent
+
+	run -0 --separate-stderr cache doctor --json -- env MIOPEN_SYSTEM_DB_PATH="$WORK/rocm/share/miopen/db" standin 0 1
+	assert_finding ok system "$WORK/rocm/share/miopen/db"
+	run -0 --separate-stderr cache doctor --json -- standin 0 1
+	assert_finding note system "no system find database"
+}
+
+@test "doctor finds tunings that could be imported, and a seed that should be" {
+	run -0 cache doctor --json
+	assert_no_finding tunings
+	as_user alice standin --tune A:1 0 1
+	plain mine standin --tune A:1 0 1
+	chmod o-w mine
+	run -1 cache MIOPEN_USER_DB_PATH="$WORK/mine" doctor --json --seed mine
+	assert_finding note tunings "$SHARED/home/alice/.config/miopen has 1 perf database"
+	assert_finding note tunings "$WORK/mine has 1 perf database"
+	assert_finding fault seed "$WORK/mine is no store"
+}
+
+@test "doctor checks MIOpen's variables, and warns of a named directory only where it would stand" {
+	plain mine standin 0 1
+	run -0 cache MIOPEN_CUSTOM_CACHE_DIR="$WORK/mine" doctor --json
+	assert_no_finding variables
+	site_config default=persist
+	run -0 cache MIOPEN_CUSTOM_CACHE_DIR=/tmp doctor --json
+	assert_no_finding variables
+	run -0 cache MIOPEN_DISABLE_CACHE=1 MIOPEN_CUSTOM_CACHE_PATH=/x MIOPEN_CUSTOM_CACHE_DIR="$WORK/mine" \
+		MIOPEN_DEBUG_CONV_GEMM=0 doctor --json
+	assert_finding warning variables MIOPEN_DISABLE_CACHE
 	assert_finding warning variables "did you mean MIOPEN_CUSTOM_CACHE_DIR?"
-	assert_finding warning variables 'MIOPEN_USER_DB_PATH is set to "/y"'
+	assert_finding warning variables "MIOPEN_CUSTOM_CACHE_DIR is set to \"$WORK/mine\""
+	assert_finding note context MIOPEN_DEBUG_CONV_GEMM=0
+	run -1 cache MIOPEN_DISABLE_CACHE=1 doctor --json --shim off
+	assert_finding fault variables MIOPEN_DISABLE_CACHE
 }
 
 @test "doctor tells which libMIOpen a program loads, and saves nothing" {
-	examine MIOPEN_TEST_ROOT="$WHEEL" doctor -- convs --wait-before seen 0 1
+	run -0 cache MIOPEN_TEST_ROOT="$WHEEL" doctor -- convs 0 1
 	assert_counts compiled=1
 	assert_lines 1 "it loads .*/torch/lib/libMIOpen.so, which is build [0-9a-f]+ \(MIOpen $(version_of "$OLD")\)"
-	assert_output "with the cache's variables as they were given"
+	assert_output "Found no fault."
 	assert [ ! -e "$STORE" ]
 }
 
-@test "doctor tells what a script does to the variables, and explains the real library's errors" {
+@test "doctor tells each build and context of a script's processes once" {
+	run -0 cache doctor -- sh -ec 'standin 0 1; standin 0 1; standin-new 0 1
+		MIOPEN_DEBUG_CONV_DIRECT=0 standin 0 1; MIOPEN_DEBUG_CONV_DIRECT=0 standin-new 0 1
+		HIPRTC_COMPILE_OPTIONS_APPEND=-O1 standin 0 1'
+	assert_lines 2 '^ok +program +it loads'
+	assert_lines 2 '^note +context'
+	assert_lines 1 'new find records will serve only programs that also have MIOPEN_DEBUG_CONV_DIRECT=0$'
+	assert_lines 1 'kept apart for programs that start with HIPRTC_COMPILE_OPTIONS_APPEND=-O1$'
+}
+
+@test "doctor tells of a directory that a script names, and of a program without the shim" {
+	plain mine standin 0 1
+	run -0 --separate-stderr cache doctor --json --report quiet -- env MIOPEN_CUSTOM_CACHE_DIR="$WORK/mine" standin 0 1
+	assert_finding note log "overrode your MIOPEN_CUSTOM_CACHE_DIR"
+
+	run -0 --separate-stderr cache doctor --json --shim off -- standin 0 1
+	assert_finding warning log "without the shim"
+	assert_no_finding program
+	run -0 --separate-stderr cache doctor --json --library "$(library_of standin)" -- true
+	assert_finding warning program "no process was seen to use MIOpen"
+	refute_output "it loads"
+}
+
+@test "doctor explains the real library's errors, and gives a program that failed early no advice" {
 	mkdir -m 777 mine
 	head -c 8192 /dev/urandom | install -m 666 /dev/stdin "mine/$(kernel_file)"
-	examine doctor -- env MIOPEN_{CUSTOM_CACHE_DIR,USER_DB_PATH}="$WORK/mine" convs --wait-before seen 0 1
-	assert_lines 1 "^fault +program +MIOpen starts with MIOPEN_CUSTOM_CACHE_DIR=$WORK/mine"
+	run -1 cache doctor --shim off -- env MIOPEN_{CUSTOM_CACHE_DIR,USER_DB_PATH}="$WORK/mine" convs 0 1
 	assert_lines 1 "^fault +program +env exited with status"
 	assert_lines 1 "^fault +log +a database is damaged.*file is not a database"
 
 	run -1 --separate-stderr cache doctor --json -- sh -c 'echo noise; exit 3'
-	assert_finding fault program "sh exited with status 3"
-	assert_finding warning program "no process was seen to load libMIOpen"
+	assert_json '[.findings[] | select(.check == "program") | .text]' '["sh exited with status 3"]'
 }
 
 @test "doctor explains a log, and says what is not the cache's fault" {

@@ -64,9 +64,7 @@ void check_local(struct findings *findings, const struct invocation *invocation)
 			return;
 		}
 	}
-	findings_add_error(findings, LEVEL_FAULT, "local", err.text,
-			   "set the key local to a directory that all can write; if only compute nodes have it, run "
-			   "doctor there with srun");
+	findings_add_error(findings, LEVEL_FAULT, "local", err.text, LOCAL_REMEDY);
 }
 
 void check_locks(struct findings *findings, const struct invocation *invocation)
@@ -74,7 +72,8 @@ void check_locks(struct findings *findings, const struct invocation *invocation)
 	cleanup(buffer_free) struct buffer environment = { 0 };
 	char locks[PATH_MAX];
 
-	(void)invocation;
+	if (invocation->settings.shim)
+		return;
 	variables_own(&environment);
 
 	const char *temporary = lockfiles_temporary_dir(buffer_bytes(&environment));

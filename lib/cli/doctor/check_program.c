@@ -9,6 +9,7 @@
 #include "cli/doctor/checks.h"
 #include "cli/doctor/messages.h"
 #include "cli/show.h"
+#include "miopen/variables.h"
 #include "transfer/process.h"
 
 enum {
@@ -36,6 +37,9 @@ __attribute__((noreturn)) static void be_program(const struct invocation *invoca
 	run.command = &command_run;
 	run.observer_fd = hellos_fd;
 	settings_set(&run.settings, KEY_MODE, "readonly", FROM_OPTION, NULL, &err);
+	/* The report tells what no hello can, such as a program that lacks the shim. */
+	if (run.settings.report == REPORT_QUIET)
+		run.settings.report = REPORT_SUMMARY;
 	prctl(PR_SET_PDEATHSIG, SIGTERM);
 	dup2(pipes[0][1], STDOUT_FILENO);
 	dup2(pipes[1][1], STDERR_FILENO);
@@ -95,19 +99,48 @@ static int follow(struct trial *trial)
 	return status;
 }
 
-static void tell_hellos(struct findings *findings, int fd)
+/* Findings with the same text count once, so a thousand like processes give one of each. */
+static void tell_hello(struct findings *findings, const struct process_record *record)
+{
+	const struct profile *profile = &record->profile;
+	const struct bytes words = process_words(&record->hello);
+	const char *named = variables_get(words, SYSTEM_VARIABLE);
+	struct context context;
+
+	if (!profile->is_known) {
+		findings_remedy(findings_add(findings, LEVEL_FAULT, "program",
+					     "it loads %s, but the cache cannot tell its build or its settings",
+					     record->hello.library),
+				"see the cause in the report above");
+		return;
+	}
+	findings_add(findings, LEVEL_OK, "program", "it loads %s, which is %s", record->hello.library,
+		     show_build(&profile->build, BUILD_ID_SIZE).text);
+	check_system_directory(findings, named ? named : "", named && *named,
+			       profile->circumstances.has_system_find_db);
+	check_variables(findings, words);
+	/* A missing system database has just got a finding of its own. */
+	context_of(&context, words, (struct circumstances){ .has_system_find_db = true });
+	check_context(findings, &context);
+}
+
+static void tell_hellos(struct findings *findings, const struct trial *trial, int status)
 {
 	static struct process_record record;
-	uint64_t offset = 0;
+	bool any = messages_have_program_without_shim(&trial->messages[1]);
 
-	for (; fs_read_at(fd, &record, sizeof record, offset) == sizeof record; offset += sizeof record) {
-		findings_add(findings, LEVEL_OK, "program", "it loads %s, which is %s", record.hello.library,
-			     show_build(&record.profile.build, BUILD_ID_SIZE).text);
-		check_variables(findings, process_words(&record.hello));
+	for (uint64_t at = 0; fs_read_at(trial->hellos_fd, &record, sizeof record, at) == sizeof record;
+	     at += sizeof record) {
+		/* The agent wrote such a hello itself, before any program ran. */
+		if (record.hello.flags & HELLO_WITHOUT_SHIM)
+			continue;
+		tell_hello(findings, &record);
+		any = true;
 	}
-	if (!offset)
+	/* A program that failed has another finding, and may never have come as far as MIOpen. */
+	if (!any && !status)
 		findings_remedy(
-			findings_add(findings, LEVEL_WARNING, "program", "no process used MIOpen through the shim"),
+			findings_add(findings, LEVEL_WARNING, "program", "no process was seen to use MIOpen"),
 			"give a program that runs a convolution; on a cluster, put srun before miopen-cache doctor");
 }
 
@@ -147,7 +180,7 @@ void check_program(struct findings *findings, const struct invocation *invocatio
 		const int status = follow(&trial);
 
 		signal(SIGINT, on_interrupt);
-		tell_hellos(findings, trial.hellos_fd);
+		tell_hellos(findings, &trial, status);
 		tell_end(findings, *invocation->operands, status);
 	}
 	for (size_t i = 0; i < STREAMS; i++) {

@@ -7,6 +7,7 @@
 #include "cli/whence.h"
 #include "store/gauge.h"
 #include "store/room.h"
+#include "transfer/sources.h"
 #include "util/text.h"
 
 enum {
@@ -197,6 +198,9 @@ static void check_seed(struct findings *findings, const char *template, const st
 	else if (seed.root.fd < 0)
 		findings_remedy(findings_add(findings, LEVEL_FAULT, "seed", "%s does not exist", seed.root.path), "%s",
 				remedy);
+	else if (sources_is_no_store(&seed))
+		findings_remedy(findings_add(findings, LEVEL_FAULT, "seed", "%s is no store", seed.root.path),
+				"if it holds MIOpen's own files, take them in with miopen-cache import");
 	else if (inspect(findings, "seed", &inspection))
 		findings_add(findings, LEVEL_OK, "seed", "%s holds %s", seed.root.path,
 			     text_size(inspection.bytes).text);

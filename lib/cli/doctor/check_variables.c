@@ -3,6 +3,7 @@
 #include "miopen/context.h"
 #include "miopen/variables.h"
 #include "protocol/environment.h"
+#include "transfer/theirs.h"
 #include "util/settings_text.h"
 #include "util/text.h"
 
@@ -15,6 +16,7 @@ static const char *const known[] = {
 	OPTIONS_VARIABLE,
 	RUN_VARIABLE,
 	OUR_SYSTEM_VARIABLE,
+	STEP_OPTIONS_VARIABLE,
 	"MIOPEN_CHECK_NUMERICS",
 	"MIOPEN_COMPILE_PARALLEL_LEVEL",
 	"MIOPEN_DEBUG_DISABLE_FIND_DB",
@@ -55,12 +57,10 @@ static const struct {
 
 static const struct {
 	const char *name, *effect;
-	enum level level;
 } disablers[] = {
-	{ "MIOPEN_DISABLE_CACHE", "compiles every kernel in every run", LEVEL_FAULT },
-	{ "MIOPEN_DEBUG_DISABLE_FIND_DB", "searches anew in every run", LEVEL_WARNING },
-	{ "MIOPEN_DEBUG_DISABLE_USER_DB", "ignores the cache's find and perf records", LEVEL_WARNING },
-	{ "MIOPEN_DEBUG_DISABLE_SYSTEM_DB", "ignores AMD's tunings", LEVEL_WARNING },
+	{ "MIOPEN_DEBUG_DISABLE_FIND_DB", "searches anew in every run" },
+	{ "MIOPEN_DEBUG_DISABLE_USER_DB", "ignores the cache's find and perf records" },
+	{ "MIOPEN_DEBUG_DISABLE_SYSTEM_DB", "ignores AMD's tunings" },
 };
 
 /* The name that was meant, or NULL if this one is right or resembles none. */
@@ -103,45 +103,7 @@ static void check_spelling(struct findings *findings, const char *variable)
 	const bool ours = !strcmp(meant, DB_VARIABLE) || !strcmp(meant, KERNELS_VARIABLE);
 	findings_remedy(findings_add(findings, LEVEL_WARNING, CHECK, "nothing reads %s%s; did you mean %s%s?", form,
 				     name, form, meant),
-			ours ? "delete it: the cache sets that variable for you" : "correct its name");
-}
-
-static bool is_given(const char *value, const char *ours)
-{
-	return value && !(ours && text_is_below(value, ours));
-}
-
-void check_cache_paths(struct findings *findings, struct bytes environment)
-{
-	static const char *const names[] = { DB_VARIABLE,
-					     KERNELS_VARIABLE,
-					     "APPTAINERENV_" DB_VARIABLE,
-					     "APPTAINERENV_" KERNELS_VARIABLE,
-					     "SINGULARITYENV_" DB_VARIABLE,
-					     "SINGULARITYENV_" KERNELS_VARIABLE };
-	const char *run = variables_get(environment, RUN_VARIABLE);
-
-	for (size_t i = 0; i < COUNT_OF(names); i++) {
-		const char *value = variables_get(environment, names[i]);
-
-		if (is_given(value, run))
-			findings_remedy(
-				findings_add(findings, LEVEL_WARNING, CHECK, "%s is set to \"%s\", %s", names[i], value,
-					     run ? "so MIOpen does not use the cache"
-						 : "which turns the site's default off; an option overrides it"),
-				"delete the line that sets it; miopen-cache import takes in what is there");
-	}
-}
-
-static void check_system_path(struct findings *findings, struct bytes environment)
-{
-	const char *system = variables_get(environment, SYSTEM_VARIABLE);
-
-	if (is_given(system, variables_get(environment, OUR_SYSTEM_VARIABLE)))
-		findings_remedy(
-			findings_add(findings, LEVEL_WARNING, CHECK,
-				     SYSTEM_VARIABLE " is set to \"%s\", which hides AMD's tunings and models", system),
-			"unset it, unless that directory is complete, as one from miopen-cache export --sysdb is");
+			ours ? "delete it: with the cache, MIOpen needs no such variable" : "correct its name");
 }
 
 /* MIOpen takes a name in any letter case, or its place in the list, from 1. Returns that place, or 0. */
@@ -178,8 +140,6 @@ static void check_search(struct findings *findings, struct bytes environment)
 	};
 	static const char *const enforced[] = { "NONE", "DB_UPDATE", "SEARCH", "SEARCH_DB_UPDATE", "DB_CLEAN", NULL };
 	const unsigned enforce = check_choice(findings, environment, "MIOPEN_FIND_ENFORCE", enforced);
-	struct context context;
-	const char *switches = context.switches;
 
 	if (check_choice(findings, environment, "MIOPEN_FIND_MODE", modes) == MODE_FAST)
 		findings_remedy(findings_add(findings, LEVEL_NOTE, CHECK,
@@ -192,12 +152,27 @@ static void check_search(struct findings *findings, struct bytes environment)
 								      : "makes every run search again, warm or not"),
 				enforce == ENFORCE_CLEAN ? "use miopen-cache forget --kind perf"
 							 : "unset it once the tuning is saved");
-	context_of(&context, environment, (struct circumstances){ .has_system_find_db = true });
-	if (*switches && strcmp(switches, "MIOPEN_FIND_MODE=NORMAL") != 0)
-		findings_remedy(findings_add(findings, LEVEL_NOTE, CHECK,
-					     "new find records will serve only programs that also start with %s",
-					     switches),
-				"unset these to share the records with everyone");
+}
+
+void check_context(struct findings *findings, const struct context *context)
+{
+	/* These serve every program that a record of the default mode would. */
+	static const char *const harmless[] = { "", "MIOPEN_FIND_MODE=NORMAL", "MIOPEN_FIND_MODE=HYBRID" };
+	const char *remedy = "none is needed; to share with programs that lack these settings, drop them";
+	bool is_harmless = !strcmp(context->switches, context->code);
+
+	for (size_t i = 0; i < COUNT_OF(harmless); i++)
+		is_harmless |= !strcmp(context->switches, harmless[i]);
+	if (*context->code)
+		findings_remedy(findings_add(findings, LEVEL_NOTE, "context",
+					     "kernels and find records are kept apart for programs that start with %s",
+					     context->code),
+				"%s", remedy);
+	if (!is_harmless)
+		findings_remedy(findings_add(findings, LEVEL_NOTE, "context",
+					     "new find records will serve only programs that also have %s",
+					     context->switches),
+				"%s", remedy);
 }
 
 void check_variables(struct findings *findings, struct bytes environment)
@@ -209,11 +184,62 @@ void check_variables(struct findings *findings, struct bytes environment)
 		if (at <= environment.size)
 			check_spelling(findings, variable);
 	}
-	check_system_path(findings, environment);
 	for (size_t i = 0; i < COUNT_OF(disablers); i++)
 		if (variables_is_on(variables_get(environment, disablers[i].name)))
-			findings_remedy(findings_add(findings, disablers[i].level, CHECK, "%s is on, so MIOpen %s",
+			findings_remedy(findings_add(findings, LEVEL_WARNING, CHECK, "%s is on, so MIOpen %s",
 						     disablers[i].name, disablers[i].effect),
 					"unset it");
 	check_search(findings, environment);
+}
+
+/* A named directory does no harm by itself, so this tells only where it would keep the cache from working. */
+static void check_directory(struct findings *findings, const struct settings *settings, const char *name)
+{
+	const char *value = getenv(name);
+	cleanup_close int fd = value ? open(value, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+
+	if (value && *value && settings->default_mode != MODE_OFF &&
+	    (!settings->shim || theirs_directory_kind(fd) == DIRECTORY_KEPT))
+		findings_remedy(
+			findings_add(findings, LEVEL_WARNING, CHECK,
+				     "%s is set to \"%s\", so the site's default leaves MIOpen to use that directory",
+				     name, value),
+			"give the job --miopen-cache=persist, or delete the line that sets it");
+}
+
+static void check_disabled(struct findings *findings, const struct settings *settings)
+{
+	if (!variables_is_on(getenv(DISABLE_VARIABLE)))
+		return;
+	if (settings->shim)
+		findings_remedy(findings_add(findings, LEVEL_WARNING, CHECK,
+					     DISABLE_VARIABLE
+					     " is on, so MIOpen compiles every kernel in every run, unless "
+					     "the job names a mode"),
+				"unset it, or give the job --miopen-cache=persist");
+	else
+		findings_remedy(findings_add(findings, LEVEL_FAULT, CHECK,
+					     DISABLE_VARIABLE " is on, so MIOpen compiles every kernel in every run"),
+				"unset it");
+}
+
+void check_environment(struct findings *findings, const struct invocation *invocation)
+{
+	cleanup(buffer_free) struct buffer environment = { 0 };
+	struct context context;
+
+	/* This is a child's copy of the environment. */
+	environment_withdraw(&environment_of_process);
+	if (variables_own(&environment) < 0)
+		return;
+	check_directory(findings, &invocation->settings, DB_VARIABLE);
+	check_directory(findings, &invocation->settings, KERNELS_VARIABLE);
+	check_disabled(findings, &invocation->settings);
+	check_variables(findings, buffer_bytes(&environment));
+	if (!findings->count)
+		findings_add(findings, LEVEL_OK, CHECK, "none is misspelt or stands in the cache's way");
+	/* A program tells its own context. */
+	context_of(&context, buffer_bytes(&environment), (struct circumstances){ .has_system_find_db = true });
+	if (!invocation->operand_count)
+		check_context(findings, &context);
 }

@@ -3,7 +3,6 @@
 #include "cli/doctor/checks.h"
 #include "cli/doctor/messages.h"
 #include "cli/scope.h"
-#include "miopen/variables.h"
 #include "node/child.h"
 #include "util/clock.h"
 #include "util/text.h"
@@ -19,7 +18,11 @@ static const struct examination {
 	{ "store", "the store", check_store, KEY_STORE },
 	{ "seed", "a seed, the library or sysdb", check_sources, KEY_COUNT },
 	{ "local", "the local directory", check_local, KEY_LOCAL },
+	{ "shim", "the shim's directory", check_shim, KEY_LOCAL },
 	{ "locks", "the temporary directory", check_locks, KEY_COUNT },
+	{ "system", "MIOpen's system directory", check_system, KEY_COUNT },
+	{ "tunings", "a directory with your own records", check_tunings, KEY_COUNT },
+	{ "variables", "a directory that MIOpen's variables name", check_environment, KEY_COUNT },
 };
 
 struct errand {
@@ -78,19 +81,6 @@ static void examine_machine(struct findings *findings, const struct invocation *
 	}
 }
 
-static void examine_variables(struct findings *findings)
-{
-	cleanup(buffer_free) struct buffer environment = { 0 };
-	const unsigned before = findings->count;
-
-	if (variables_own(&environment) < 0)
-		return;
-	check_cache_paths(findings, buffer_bytes(&environment));
-	check_variables(findings, buffer_bytes(&environment));
-	if (findings->count == before)
-		findings_add(findings, LEVEL_OK, "variables", "none is misspelt or stands in the cache's way");
-}
-
 static int examine_log(struct findings *findings, const char *path)
 {
 	static struct messages messages;
@@ -123,10 +113,8 @@ static int doctor_main(const struct invocation *invocation)
 
 	if (log && examine_log(&findings, log) < 0)
 		return EXIT_FAULT;
-	if (!log || invocation->operand_count) {
+	if (!log || invocation->operand_count)
 		examine_machine(&findings, invocation);
-		examine_variables(&findings);
-	}
 	if (invocation->operand_count)
 		check_program(&findings, invocation, in_json);
 	if (in_json)
@@ -147,9 +135,10 @@ const struct command command_doctor = {
 	.summary = "check the set-up, a program or a job's log, and give remedies",
 	.operands = "[-- PROGRAM [ARGUMENT]...]",
 	.description =
-		"Checks the configuration, the plugin against the installed Slurm, the store, local space, leases,\n"
-		"lock directories and MIOpen's variables. A PROGRAM is then run in readonly mode, to tell which\n"
-		"libMIOpen it loads, whether it keeps the cache's variables, and what its messages mean.\n",
+		"Checks the configuration, the plugin against the installed Slurm, the store, local space, the\n"
+		"shim, the system's databases and MIOpen's variables, and looks for tunings that could be imported.\n"
+		"A PROGRAM is then run in readonly mode, to tell which libMIOpen it loads, under which settings,\n"
+		"and what its messages mean.\n",
 	.examples = "  miopen-cache doctor\n"
 		    "  srun --gpus 1 miopen-cache doctor -- python train.py\n"
 		    "  miopen-cache doctor --log slurm-81234.out\n",

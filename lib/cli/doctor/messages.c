@@ -5,8 +5,9 @@
 #include "util/cleanup.h"
 #include "util/text.h"
 
-#define USE_THE_CACHE \
-	"run with --miopen-cache=persist, and delete lines that set MIOPEN_USER_DB_PATH or MIOPEN_CUSTOM_CACHE_DIR"
+#define USE_THE_CACHE "run with --miopen-cache=persist, which gives each process databases of its own"
+#define WITHOUT_SHIM "a program without the shim ran cold"
+#define WARMED_WITHOUT_SHIM "for programs without the shim, compiled"
 #define VERIFY_OR_IMPORT \
 	"if the job used the cache, run miopen-cache verify --repair; " \
 	"else miopen-cache import saves what is sound of the old files"
@@ -22,17 +23,33 @@ static const struct kind {
 	  LEVEL_FAULT,
 	  false,
 	  "strict mode stopped the program, as the cache was not fully warm",
-	  "run it with persist first: twice, in MIOpen's default find mode" },
-	{ { "no task here used its cache" },
-	  LEVEL_WARNING,
-	  false,
-	  "MIOpen never opened the cache: it was not used, or was pointed elsewhere",
-	  "delete lines that set MIOPEN_USER_DB_PATH or MIOPEN_CUSTOM_CACHE_DIR, in Python code too" },
-	{ { "ran cold: the store has nothing" },
+	  "run it with persist first" },
+	{ { "no program here used MIOpen" },
 	  LEVEL_NOTE,
 	  false,
-	  "nothing has been saved for this build of MIOpen and this GPU",
-	  "run once with persist" },
+	  "the cache saw no program use MIOpen on the step's first node",
+	  "none is needed, unless one did: then see whether its container or launcher drops the environment" },
+	{ { WITHOUT_SHIM },
+	  LEVEL_WARNING,
+	  false,
+	  "a program used MIOpen without the shim, so it was not warmed and its work is lost",
+	  "start it with miopen-cache exec, which puts LD_PRELOAD back; with shim=off, add library=PATH" },
+	{ { WARMED_WITHOUT_SHIM },
+	  LEVEL_NOTE,
+	  false,
+	  "a program used MIOpen without the shim, and got the entries of the build that the key library names",
+	  "make sure that library names the libMIOpen that this program loads" },
+	{ { "overrode your " },
+	  LEVEL_NOTE,
+	  false,
+	  "the program names a lasting cache directory or disables the cache, which a mode overrides but the site's "
+	  "default does not",
+	  "give the job --miopen-cache=persist, or delete the line that sets that variable" },
+	{ { "ran cold: the store has no kernels", "ran cold: name \"", " was empty; compiled " },
+	  LEVEL_NOTE,
+	  false,
+	  "the store had no kernels for this name, build of MIOpen, GPU or context",
+	  "if that line names what you meant, run once with persist" },
 	{ { "ran cold: ", "this step runs without the cache" },
 	  LEVEL_WARNING,
 	  false,
@@ -90,7 +107,7 @@ static const struct kind {
 	  LEVEL_FAULT,
 	  false,
 	  "too many processes share one database",
-	  "run with --miopen-cache=persist, and start a task's workers with miopen-cache exec" },
+	  USE_THE_CACHE },
 	{ { "Db lock has failed to lock", "miopen-lockfiles" },
 	  LEVEL_FAULT,
 	  false,
@@ -199,6 +216,15 @@ void messages_feed(struct messages *messages, struct bytes output)
 		if (output.data[i])
 			messages->line[messages->length++] = (char)output.data[i];
 	}
+}
+
+bool messages_have_program_without_shim(const struct messages *messages)
+{
+	for (size_t i = 0; i < COUNT_OF(kinds); i++)
+		if (messages->seen[i].count &&
+		    (!strcmp(kinds[i].texts[0], WITHOUT_SHIM) || !strcmp(kinds[i].texts[0], WARMED_WITHOUT_SHIM)))
+			return true;
+	return false;
 }
 
 unsigned messages_explain(struct messages *messages, struct findings *findings)

@@ -21,5 +21,8 @@ struct messages {
 /* Takes the output in pieces of any size. */
 void messages_feed(struct messages *messages, struct bytes output);
 
+/* Whether our report told of one. */
+bool messages_have_program_without_shim(const struct messages *messages);
+
 /* Ends the output, and adds a finding for each kind that was seen. Returns their number. */
 unsigned messages_explain(struct messages *messages, struct findings *findings);
