@@ -9,21 +9,17 @@ setup_file() {
 	start_machine
 }
 
-# So many agents use up their user's inotify instances, on the whole machine, so they get a user id that nobody has.
-as_stranger() {
-	on_node login setpriv --reuid=61999 --regid=61999 --clear-groups env "$@"
-}
-
-# nodes COUNT STORE: they start one by one, learn the same but for their timings, and all end at once.
+# nodes COUNT STORE: they start one by one, learn the same but for their timings, and all end at once. Each
+# is three processes, and more at its end, so larger crowds are for tests/unit/test_store_crowd.c.
 nodes() {
-	COMMAND_LIMIT=900 as_stranger NOGPU_JITTER=3 bash -ec '
+	as_user alice NOGPU_JITTER=3 bash -ec '
 		exec 9>barrier
 		flock 9
 		rm -f ready && mkfifo ready && exec 8<>ready
 		for node in $(seq "$0"); do
 			mkdir -p "/tmp/nodes/$node"
 			miopen-cache run --store "$1" --local "/tmp/nodes/$node" --checkpoint 0 -- \
-				sh -ec "standin --bulk --compile-ms 0 1 4; echo >&8; flock -s barrier true" 9>&- &
+				sh -ec "standin --bulk --compile-ms 0 1 4; echo >&8; exec flock -s barrier true" 9>&- &
 			read -r -u 8
 		done
 		exec 9>&-
@@ -31,21 +27,14 @@ nodes() {
 		rmdir /tmp/nodes/*' "$@"
 }
 
-@test "1,000 nodes that save the same entries at once leave at most twice the bytes of one" {
-	need_root
-	local name before
-	# With files that the store knows, an agent can do without inotify.
-	for name in one many; do
-		as_stranger miopen-cache run --store "$WORK/$name" -- standin 0 1
-	done
-	before=$(store_bytes many)
+@test "30 nodes that save the same entries at once leave at most twice the bytes of one" {
 	run -0 nodes 1 "$WORK/one"
 
-	run -0 nodes 1000 "$WORK/many"
-	assert_cold 1000
-	assert_equal "$(grep -c 'saved 4 kernels, 4 find records' <<<"$output")" 1000
-	assert_at_most $(($(store_bytes many) - before)) $((2 * ($(store_bytes one) - before)))
-	run -0 as_stranger miopen-cache run --store "$WORK/many" -- standin 0 5
+	run -0 nodes 30 "$WORK/many"
+	assert_cold 30
+	assert_equal "$(grep -c 'saved 4 kernels, 4 find records' <<<"$output")" 30
+	assert_at_most "$(store_bytes many/v1)" $((2 * $(store_bytes one/v1)))
+	run -0 as_user alice miopen-cache run --store "$WORK/many" -- standin 1 4
 	assert_warm
 }
 
@@ -57,8 +46,6 @@ nodes() {
 			echo $#
 		done
 	END
-	# Jobs that take no time are seen only at a lease, and so only once the store knows their files.
-	run -0 as_user alice miopen-cache run -- standin 1000 1
 	COMMAND_LIMIT=900 run -0 as_user alice sh -c 'seq 0 999 | xargs -P 8 -n 1 sh job "$0"' "$STORE"
 	assert_equal "${#lines[@]}" 2000
 	assert_at_most "$(sort -n <<<"$output" | tail -n 1)" 64
