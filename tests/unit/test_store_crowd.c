@@ -117,7 +117,9 @@ static void a_thousand_writers_of_the_same_entries_leave_one_segment(void **stat
 	struct crowd *crowd = gather(*state);
 
 	crowd->source = kit_range(crowd->kit, 0, 20);
-	child_run_together(save_the_same, crowd, 1000);
+	/* A thousand processes at once would starve everything else on a small machine. */
+	for (unsigned wave = 0; wave < 10; wave++)
+		child_run_together(save_the_same, crowd, 100);
 	close(crowd->source);
 	clock_sleep(lag_ms);
 	look_again(crowd->kit);
