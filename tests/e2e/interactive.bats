@@ -62,7 +62,7 @@ type_in() {
 	run -0 at_terminal alice "$beside --pty true"
 	assert_equal "$output" ''
 	run -0 at_terminal alice "$beside --pty $P sh -c 'find \$MIOPEN_CACHE_RUN/ -name \"gfx*\"'"
-	assert_equal "$output" ''
+	refute_output gfx
 	run -0 at_terminal alice "$beside --pty $P convs 3 1"
 	assert_said "saved $(shapes 1)"
 

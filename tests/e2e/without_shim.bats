@@ -21,12 +21,12 @@ need_sg() {
 
 @test "shim=off injects nothing, gives each task a directory, and names library= in one line" {
 	step "$P" standin 0 1
-	before=$(fingerprint "$STORE")
+	before=$(entries_fingerprint)
 	step -n2 "$P,shim=off" sh -ec 'echo "cache=$MIOPEN_USER_DB_PATH"; env | grep PRELOAD || standin 0 2'
 	assert_cold 2
 	assert_caches 2
 	assert_said 'ran cold and was not saved' library=PATH
-	assert_equal "$(fingerprint "$STORE")" "$before"
+	assert_equal "$(entries_fingerprint)" "$before"
 }
 
 @test "with the site's shim=off and library=, a program is saved and then warm, and so is one with the shim" {
