@@ -4,9 +4,14 @@
 
 load common
 
+# bash -c "$UNSEEN" COUNT OPTION...: standin with so many shapes. Once it has its cache, the lock of the agent's rounds is
+# held until it has ended, so nothing is collected while it is still sound.
+UNSEEN='set -o pipefail; mkfifo started.$$; exec 9>>"$MIOPEN_CACHE_RUN/work/exchange"
+	{ echo 0 0; read -r <started.$$; flock 9; echo 0 "$0"; } | standin "$@" - | { read -r; echo >started.$$; cat; }'
+
 # damaged KIND: a persist step of four shapes, which then does that to its cache.
 damaged() {
-	run as_user alice srun -w n1 "$P" standin --damage "$1" 0 4
+	run as_user alice srun -w n1 "$P" bash -c "$UNSEEN" 4 --damage "$1"
 }
 
 @test "a row with a wrong hash, length or blob is named and dropped, and the others are saved" {
@@ -28,7 +33,7 @@ damaged() {
 }
 
 @test "of a truncated database, the rows that are left are saved" {
-	run -0 as_user alice srun -w n1 "$P" standin --bulk --damage truncate 0 200
+	run -0 as_user alice srun -w n1 "$P" bash -c "$UNSEEN" 200 --bulk --damage truncate
 	assert_said "saved [0-9]+ kernels, 200 find records.*$(kernel_file): .*truncated"
 	[[ $output =~ saved\ ([0-9]+) ]]
 	saved=${BASH_REMATCH[1]}
@@ -52,14 +57,14 @@ damaged() {
 	damaged journal
 	assert_equal "$status" 137
 	assert_said 'saved 4 kernels, 4 find records to [^;]*$'
-	run -137 as_user alice srun -w n1 "$P" standin --keep-open --kill 4 3
+	run -137 as_user alice srun -w n1 "$P" bash -c "$UNSEEN" 7 --keep-open --kill
 	assert_said 'saved 3 kernels, 3 find records to [^;]*$'
 	assert_stored 0 7
 }
 
 @test "one task's damage does not cost another task's sound copy" {
-	run -0 as_user alice srun -w n1 -n2 "$P" sh -c '[ $SLURM_PROCID = 0 ] || set --; exec standin "$@" 0 4' \
-		sh --damage hash
+	run -0 as_user alice srun -w n1 -n2 "$P,share=none" \
+		bash -c "((SLURM_PROCID == 0)) || exec standin 0 4; $UNSEEN" 4 --damage hash
 	assert_said 'saved 4 kernels'
 	assert_stored 0 4
 }
@@ -126,15 +131,14 @@ damaged() {
 	assert_equal "$(find "$STORE" -name '*secret*')" ''
 }
 
-@test "files past the limits are refused, although the agent saw MIOpen at work on them" {
-	# standin's own process holds the cache while its files grow.
+@test "files past the limits are refused" {
 	for case in "$(kernel_file) 65G it is too large" "$(find_file_of standin) 2G it is too large" \
 		"$(find_file_of standin) 900M line without end"; do
 		read -r file size why <<<"$case"
 		rm -rf "$STORE" end end.waiting
-		background step as_user alice srun -w n1 "$P" standin --wait-after end 0 2
+		background step as_user alice srun -w n1 "$P" bash -c "$UNSEEN" 2 --wait-after end
 		wait_at_gate end
-		truncate -s "$size" "$(run_dir)/caches/0/$file"
+		truncate -s "$size" --no-create "$(run_dir)"/processes/*/cache/"$file"
 		open_gate end
 		await step
 		assert_equal "$status" 0
