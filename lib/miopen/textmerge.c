@@ -93,9 +93,32 @@ static struct addition *addition_for(struct addition *group, size_t count, struc
 	return NULL;
 }
 
+static bool has_item(struct bytes items, struct bytes solver)
+{
+	struct bytes item, its;
+
+	while (items.size) {
+		textdb_cut(&items, ';', &item);
+		textdb_cut(&item, ':', &its);
+		if (bytes_equal(its, solver))
+			return true;
+	}
+	return false;
+}
+
+/* Where a torn line runs into the next, only the items before that are its own. The rest would spoil what we add. */
+static struct bytes own_items(struct bytes value)
+{
+	const uint8_t *next = value.size ? memchr(value.data, '=', value.size) : NULL;
+	const uint8_t *end = next ? memrchr(value.data, ';', (size_t)(next - value.data)) : NULL;
+
+	return next ? (struct bytes){ value.data, end ? (size_t)(end - value.data) : 0 } : value;
+}
+
 /* Decides which additions of one line are written. `old` is the line's value, or empty. */
 static bool choose(enum file_kind kind, struct bytes old, struct addition *group, size_t count)
 {
+	const struct bytes all = old;
 	struct bytes item, solver;
 	bool any = false;
 
@@ -107,7 +130,8 @@ static bool choose(enum file_kind kind, struct bytes old, struct addition *group
 		textdb_cut(&item, ':', &solver);
 		struct addition *rival = addition_for(group, count, solver);
 
-		if (rival)
+		/* Of items with one solver, MIOpen reads the first. */
+		if (rival && !has_item((struct bytes){ all.data, (size_t)(solver.data - all.data) }, solver))
 			rival->is_written = rival->replaces && !bytes_equal(item, rival->record.value);
 	}
 	for (size_t i = 0; i < count; i++)
@@ -154,10 +178,12 @@ int textmerge(enum file_kind kind, struct bytes text, struct additions *addition
 		struct bytes value = { line.data, line.size - (line.size && line.data[line.size - 1] == '\r') };
 
 		textdb_cut(&value, '=', &key);
-		/* Of lines with one key, MIOpen reads the first. */
+		/* Of lines with one key, MIOpen reads the first that has anything after its "=". */
+		const bool is_read = line.size > key.size + 1;
 		const size_t first = first_from(additions, key),
-			     count = has_line[first] ? 0 : count_for(additions, first, key);
+			     count = has_line[first] || !is_read ? 0 : count_for(additions, first, key);
 
+		value = own_items(value);
 		has_line[first] |= count > 0;
 		if (count && choose(kind, value, additions->items + first, count)) {
 			put_line(&out, kind, value, additions->items + first, count);
