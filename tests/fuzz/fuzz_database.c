@@ -1,5 +1,6 @@
 /* Kernel and perf databases, with their journals. SQLite gives the fuzzer no guidance, and random bytes would never get
- * past its header. So an input picks a sound database and then lists damage: a file, an offset and a byte for each. */
+ * past its header. So an input picks a sound database and a way to read it, and then lists damage: a file, an offset
+ * and a byte for each. */
 #include <sqlite3.h>
 
 #include "support/cachefile.h"
@@ -9,7 +10,7 @@
 #define KERNELS \
 	"CREATE TABLE kern_db (id INTEGER PRIMARY KEY, kernel_name, kernel_args, kernel_blob, kernel_hash, " \
 	"uncompressed_size); CREATE UNIQUE INDEX i ON kern_db (kernel_name, kernel_args);" COUNTING \
-	"INSERT INTO kern_db SELECT i, 'k' || i, '', zeroblob(1 + i % 7 / 6 * 1200), lower(hex(zeroblob(16))), 0 " \
+	"INSERT INTO kern_db SELECT i - 6, 'k' || i, '', zeroblob(1 + i % 7 / 6 * 1200), lower(hex(zeroblob(16))), 0 " \
 	"FROM n;"
 #define TUNINGS \
 	"CREATE TABLE config (id INTEGER PRIMARY KEY, layout, direction, data_type, mode, spatial_dim, batchsize, " \
@@ -26,6 +27,8 @@ enum {
 	FILES
 };
 
+static const char *const names[FILES] = { "db", "db-wal", "db-journal" };
+
 static struct sample {
 	enum file_kind kind;
 	const char *sql;
@@ -39,7 +42,6 @@ static struct sample {
 
 static void make_sample(struct sample *sample)
 {
-	static const char *const names[FILES] = { "db", "db-wal", "db-journal" };
 	char directory[PATH_MAX], path[PATH_MAX];
 	sqlite3 *db;
 
@@ -70,15 +72,21 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	if (!sample->files[MAIN].size)
 		make_sample(sample);
-	for (int i = 0; i < FILES; i++)
-		fds[i] = sample->files[i].size ? fuzz_file(buffer_bytes(&sample->files[i])) : -1;
+	for (int i = 0; i < FILES; i++) {
+		unlinkat(fuzz_dir()->fd, names[i], 0);
+		fds[i] = sample->files[i].size ? fuzz_named_file(names[i], buffer_bytes(&sample->files[i])) : -1;
+	}
+	unlinkat(fuzz_dir()->fd, "db-shm", 0);
 	for (size_t at = 1; at + 4 <= size; at += 4) {
 		const int file = fds[data[at] % FILES] < 0 ? MAIN : data[at] % FILES;
 
 		damage(fds[file], sample->files[file].size, data + at);
 	}
-	fuzz_round_trip((struct reader_source){ sample->kind, .fd = fds[MAIN], .wal_fd = fds[WAL],
-						.journal_fd = fds[JOURNAL] });
+	fuzz_round_trip(
+		(struct reader_source){ .kind = sample->kind,
+					.path = names[MAIN],
+					.fd = fds[MAIN],
+					.access = size && data[0] & 0x80 ? READER_ORDINARY : READER_UNTOUCHED });
 	for (int i = 0; i < FILES; i++)
 		close_fd(&fds[i]);
 	return 0;

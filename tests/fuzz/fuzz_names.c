@@ -1,12 +1,10 @@
-/* The names of files and of libraries, and environments. */
-#include "miopen/library.h"
-#include "miopen/variables.h"
+/* The names of MIOpen's files. */
 #include "support/cachefile.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	cleanup_free char *path = strndup((const char *)data, size);
-	char owner[FILE_PATH_SIZE], version[FILE_VERSION_SIZE], gpu[FILE_GPU_SIZE], switches[SWITCHES_SIZE];
+	char owner[FILE_PATH_SIZE], version[FILE_VERSION_SIZE], gpu[FILE_GPU_SIZE];
 
 	if (files_kind(path) != FILE_UNKNOWN)
 		require(path[0] != '/' && path[0] != '.' && !strstr(path, "/.") &&
@@ -14,11 +12,5 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	require(files_sidecar(path, owner) == SIDECAR_NONE || files_kind(owner) != FILE_UNKNOWN);
 	require(files_version(path, version) == (version[0] != '\0'));
 	require(files_gpu(path, gpu) == (gpu[0] != '\0'));
-	library_has_name(path);
-
-	variables_is_on(variables_get((struct bytes){ data, size }, "A"));
-	variables_switches((struct bytes){ data, size }, switches);
-	for (const char *at = switches; *at; at++)
-		require(*at >= ' ' && *at < 0x7f);
 	return 0;
 }

@@ -20,12 +20,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return 0;
 	}
 
-	cleanup_dir struct dir scratch = DIR_CLOSED;
-	cleanup_close int fd = fuzz_file((struct bytes){ 0 });
-	require(!dir_open(&scratch, getenv("TMPDIR") ?: "/tmp", &err));
+	cleanup_close int fd = fuzz_named_file("input", (struct bytes){ 0 });
 	cleanup(writer_free) struct writer *writer =
-		writer_open(fd, &(struct writer_options){ kind, .scratch = &scratch }, &err);
+		writer_open(fd, &(struct writer_options){ .kind = kind, .scratch = fuzz_dir() }, &err);
 	require(writer && !writer_add(writer, &record, &err) && !writer_finish(writer, &err));
-	fuzz_round_trip((struct reader_source){ .kind = kind, .fd = fd, .wal_fd = -1, .journal_fd = -1 });
+	fuzz_round_trip((struct reader_source){ .kind = kind, .path = "input", .fd = fd });
 	return 0;
 }

@@ -100,7 +100,7 @@ static void search(int fd, const struct builder *builder, size_t count)
 {
 	cleanup_cursor struct cursor *cursor = cursor_open_fd(fd, "edited", &shelf, &err);
 	struct sought items[MOST_ENTRIES];
-	struct search wanted = { items, count, MOST_ENTRIES };
+	struct search wanted = { .items = items, .count = count, .capacity = MOST_ENTRIES };
 
 	for (size_t i = 0; i < count; i++)
 		items[i] = (struct sought){ .digest = builder->items.items[i].digest, .generation = 1 };

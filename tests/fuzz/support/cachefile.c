@@ -2,7 +2,9 @@
 
 #include <sys/syscall.h>
 
+#include "miopen/kernel.h"
 #include "miopen/writer.h"
+#include "util/text.h"
 
 struct gathered {
 	struct record *items;
@@ -19,6 +21,33 @@ void fuzz_broken(const char *condition, const char *file, int line)
 int fuzz_file(struct bytes content)
 {
 	const int fd = (int)syscall(SYS_memfd_create, "fuzz", 0);
+
+	require(fd >= 0 && !fs_write_at(fd, content.data, content.size, 0));
+	return fd;
+}
+
+static void remove_dir(void)
+{
+	fs_remove_tree(AT_FDCWD, fuzz_dir()->path);
+}
+
+const struct dir *fuzz_dir(void)
+{
+	static struct dir dir = { .fd = -1 };
+	char path[PATH_MAX];
+	struct error err;
+
+	if (dir.fd < 0) {
+		text_format(path, sizeof path, "%s/fuzz.XXXXXX", getenv("TMPDIR") ?: "/tmp");
+		require(mkdtemp(path) && !dir_open(&dir, path, &err) && !atexit(remove_dir));
+	}
+	return &dir;
+}
+
+int fuzz_named_file(const char *name, struct bytes content)
+{
+	unlinkat(fuzz_dir()->fd, name, 0);
+	const int fd = fs_open_regular(fuzz_dir()->fd, name, O_RDWR | O_CREAT | O_EXCL);
 
 	require(fd >= 0 && !fs_write_at(fd, content.data, content.size, 0));
 	return fd;
@@ -65,31 +94,43 @@ static void release(struct gathered *records)
 	free(records->items);
 }
 
+static const struct record *find(const struct gathered *records, struct bytes key)
+{
+	return records->count ? bsearch(&(struct record){ .key = key }, records->items, records->count,
+					sizeof *records->items, compare_records)
+			      : NULL;
+}
+
+static bool has_value(const struct record *record, struct bytes value)
+{
+	return record && bytes_equal(record->value, value);
+}
+
 void fuzz_round_trip(struct reader_source source)
 {
 	cleanup(release) struct gathered first = { 0 }, second = { 0 };
-	cleanup_dir struct dir scratch = DIR_CLOSED;
-	cleanup_close int fd = fuzz_file((struct bytes){ 0 });
+	cleanup(buffer_free) struct buffer other = { 0 };
+	cleanup_close int fd = fuzz_named_file("output", (struct bytes){ 0 });
 	struct error err;
 
-	require(!dir_open(&scratch, getenv("TMPDIR") ?: "/tmp", &err));
-	source.path = "input";
-	source.scratch = &scratch;
+	source.dir = source.scratch = fuzz_dir();
 	gather(&source, &first);
 
-	const struct writer_options options = { .kind = source.kind, .scratch = &scratch, .padded = first.count % 2 };
+	const struct writer_options options = { .kind = source.kind, .scratch = source.scratch };
 	cleanup(writer_free) struct writer *writer = writer_open(fd, &options, &err);
 	require(writer);
 	array_for_each(record, &first) {
 		require(!record_check(source.kind, record, &err) || source.kind == FILE_KERNELS);
 		require(!writer_add(writer, record, &err));
 	}
-	const uint64_t bound = writer_size(writer);
-	require(!writer_finish(writer, &err) && (uint64_t)lseek(fd, 0, SEEK_END) <= bound);
+	require(!writer_finish(writer, &err));
 
-	gather(&(struct reader_source){ source.kind, "output", .fd = fd, .wal_fd = -1, .journal_fd = -1 }, &second);
-	require(!second.damaged && second.count == first.count);
-	for (size_t i = 0; i < first.count; i++)
-		require(!compare_records(&first.items[i], &second.items[i]) &&
-			bytes_equal(first.items[i].value, second.items[i].value));
+	gather(&(struct reader_source){ .kind = source.kind, .dir = source.dir, .path = "output", .fd = fd }, &second);
+	require(!second.damaged);
+	array_for_each(record, &first)
+		require(find(&second, record->key));
+	array_for_each(record, &second)
+		require(has_value(find(&first, record->key), record->value) ||
+			(source.kind == FILE_KERNELS && kernel_other_key(record->key, &other) != KERNEL_UNIQUE &&
+			 has_value(find(&first, buffer_bytes(&other)), record->value)));
 }
