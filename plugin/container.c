@@ -1,7 +1,11 @@
 #include "container.h"
 
+#include "decide.h"
+#include "util/cleanup.h"
 #include "util/text.h"
 
+#include <elf.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <string.h>
 #include <strings.h>
@@ -59,11 +63,48 @@ static bool is_mounted_in_place(const char *path)
 	return false;
 }
 
-bool container_can_load(const char *shim)
+static bool is_program(const char *path)
+{
+	struct stat status;
+
+	return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
+}
+
+/* Finds the task's program as Slurm will. */
+static bool find_program(spank_t spank, char path[PATH_MAX])
+{
+	const struct environment environment = decide_environment(spank);
+	const char *search = environment.get(environment.context, "PATH");
+	char **words = NULL;
+	int count = 0;
+
+	if (spank_get_item(spank, S_JOB_ARGV, &count, &words) != ESPANK_SUCCESS || count < 1)
+		return false;
+	for (size_t length; !strchr(words[0], '/') && search && *search; search += length + (search[length] != '\0')) {
+		length = strcspn(search, ":");
+		text_format(path, PATH_MAX, "%.*s/%s", (int)length, search, words[0]);
+		if (is_program(path))
+			return true;
+	}
+	text_copy(path, PATH_MAX, words[0]);
+	return is_program(path);
+}
+
+/* The shim does the same for the programs that follow. */
+static bool has_other_word_size(spank_t spank)
+{
+	char path[PATH_MAX], start[EI_CLASS + 1];
+	cleanup_close int fd = find_program(spank, path) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+
+	return fd >= 0 && read(fd, start, sizeof start) == sizeof start && !memcmp(start, ELFMAG, SELFMAG) &&
+	       start[EI_CLASS] != ELFCLASS64;
+}
+
+bool container_can_load(spank_t spank, const char *shim)
 {
 	struct stat root;
 
-	if (access(shim, X_OK) < 0)
+	if (access(shim, X_OK) < 0 || has_other_word_size(spank))
 		return false;
 	return !container.is_wanted ||
 	       (stat("/", &root) == 0 &&

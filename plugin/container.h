@@ -11,4 +11,4 @@ void container_read_options(spank_t spank);
 void container_note_root(void);
 
 /* In the task, as its user. */
-bool container_can_load(const char *shim);
+bool container_can_load(spank_t spank, const char *shim);

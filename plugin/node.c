@@ -102,7 +102,7 @@ static void give_cache(spank_t spank, unsigned task)
 	struct offer offer = offer_parse(node.message.text);
 	char **variables = NULL, name[16];
 
-	if (offer.shim && !container_can_load(offer.shim))
+	if (offer.shim && !container_can_load(spank, offer.shim))
 		offer.shim = NULL;
 	environment_export(&environment, &offer, task);
 	text_format(name, sizeof name, "%u", task);

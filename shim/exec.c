@@ -1,5 +1,5 @@
 /* Keeps the shim's entry in a new program's LD_PRELOAD exactly where that program can load it. The caller may be the
- * child of a vfork, so nothing here allocates, locks or changes a global. */
+ * child of a vfork, so on the way to an exec nothing allocates, locks or changes a global. */
 #include "base.h"
 #include "session.h"
 #include "start.h"
@@ -8,26 +8,39 @@
 #include <limits.h>
 #include <spawn.h>
 #include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 /* Larger ones are passed on as they are: the changed copy lies on the caller's stack. */
 enum {
 	MOST_VARIABLES = 4096,
-	LONGEST_LIST = 8192
+	LONGEST_LIST = 8192,
+	NAME_ROOM = 32
 };
 
-/* A script that starts Apptainer may assign the last two. */
-static const char *const lists[] = { "LD_PRELOAD", "APPTAINERENV_LD_PRELOAD", "SINGULARITYENV_LD_PRELOAD" };
+/* The variables that may change. A script that starts Apptainer may have assigned its two forms. */
+enum list {
+	PRELOAD,
+	APPTAINER_FORM,
+	SINGULARITY_FORM,
+	HOST_PRELOAD,
+	LISTS
+};
+
+static const char *const lists[LISTS] = { "LD_PRELOAD", "APPTAINERENV_LD_PRELOAD", "SINGULARITYENV_LD_PRELOAD",
+					  HOST_PRELOAD_VARIABLE };
 
 struct call {
 	enum {
 		EXECVE,
 		EXECVPE,
 		FEXECVE,
+		EXECVEAT,
 		SPAWN,
 		SPAWNP
 	} kind;
 	const char *path;
-	int fd;
+	int fd, flags;
 	char *const *arguments;
 	pid_t *pid;
 	const posix_spawn_file_actions_t *actions;
@@ -45,6 +58,8 @@ static int make(const struct call *call, char *const *environment)
 		return ((__typeof__(execvpe) *)next->execvpe)(call->path, call->arguments, environment);
 	case FEXECVE:
 		return ((__typeof__(fexecve) *)next->fexecve)(call->fd, call->arguments, environment);
+	case EXECVEAT:
+		return (int)syscall(SYS_execveat, call->fd, call->path, call->arguments, environment, call->flags);
 	default:
 		return ((__typeof__(posix_spawn) *)(call->kind == SPAWN ? next->posix_spawn : next->posix_spawnp))(
 			call->pid, call->path, call->actions, call->attributes, call->arguments, environment);
@@ -63,6 +78,8 @@ static int open_program(const struct call *call)
 	char path[HELLO_PATH_SIZE];
 	struct stat status;
 
+	if (call->kind == EXECVEAT)
+		return open_at(call->fd, call->path, O_RDONLY);
 	if (call->kind == EXECVE || call->kind == SPAWN || contains(call->path, "/"))
 		return can_execute(call->path, &status) ? open_at(AT_FDCWD, call->path, O_RDONLY) : -1;
 	while (search && *search) {
@@ -81,10 +98,10 @@ static int open_program(const struct call *call)
 /* The loader of a 32-bit program would complain of us. */
 static bool has_other_word_size(const struct call *call)
 {
-	CLOSING int fd = call->kind == FEXECVE ? -1 : open_program(call);
+	CLOSING int fd = *call->path ? open_program(call) : -1;
 	char start[EI_CLASS + 2] = "";
 
-	syscall(SYS_pread64, call->kind == FEXECVE ? call->fd : fd, start, EI_CLASS + 1, 0);
+	syscall(SYS_pread64, *call->path ? fd : call->fd, start, EI_CLASS + 1, 0);
 	return after(start, ELFMAG) && start[EI_CLASS] != ELFCLASS64;
 }
 
@@ -133,41 +150,89 @@ static char *edit(char *word, const char *name, const char *list, bool with_shim
 	return *start ? word : NULL;
 }
 
-static int start_program(const struct call *call, char *const *environment)
+/* We never enter an environment that has lost both our entry and the step's variable. */
+static bool concerns_us(char *const *environment)
 {
-	const char *values[COUNT_OF(lists)];
-	size_t count = 0, longest = 0, kept = 0;
+	const char *run = value_in(environment, RUN_VARIABLE), *list = value_in(environment, lists[PRELOAD]);
 
 	start_next();
-	while (environment && environment[count])
+	return *run_path && ((run && equal(run, run_path)) || (list && contains(list, run_path)));
+}
+
+static const char *source_of(enum list list, char *const *environment)
+{
+	return value_in(environment, lists[list == HOST_PRELOAD ? PRELOAD : list]);
+}
+
+static bool needs_edit(const struct call *call, enum list list, const char *value, bool with_shim)
+{
+	if (value && length_of(value) > LONGEST_LIST)
+		return false;
+	if (list == PRELOAD)
+		return with_shim ? !value || !ends_with(value, shim_path) : value && contains(value, run_path);
+	if (list == HOST_PRELOAD)
+		return equal(base_name(call->path), "apptainer") || equal(base_name(call->path), "singularity");
+	return with_shim && value && !contains(value, run_path);
+}
+
+/* Makes the call with a copy of the environment in which one list is edited, and then those after it. */
+static int edit_and_make(const struct call *call, char *const *environment, enum list list, bool with_shim)
+{
+	size_t count = 0, kept = 0;
+
+	while (list < LISTS && !needs_edit(call, list, source_of(list, environment), with_shim))
+		list++;
+	while (environment[count])
 		count++;
-	for (size_t i = 0; i < COUNT_OF(lists); i++)
-		if ((values[i] = value_in(environment, lists[i])) && length_of(values[i]) > longest)
-			longest = length_of(values[i]);
-	const char *run = value_in(environment, RUN_VARIABLE);
-	const bool is_step = run && equal(run, run_path), has_shim = values[0] && contains(values[0], run_path);
-
-	if (!*run_path || (!is_step && !has_shim) || count > MOST_VARIABLES || longest > LONGEST_LIST)
+	if (list == LISTS || count > MOST_VARIABLES)
 		return make(call, environment);
-	const bool with_shim = may_hand_on(call, environment);
-	char words[COUNT_OF(lists)][32 + longest + length_of(shim_path)], *changed[count + 2];
+	const char *value = source_of(list, environment) ?: "";
+	char word[NAME_ROOM + length_of(value) + length_of(shim_path)], *changed[count + 2];
 
-	for (size_t i = 0; i < count; i++) {
-		char *word = environment[i];
-
-		for (size_t list = 1; list < COUNT_OF(lists); list++)
-			if (values[list] && value_of(environment[i], lists[list]) == values[list] && with_shim &&
-			    !contains(values[list], run_path))
-				word = edit(words[list], lists[list], values[list], true);
-		if (values[0] && value_of(environment[i], lists[0]) == values[0])
-			word = with_shim || has_shim ? edit(words[0], lists[0], values[0], with_shim) : word;
-		if (word)
-			changed[kept++] = word;
-	}
-	if (!values[0] && with_shim)
-		changed[kept++] = edit(words[0], lists[0], "", true);
+	for (size_t i = 0; i < count; i++)
+		if (!value_of(environment[i], lists[list]))
+			changed[kept++] = environment[i];
+	changed[kept++] = edit(word, lists[list], value, with_shim && list != HOST_PRELOAD);
 	changed[kept] = NULL;
-	return make(call, changed);
+	return edit_and_make(call, changed, list + 1, with_shim);
+}
+
+static int start_program(const struct call *call, char *const *environment)
+{
+	if (!concerns_us(environment))
+		return make(call, environment);
+	return edit_and_make(call, environment, PRELOAD, may_hand_on(call, environment));
+}
+
+/* system() and popen() take no environment, so the process's own changes. Adding a variable could move it under the
+ * feet of another thread; replacing one does not. */
+static void prepare_for_shell(void)
+{
+	const struct call shell = { .kind = EXECVE, .path = "/bin/sh" };
+	const char *value = value_in(environ, lists[PRELOAD]);
+
+	if (!value || !concerns_us(environ))
+		return;
+	const bool with_shim = may_hand_on(&shell, environ);
+
+	if (!needs_edit(&shell, PRELOAD, value, with_shim))
+		return;
+	char word[NAME_ROOM + length_of(value) + length_of(shim_path)];
+
+	edit(word, lists[PRELOAD], value, with_shim);
+	((__typeof__(setenv) *)start_next()->setenv)(lists[PRELOAD], value_of(word, lists[PRELOAD]), 1);
+}
+
+EXPORT int system(const char *command)
+{
+	prepare_for_shell();
+	return ((__typeof__(system) *)start_next()->system)(command);
+}
+
+EXPORT FILE *popen(const char *command, const char *mode)
+{
+	prepare_for_shell();
+	return ((__typeof__(popen) *)start_next()->popen)(command, mode);
 }
 
 EXPORT int execve(const char *path, char *const arguments[], char *const environment[])
@@ -177,13 +242,23 @@ EXPORT int execve(const char *path, char *const arguments[], char *const environ
 
 EXPORT int execvpe(const char *file, char *const arguments[], char *const environment[])
 {
-	return start_program(&(struct call){ .kind = EXECVPE, .path = file, .arguments = arguments }, environment);
+	const struct call call = { .kind = EXECVPE, .path = file, .arguments = arguments };
+
+	return start_program(&call, environment);
 }
 
 EXPORT int fexecve(int fd, char *const arguments[], char *const environment[])
 {
-	return start_program(&(struct call){ .kind = FEXECVE, .path = "", .fd = fd, .arguments = arguments },
-			     environment);
+	const struct call call = { .kind = FEXECVE, .path = "", .fd = fd, .arguments = arguments };
+
+	return start_program(&call, environment);
+}
+
+EXPORT int execveat(int fd, const char *path, char *const arguments[], char *const environment[], int flags)
+{
+	const struct call call = { .kind = EXECVEAT, .path = path, .fd = fd, .flags = flags, .arguments = arguments };
+
+	return start_program(&call, environment);
 }
 
 EXPORT int execv(const char *path, char *const arguments[])
@@ -235,13 +310,27 @@ EXPORT int execle(const char *path, const char *first, ...)
 EXPORT int posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,
 		       const posix_spawnattr_t *attributes, char *const arguments[], char *const environment[])
 {
-	return start_program(&(struct call){ SPAWN, path, -1, arguments, pid, actions, attributes }, environment);
+	const struct call call = { .kind = SPAWN,
+				   .path = path,
+				   .arguments = arguments,
+				   .pid = pid,
+				   .actions = actions,
+				   .attributes = attributes };
+
+	return start_program(&call, environment);
 }
 
 EXPORT int posix_spawnp(pid_t *pid, const char *file, const posix_spawn_file_actions_t *actions,
 			const posix_spawnattr_t *attributes, char *const arguments[], char *const environment[])
 {
-	return start_program(&(struct call){ SPAWNP, file, -1, arguments, pid, actions, attributes }, environment);
+	const struct call call = { .kind = SPAWNP,
+				   .path = file,
+				   .arguments = arguments,
+				   .pid = pid,
+				   .actions = actions,
+				   .attributes = attributes };
+
+	return start_program(&call, environment);
 }
 
 /* Python's forked workers leave this way, which runs no destructor. */

@@ -58,7 +58,8 @@ void *start_find(const char *name)
 /* Looked up at the start, as the loader's lock may be held for ever in the child of a fork. */
 const struct next *start_next(void)
 {
-	static const char *const names[] = { "execve", "execvpe", "fexecve", "posix_spawn", "posix_spawnp", "_exit" };
+	static const char *const names[] = { "execve", "execvpe", "fexecve", "posix_spawn", "posix_spawnp",
+					     "_exit",  "system",  "popen",   "setenv" };
 	static union {
 		struct next by_name;
 		void *list[COUNT_OF(names)];

@@ -5,7 +5,7 @@
 
 /* The definitions that ours hide, or NULL. */
 struct next {
-	void *execve, *execvpe, *fexecve, *posix_spawn, *posix_spawnp, *_exit;
+	void *execve, *execvpe, *fexecve, *posix_spawn, *posix_spawnp, *_exit, *system, *popen, *setenv;
 };
 
 const struct next *start_next(void);

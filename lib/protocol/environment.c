@@ -179,6 +179,8 @@ void environment_withdraw(const struct environment *environment)
 	text_copy(system, sizeof system, get_any_form(environment, OUR_SYSTEM_VARIABLE));
 	for (size_t form = 0; form < COUNT_OF(forms); form++)
 		remove_shims(environment, join(forms[form], PRELOAD_VARIABLE).text);
+	if (get(environment, HOST_PRELOAD_VARIABLE))
+		set(environment, HOST_PRELOAD_VARIABLE, NULL);
 	if (!*run)
 		return;
 
@@ -262,6 +264,10 @@ static void add_preload(const struct environment *environment, const char *name,
 
 void environment_preload(const struct environment *environment, const char *shim)
 {
+	const char *hosts = get(environment, PRELOAD_VARIABLE);
+
+	if (hosts && !strstr(hosts, shim))
+		set(environment, HOST_PRELOAD_VARIABLE, hosts);
 	add_preload(environment, PRELOAD_VARIABLE, get(environment, PRELOAD_VARIABLE), shim, "");
 	/* Apptainer warns if its two forms differ, so a missing one follows the other. */
 	for (size_t form = 1; form < COUNT_OF(forms); form++) {

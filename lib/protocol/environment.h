@@ -21,9 +21,11 @@ extern const struct environment environment_of_process;
 
 /* In the run directory: a link to the shim's entry in LD_PRELOAD. */
 #define SHIM_LINK "shim"
-/* Apptainer replaces an image's LD_PRELOAD with ours, after a shell has evaluated that, unless it is told not to. So
- * this follows the entry there: evaluated, it adds the image's libraries, and as it is, it names a link to the shim. */
-#define IMAGE_PRELOAD "${LD_PRELOAD+${IFS%??}}${LD_PRELOAD}"
+/* Apptainer replaces a container's LD_PRELOAD with ours, after its shell has evaluated that, unless it is told not to.
+ * So this follows the entry there. Evaluated, it is a space and the libraries that the container would have had: the
+ * image's, or else the host's, if the shell's restore_env brings the host's variables. As it is, it names a link to the
+ * shim, so it has no space, colon or slash. */
+#define IMAGE_PRELOAD "${IFS%??}${LD_PRELOAD-${__exported_env__+$(restore_env;echo${IFS}${" HOST_PRELOAD_VARIABLE "})}}"
 
 /* What an agent has made ready for its tasks. */
 struct offer {

@@ -18,6 +18,8 @@
 #define OUR_SYSTEM_VARIABLE "MIOPEN_CACHE_SYSDB"
 /* Before the name of a variable that we replaced: the user's own value. */
 #define KEPT_PREFIX "MIOPEN_CACHE_KEPT_"
+/* The user's own entries of LD_PRELOAD, for Apptainer to pass on. */
+#define HOST_PRELOAD_VARIABLE "MIOPEN_CACHE_HOST_PRELOAD"
 /* MIOpen's compilers read these themselves, at each compile. */
 #define COMPILER_VARIABLES \
 	"HIPRTC_COMPILE_OPTIONS_APPEND", "HIPRTC_LINK_OPTIONS_APPEND", "AMD_COMGR_DRIVER_OPTIONS_APPEND"
