@@ -52,14 +52,11 @@ test-kit:
 	@tests/install-deps kit
 	+@$(SUBMAKE) test-tools test-convs
 
-test-tools: $(addprefix $(KIT)/bin/,$(STANDINS) faultfs nolease gate)
+test-tools: $(addprefix $(KIT)/bin/,$(STANDINS) faultfs gate)
 test-convs: $(KIT)/bin/convs $(KIT)/bin/convs-late $(CONVS_TREES:%=$(KIT)/lib/convs/%.built)
 
 $(KIT)/bin/gate: tests/tools/gate
 	install -D $< $@
-
-$(KIT)/bin/nolease: tests/tools/nolease.c
-	$(KIT_CC) -o $@ $<
 
 $(KIT)/bin/faultfs: $(wildcard tests/tools/faultfs/*.c) $(KIT_HEADERS)
 	$(KIT_CC) -pthread -o $@ $(filter %.c,$^) $$(pkg-config --cflags --libs fuse3)

@@ -106,7 +106,7 @@ site_config() {
 	printf '%s\n' "$@" | replace_config miopen-cache.conf
 }
 
-# restart_slurmd NODE [WRAPPER...]: such as `restart_slurmd n1 nolease`.
+# restart_slurmd NODE [WRAPPER...]
 restart_slurmd() {
 	use_up_cluster
 	minicluster stop-node "$1"

@@ -188,17 +188,6 @@ occupy_n1() {
 	run -2 as_user alice ls "$FAULTY/"
 }
 
-@test "nolease refuses leases, also to the jobs of a slurmd" {
-	# 1024 is F_SETLEASE and 1 is F_WRLCK.
-	lease=(perl -e 'open F, ">", "/tmp/leased" or die; fcntl F, 1024, 1 or die "$!\n"')
-	as_user alice srun -w n1 "${lease[@]}"
-	run ! as_user alice nolease "${lease[@]}"
-	assert_output 'Invalid argument'
-	restart_slurmd n1 nolease
-	run ! as_user alice srun -w n1 "${lease[@]}"
-	assert_output 'Invalid argument'
-}
-
 @test "the check after each test sees files, lock files and processes" {
 	on_node_as n2 alice MIOPEN_USER_DB_PATH=/tmp/own standin 0 1
 	is_clean

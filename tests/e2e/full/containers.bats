@@ -1,8 +1,9 @@
 #!/usr/bin/env bats
-# The real Apptainer, unprivileged, with no change to its command line.
+# The real Apptainer, unprivileged, with no change to its command line; and rootless Podman.
 # shellcheck disable=SC2016 # the tasks' shells expand these
 
 load ../common
+load ../bystanders
 load ../python
 
 setup_file() {
@@ -15,6 +16,10 @@ setup_file() {
 	SIF=$(image_sif "$NEW")
 	SQUASHFS=$(library_squashfs "$THIRD")
 	export IMAGE TWIN SIF SQUASHFS
+}
+
+setup() {
+	begin_test
 }
 
 CONTAINED='apptainer exec --containall --cleanenv'
@@ -69,10 +74,9 @@ CONTAINED='apptainer exec --containall --cleanenv'
 	cold_then_warm "$OLD" srun "$P" apptainer exec -B "$WORK/scratch:/tmp" "$IMAGE" convs 0 1
 }
 
-@test "an old script's container variables are overridden" {
+@test "an old script's container variables do not keep it cold" {
 	cold_then_warm "$OLD" SINGULARITYENV_MIOPEN_{USER_DB_PATH,CUSTOM_CACHE_DIR}=/tmp/mine \
 		srun "$P" apptainer exec --containall "$IMAGE" convs 0 1
-	assert_lines 1 '^miopen-cache: .*overriding'
 }
 
 @test "a container on n2 is warm and saved under a batch script on n1, which keeps the site's mount" {
@@ -141,7 +145,7 @@ CONTAINED='apptainer exec --containall --cleanenv'
 	assert_saved 3
 }
 
-@test "two images at the same time publish nothing, and one line says so" {
+@test "two images at the same time, on the same shape, each compile and save their own" {
 	background job as_user alice srun "$P" sh -c 'for image in "$@"; do
 		'"$CONTAINED"' -B "$PWD" "$image" convs --wait-before "$PWD/start" --wait-after "$PWD/end" 0 1 & done; wait' \
 		sh "$IMAGE" "$TWIN"
@@ -150,8 +154,8 @@ CONTAINED='apptainer exec --containall --cleanenv'
 	wait_at_gate end 2
 	open_gate end
 	await job
-	assert_lines 1 '^miopen-cache: .*not published: two MIOpen builds'
-	assert_equal "$(find "$PROJECT" -name '*.seg')" ""
+	assert_cold 2
+	assert_stored_builds "$OLD" "$THIRD"
 }
 
 @test "exec in front of Apptainer gives the container the worker's cache" {
@@ -175,9 +179,138 @@ CONTAINED='apptainer exec --containall --cleanenv'
 		-B "$(realpath /usr/bin/python3):/usr/bin/python3" \
 		-B "$expat:/usr/lib/${expat##*/}" \
 		"$TWIN" python3 "$WORK/worker.py"
-	assert_lines 1 '^cache=.*/0\.new[0-9]+$'
+	assert_lines 1 '^cache=.*/new-[0-9a-f]+$'
 }
 
 @test "Apptainer is warm and saved under miopen-cache run" {
 	cold_then_warm "$THIRD" miopen-cache run -- apptainer exec --containall --cleanenv "$TWIN" convs 0 1
+}
+
+FLAGS=('' --cleanenv --containall --writable)
+
+# docker_image TREE NAME VALUE: with the variable as Apptainer writes down a Dockerfile's ENV.
+docker_image() {
+	printf 'export %s="${%s:-"%s"}"\n' "$2" "$2" "$3" | install /dev/stdin "$WORK/env.sh"
+	image_with "$1" %files "$WORK/env.sh /.singularity.d/env/10-docker2singularity.sh" "${@:4}"
+}
+
+@test "F18: tunings that an image names in its environment are served, and stay out of the store" {
+	local images image start loaded
+	as_user alice MIOPEN_USER_DB_PATH="$WORK/tuned" MIOPEN_FIND_ENFORCE=SEARCH convs --tunable 1 1 &>/dev/null
+	rm tuned/*.ufdb.txt*
+	loaded="Perf Db: record loaded"
+	images=("$(image_with "$OLD" %files "$WORK/tuned /tuned" %environment 'export MIOPEN_USER_DB_PATH=/tuned')"
+		"$(docker_image "$OLD" MIOPEN_USER_DB_PATH /tuned "$WORK/tuned /tuned")")
+	site_config default=persist
+	for image in "${images[@]}"; do
+		for start in {"$P",}' apptainer exec'{,' --containall'}; do
+			echo "$start $image"
+			# shellcheck disable=SC2086 # a list of words
+			step $start --env MIOPEN_LOG_LEVEL=6 "$image" convs --tunable 1 1
+			output=$(grep -E 'Perf Db|^miopen-cache|^shapes' <<<"$output")
+			assert_output "$loaded"
+			assert_counts
+		done
+	done
+	run -0 as_user alice MIOPEN_LOG_LEVEL=6 srun "$R" convs --tunable 1 1
+	refute_output "$loaded"
+}
+
+@test "F20: a run script in the container sets both variables and wipes their directory" {
+	install /dev/stdin run.sh <<-'EOF'
+		#!/bin/sh -e
+		export MIOPEN_USER_DB_PATH=/tmp/node-$SLURM_NODEID MIOPEN_CUSTOM_CACHE_DIR=/tmp/node-$SLURM_NODEID
+		if [ "$SLURM_LOCALID" = 0 ]; then
+			rm -rf "$MIOPEN_USER_DB_PATH"
+			mkdir -p "$MIOPEN_USER_DB_PATH"
+			touch "wiped-$SLURM_JOB_ID"
+		fi
+		gate "wiped-$SLURM_JOB_ID"
+		exec "$@"
+	EOF
+	batch alice "$P" -N1 -n2 --wrap "srun apptainer exec $IMAGE ./run.sh convs 0 2"
+	assert_saved 2
+	batch alice "$P" -N1 -n2 --wrap "srun apptainer exec $IMAGE ./run.sh convs 0 2"
+	assert_warm 2
+}
+
+# Prints which of two libraries, which the shell itself does not need, were preloaded into it.
+PRELOADED='while read -r line; do case $line in */libm.so*) m=libm ;; */libdl.so*) dl=libdl ;; esac; done </proc/$$/maps
+	echo "preloaded: ${m-} ${dl-}."'
+
+# keeps_preloads IMAGE TEXT [NAME=VALUE]...: whatever the flags, those of a step without us, and convs is warm.
+keeps_preloads() {
+	local flags without
+	for flags in "${FLAGS[@]}"; do
+		echo "flags: $flags"
+		# shellcheck disable=SC2206 # a list of words
+		local command=(apptainer --quiet exec $flags "$1" sh -c "$PRELOADED; \$0")
+		run -0 as_user alice "${@:3}" srun --miopen-cache=off "${command[@]}" true
+		[[ $flags ]] || assert_output "$2" || return
+		without=$output
+		run -0 as_user alice "${@:3}" srun "$R" "${command[@]}" 'convs 0 1'
+		assert_warm && assert_equal "$(grep -v '^shapes=\|^miopen-cache:' <<<"$output")" "$without" || return
+	done
+}
+
+@test "an image keeps its own LD_PRELOAD, and is warm" {
+	as_user alice srun "$P" convs 0 1
+	keeps_preloads "$(image_with "$OLD" %environment 'export LD_PRELOAD=libm.so.6')" 'libm .'
+	keeps_preloads "$(docker_image "$OLD" LD_PRELOAD libm.so.6)" 'libm .'
+}
+
+@test "the host's LD_PRELOAD reaches a container just where it would without us, which is warm" {
+	as_user alice srun "$P" convs 0 1
+	keeps_preloads "$IMAGE" ' libdl.' LD_PRELOAD=libdl.so.2
+	FLAGS=('')
+	keeps_preloads "$IMAGE" ' libdl.' APPTAINERENV_LD_PRELOAD=libdl.so.2
+	keeps_preloads "$(docker_image "$OLD" LD_PRELOAD libm.so.6)" preloaded: LD_PRELOAD=libdl.so.2
+}
+
+@test "a script's LD_PRELOAD reaches its container, and one that it has unset does not" {
+	as_user alice srun "$P" convs 0 1
+	run -0 as_user alice LD_PRELOAD=libm.so.6 srun "$R" sh -c 'LD_PRELOAD=libdl.so.2 apptainer exec "$0" sh -c "$1"
+		unset LD_PRELOAD; apptainer exec "$0" sh -c "$1"' "$IMAGE" "$PRELOADED; convs 0 1"
+	assert_equal "$(grep ^preloaded <<<"$output" | xargs)" 'preloaded: libdl. preloaded: .'
+	assert_warm 2
+}
+
+@test "under --no-eval a container is warm, and keeps an LD_PRELOAD that is given in Apptainer's form" {
+	as_user alice srun "$P" convs 0 1
+	FLAGS=(--no-eval --compat)
+	keeps_preloads "$IMAGE" ''
+	FLAGS=('' --no-eval)
+	keeps_preloads "$IMAGE" 'libm .' APPTAINERENV_LD_PRELOAD=libm.so.6
+}
+
+@test "--env LD_PRELOAD is kept, and the container is warm" {
+	as_user alice srun "$P" convs 0 1
+	run -0 as_user alice srun "$R" apptainer exec --env LD_PRELOAD=libm.so.6 "$IMAGE" sh -c "$PRELOADED; convs 0 1"
+	assert_output 'libm .'
+	assert_warm
+}
+
+@test "a container that never uses MIOpen notices nothing, whatever its flags" {
+	local flags
+	site_config default=persist
+	for flags in "${FLAGS[@]}" --no-eval '--writable --containall' --compat --fakeroot '--no-mount tmp' --pid; do
+		# shellcheck disable=SC2086 # a list of words
+		unnoticed inside apptainer exec $flags "$IMAGE" sh -c '/bin/echo inside'
+	done
+	unnoticed inside sh -c 'APPTAINER_MOUNT=type=bind,src=/var,dst=/data SINGULARITY_MOUNT=$APPTAINER_MOUNT \
+		apptainer exec --containall "$0" /bin/echo inside' "$IMAGE"
+}
+
+@test "rootless Podman is saved and warm by the recipe, and notices nothing without it" {
+	use_up_cluster # Podman leaves a process behind
+	need_podman
+	tar -C "$TWIN" -c . | on_node_as n1 alice podman import --quiet - localhost/miopen
+	install /dev/stdin recipe.sh <<-'EOF'
+		#!/bin/sh
+		run=$MIOPEN_CACHE_RUN
+		podman run --rm --pull=never --env 'MIOPEN_*' --env LD_PRELOAD --volume "$run:$run" localhost/miopen "$@"
+	EOF
+	cold_then_warm "$THIRD" srun -w n1 "$P" ./recipe.sh convs 0 1
+	site_config default=persist
+	unnoticed inside -w n1 podman run --rm --pull=never localhost/miopen sh -c '/bin/echo inside'
 }
