@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # The real Apptainer, unprivileged, with no change to its command line; and rootless Podman.
-# shellcheck disable=SC2016 # the tasks' shells expand these
+# shellcheck disable=SC2016,SC2030,SC2031
 
 load ../common
 load ../bystanders
@@ -283,17 +283,19 @@ keeps_preloads() {
 	keeps_preloads "$IMAGE" 'libm .' APPTAINERENV_LD_PRELOAD=libm.so.6
 }
 
-@test "--env LD_PRELOAD is kept, and the container is warm" {
+@test "--env LD_PRELOAD replaces the shim: the program runs cold, and a line says why" {
 	as_user alice srun "$P" convs 0 1
 	run -0 as_user alice srun "$R" apptainer exec --env LD_PRELOAD=libm.so.6 "$IMAGE" sh -c "$PRELOADED; convs 0 1"
 	assert_output 'libm .'
-	assert_warm
+	assert_cold
+	assert_output 'a program without the shim ran cold'
 }
 
 @test "a container that never uses MIOpen notices nothing, whatever its flags" {
 	local flags
 	site_config default=persist
-	for flags in "${FLAGS[@]}" --no-eval '--writable --containall' --compat --fakeroot '--no-mount tmp' --pid; do
+	for flags in "${FLAGS[@]}" --no-eval '--writable --containall' --compat \
+		'--fakeroot --ignore-fakeroot-command' '--no-mount tmp' --pid; do
 		# shellcheck disable=SC2086 # a list of words
 		unnoticed inside apptainer exec $flags "$IMAGE" sh -c '/bin/echo inside'
 	done
