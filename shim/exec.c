@@ -279,7 +279,7 @@ EXPORT int execvp(const char *file, char *const arguments[])
 	for (const char *argument = (first); argument; argument = va_arg(rest, const char *)) \
 		count++; \
 	va_end(rest); \
-	char *arguments[count]; \
+	char *(arguments)[count]; \
 	va_start(rest, first); \
 	for (size_t i = 0; i < count; i++) \
 	(arguments)[i] = i ? va_arg(rest, char *) : (char *)(first)
