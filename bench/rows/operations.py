@@ -10,6 +10,8 @@ from figures import Count, Result
 Operations = dict[str, int]
 IDLE_SECONDS = 4
 NEW = 100
+# Sharing with other nodes costs by the second, not by the step. The row `step` measures it.
+APART = ",share=node"
 KINDS = {"getattr": "lookups", "read": "reads", "write": "writes"}
 COLUMNS = ("lookups", "metadata", "reads", "writes")
 
@@ -31,7 +33,7 @@ def is_asleep(pid: int) -> bool:
 
 def idle_checkpoints(store: Path) -> Count:
     with rig.closed_gate() as wait:
-        step = rig.start(*rig.srun(store, 8, ",checkpoint=1,share=node"), "sh", "-ec", f"{rig.standin(0, 10)}; {wait}")
+        step = rig.start(*rig.srun(store, 8, APART + ",checkpoint=1"), "sh", "-ec", f"{rig.standin(0, 10)}; {wait}")
         rig.await_waiting(step, 8)
         agent, = rig.pids_of("miopen-agent")
         rig.wait_until(lambda: is_asleep(agent), "the agent to have collected from its tasks")
@@ -66,11 +68,11 @@ def idle() -> Result:
     return Result(counts=[idle_finish(store), idle_checkpoints(store)])
 
 
-def count_step(store: Path, tasks: int, keys: str = "") -> dict[str, Operations]:
+def count_step(store: Path, tasks: int) -> dict[str, Operations]:
     """All tasks learn the same. A checkpoint saves by the same code as the end."""
     rig.take_operations()
     with rig.closed_gate() as wait:
-        step = rig.start(*rig.srun(rig.served(store), tasks, keys), "sh", "-ec",
+        step = rig.start(*rig.srun(rig.served(store), tasks, APART), "sh", "-ec",
                          f"{rig.standin(rig.LARGE, NEW)}; {wait}")
         rig.await_waiting(step, tasks)
         start = take_counts()
@@ -82,7 +84,7 @@ def count_step(store: Path, tasks: int, keys: str = "") -> dict[str, Operations]
 def count_duplicate(store: Path) -> Operations:
     """The save of a node that has learned what another has just saved."""
     with rig.closed_gate() as wait:
-        late = rig.start(*rig.srun(rig.served(store), 1), "sh", "-ec", f"{rig.standin(rig.LARGE, NEW)}; {wait}")
+        late = rig.start(*rig.srun(rig.served(store), 1, APART), "sh", "-ec", f"{rig.standin(rig.LARGE, NEW)}; {wait}")
         rig.await_waiting(late)
         rig.run(*rig.cached(store), *rig.standin(rig.LARGE, NEW).split())
         rig.take_operations()
@@ -93,7 +95,7 @@ def count_duplicate(store: Path) -> Operations:
 
 def count_start(store: Path, program: str, keys: str = "") -> Operations:
     rig.take_operations()
-    rig.expect(" compiled=0 " if program != "true" else "", rig.run(*rig.srun(store, 8, keys), *program.split()))
+    rig.expect(" compiled=0 " if program != "true" else "", rig.run(*rig.srun(store, 8, APART + keys), *program.split()))
     rig.settle()
     return take_counts()
 
