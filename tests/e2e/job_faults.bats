@@ -96,7 +96,7 @@ load common
 	open_gate start
 	await_job
 	assert_counts compiled=1 cached=2
-	assert_said "$(loaded 2 1); saved $(shapes 1) to [^;]*\$"
+	assert_said "$(loaded 2 1)" "saved $(shapes 1) to [^;]*\$"
 }
 
 @test "a restart of slurmd disturbs nothing" {
@@ -106,5 +106,5 @@ load common
 	restart_slurmd n1
 	open_gate start
 	await step
-	assert_said "$(loaded 2 1); saved 1 kernel"
+	assert_said "$(loaded 2 1)" "saved 1 kernel"
 }

@@ -18,7 +18,7 @@ load verified_store
 	# Its own database holds only what it compiled.
 	assert_equal "$(kernels_in "$(home_of 1)/cache/$(kernel_file)")" 0
 	end_ranks
-	assert_said "$(loaded 7 4); saved $(shapes 4), 3 perf records"
+	assert_said "$(loaded 7 4)" "saved $(shapes 4), 3 perf records"
 }
 
 @test "they reach no process of another build, GPU or context" {
@@ -131,7 +131,7 @@ assert_tasks_stay_apart() {
 		ask "$rank" 1 5 compiled=0 searched=5
 	done
 	end_ranks
-	assert_said "$(loaded 11 6); saved $(shapes 6), 5 perf records"
+	assert_said "$(loaded 11 6)" "saved $(shapes 6), 5 perf records"
 	run -0 "$REPO/tests/tools/read-store" "$STORE"
 	assert_lines 17 '^ '
 	assert_lines 17 '^ .* generation=1 '
