@@ -40,7 +40,8 @@ static void recover_run(const struct search *search, const struct rundir *run)
 	if (kept && !search->retries)
 		return;
 	const bool has_settings = rundir_read_settings(run, &step, &err) == 0;
-	const bool may_pass = !has_settings && err.code != ENOENT && err.code != EINVAL && err.code != ELOOP;
+	const bool may_pass =
+		!has_settings && err.code != ENOENT && err.code != EINVAL && err.code != ELOOP && err.code != EFBIG;
 
 	if (!has_settings)
 		step.settings.mode = MODE_OFF;

@@ -24,13 +24,13 @@ teardown() {
 }
 
 @test "in a private /tmp the real MIOpen is saved and warmed" {
-	submit alice -N2 "$P" --wrap 'convs 0 1; srun convs --wait-after end 1 1'
+	submit alice -N2 "$P" --wrap 'convs 0 1; srun sh -c "convs --wait-after end \$((1 + SLURM_PROCID)) 1"'
 	wait_at_gate end 2
 	assert_equal "$(ls -A "$(node_tmp n1)")" ''
 	open_gate end
 	await_job
-	assert_lines 2 'saved 1 kernel'
-	run -0 as_user alice srun -N2 "$R" convs 0 2
+	assert_lines 3 'saved 1 kernel'
+	run -0 as_user alice srun -N2 "$R" convs 0 3
 	assert_warm 2
 }
 

@@ -229,11 +229,12 @@ sees_system() {
 	local env=(MIOPEN_TEST_ROOT="$1" MIOPEN_FIND_MODE=HYBRID NOGPU_SOLVERS=one CONVS_FILTER=1) target rank=0
 	local made=(MIOPEN_USER_DB_PATH="$WORK/made" MIOPEN_CUSTOM_CACHE_DIR="$WORK/made" TMPDIR="$WORK")
 	# The second run adds the kernel's second key.
-	as_user alice "${env[@]}" "${made[@]}" sh -ec 'MIOPEN_FIND_ENFORCE=SEARCH convs 1 1; convs 1 1'
+	as_user alice "${env[@]}" "${made[@]}" sh -ec 'MIOPEN_FIND_ENFORCE=SEARCH convs 1 1 2>/dev/null; convs 1 1'
 	for target in shared private; do
 		install -D -m 644 made/*.ufdb.txt "$target/gfx90a6e.HIP.fdb.txt"
 		install -m 644 made/*.udb.txt "$target/gfx90a6e.db.txt"
 	done
+	sqlite3 made/*.ukdb 'PRAGMA journal_mode=DELETE'
 	install -m 644 made/*.ukdb shared/gfx942.kdb
 	install -m 644 made/*.ukdb private/gfx90a.kdb
 	step "$P" env "${env[@]}" MIOPEN_SYSTEM_DB_PATH="$WORK/shared" convs 3 1
