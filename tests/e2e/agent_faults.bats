@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # The death of our own processes and of slurmstepd, and nodes that lack what we need.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2153
 
 load common
 load ranks

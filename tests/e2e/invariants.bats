@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # The nine invariants of docs/reliability.md. tests/mutants removes their guards, and finds these tests by name.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2153
 
 load common
 load ranks

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # What one process learns reaches the node's others while they run.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2153
 
 load common
 load ranks

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Jobs that share as they run, while our own processes are killed and stopped at random: `make test-soak`.
+# shellcheck disable=SC2034
 
 load ../e2e/common
 
