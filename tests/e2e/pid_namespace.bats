@@ -1,0 +1,45 @@
+#!/usr/bin/env bats
+# namespace/linux gives each job a /tmp and process ids of its own, and starts the job's slurmstepds in there.
+# shellcheck disable=SC2016
+
+load common
+
+setup_file() {
+	local conf=$BATS_FILE_TMPDIR/namespace.yaml node
+	[[ $UID == 0 && $(find "${SLURM_ROOT-}"/usr/lib/*/slurm* -name namespace_linux.so) ]] || return 0
+	echo node_confs: >"$conf"
+	for node in n1 n2; do
+		cat >>"$conf" <<-END
+			  - nodes: [$node]
+			    options:
+			      auto_base_path: true
+			      base_path: /run/mc/nodes/$node/jobs
+			      clone_ns_flags: [CLONE_NEWNS, CLONE_NEWPID]
+		END
+	done
+	start_cluster -c NamespaceType=namespace/linux -c PrologFlags=Contain -f "$conf"
+}
+
+# bats cannot skip in setup_file.
+setup() {
+	[[ ${MC_DIR-} ]] || skip "needs root, and a Slurm with namespace/linux"
+	begin_test
+}
+
+teardown() {
+	[[ -z ${MC_DIR-} ]] || end_test
+}
+
+@test "in a job with its own process ids the real MIOpen is saved and warmed" {
+	step readlink /proc/self/ns/pid
+	refute_output "$(on_node n1 readlink /proc/self/ns/pid)"
+	cold_then_warm "$OLD" srun "$P" convs 0 1
+}
+
+@test "scancel saves before the job's namespace goes" {
+	submit alice -w n1 "$P,checkpoint=0" --wrap 'srun standin --wait-after end 0 2'
+	wait_at_gate end
+	as_user alice scancel "$JOB"
+	wait_for_jobs
+	assert_stored 0 2
+}
