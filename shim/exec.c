@@ -15,20 +15,22 @@
 enum {
 	MOST_VARIABLES = 4096,
 	LONGEST_LIST = 8192,
-	NAME_ROOM = 32
+	NAME_ROOM = 64
 };
 
-/* The variables that may change. A script that starts Apptainer may have assigned its two forms. */
+/* The variables that may change. A script that starts Apptainer may have assigned any of its four. */
 enum list {
 	PRELOAD,
 	APPTAINER_FORM,
 	SINGULARITY_FORM,
 	HOST_PRELOAD,
+	APPTAINER_MOUNTS,
+	SINGULARITY_MOUNTS,
 	LISTS
 };
 
-static const char *const lists[LISTS] = { "LD_PRELOAD", "APPTAINERENV_LD_PRELOAD", "SINGULARITYENV_LD_PRELOAD",
-					  HOST_PRELOAD_VARIABLE };
+static const char *const lists[LISTS] = { "LD_PRELOAD",		 "APPTAINERENV_LD_PRELOAD", "SINGULARITYENV_LD_PRELOAD",
+					  HOST_PRELOAD_VARIABLE, "APPTAINER_MOUNT",	    "SINGULARITY_MOUNT" };
 
 struct call {
 	enum {
@@ -166,13 +168,17 @@ static const char *source_of(enum list list, char *const *environment)
 
 static bool needs_edit(const struct call *call, enum list list, const char *value, bool with_shim)
 {
+	const char *program = base_name(call->path);
+
 	if (value && length_of(value) > LONGEST_LIST)
 		return false;
 	if (list == PRELOAD)
 		return with_shim ? !value || !ends_with(value, shim_path) : value && contains(value, run_path);
-	if (list == HOST_PRELOAD)
-		return equal(base_name(call->path), "apptainer") || equal(base_name(call->path), "singularity");
-	return with_shim && value && !contains(value, run_path);
+	if (list < HOST_PRELOAD)
+		return with_shim && value && !contains(value, run_path);
+	if (!with_shim || !(equal(program, "apptainer") || equal(program, "singularity")))
+		return false;
+	return list == HOST_PRELOAD || !value || !contains(value, run_path);
 }
 
 /* Makes the call with a copy of the environment in which one list is edited, and then those after it. */
@@ -187,12 +193,16 @@ static int edit_and_make(const struct call *call, char *const *environment, enum
 	if (list == LISTS || count > MOST_VARIABLES)
 		return make(call, environment);
 	const char *value = source_of(list, environment) ?: "";
-	char word[NAME_ROOM + length_of(value) + length_of(shim_path)], *changed[count + 2];
+	char word[NAME_ROOM + length_of(value) + 2 * length_of(shim_path)], *changed[count + 2];
 
 	for (size_t i = 0; i < count; i++)
 		if (!value_of(environment[i], lists[list]))
 			changed[kept++] = environment[i];
-	changed[kept++] = edit(word, lists[list], value, with_shim && list != HOST_PRELOAD);
+	if (list >= APPTAINER_MOUNTS)
+		changed[kept++] = JOIN(word, lists[list], "=", value, *value ? "\n" : "", "type=bind,src=", run_path,
+				       ",dst=", run_path);
+	else
+		changed[kept++] = edit(word, lists[list], value, with_shim && list != HOST_PRELOAD);
 	changed[kept] = NULL;
 	return edit_and_make(call, changed, list + 1, with_shim);
 }

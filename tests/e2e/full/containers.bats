@@ -299,8 +299,16 @@ keeps_preloads() {
 		# shellcheck disable=SC2086 # a list of words
 		unnoticed inside apptainer exec $flags "$IMAGE" sh -c '/bin/echo inside'
 	done
-	unnoticed inside sh -c 'APPTAINER_MOUNT=type=bind,src=/var,dst=/data SINGULARITY_MOUNT=$APPTAINER_MOUNT \
-		apptainer exec --containall "$0" /bin/echo inside' "$IMAGE"
+}
+
+@test "a script that assigns or unsets the mount lists has its own mounts, and a warm container" {
+	as_user alice srun "$P" convs 0 1
+	script_step "$R" 'export APPTAINER_MOUNT=type=bind,src=/var,dst=/data; export SINGULARITY_MOUNT=$APPTAINER_MOUNT
+		apptainer exec --containall "$1" sh -ec "test -d /data/tmp; convs 0 1"
+		unset APPTAINER_MOUNT SINGULARITY_MOUNT
+		apptainer exec --containall "$1" convs 0 1' "$IMAGE"
+	assert_warm 2
+	assert_lines 0 'WARNING|ERROR'
 }
 
 @test "rootless Podman is saved and warm by the recipe, and notices nothing without it" {
