@@ -9,10 +9,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* glibc has it from 2.34. */
+/* glibc has it from 2.34. Before that, programs make the system call themselves. */
 int execveat(int dir_fd, const char *path, char *const words[], char *const environment[], int flags)
 	__attribute__((weak));
 
@@ -39,8 +40,10 @@ static void replace(const char *way, char **words)
 		fexecve(open(words[0], O_RDONLY), words, environ);
 	else if (IS("execveat") && execveat)
 		execveat(AT_FDCWD, words[0], words, environ, 0);
+	else if (IS("execveat"))
+		syscall(SYS_execveat, AT_FDCWD, words[0], words, environ, 0);
 	else
-		errno = ENOSYS;
+		errno = EINVAL;
 }
 
 static int spawn(__typeof__(posix_spawn) *call, char **words)
