@@ -95,7 +95,8 @@ def count_duplicate(store: Path) -> Operations:
 
 def count_start(store: Path, program: str, keys: str = "") -> Operations:
     rig.take_operations()
-    rig.expect(" compiled=0 " if program != "true" else "", rig.run(*rig.srun(store, 8, APART + keys), *program.split()))
+    output = rig.run(*rig.srun(store, 8, APART + keys), *program.split())
+    rig.expect(" compiled=0 " if program != "true" else "", output)
     rig.settle()
     return take_counts()
 
@@ -139,8 +140,9 @@ def per_step() -> Result:
               "duplicate": "Saving what another node has saved"}
     table = [["Per node", "Lookups", "Other metadata", "Reads", "Writes"],
              *([label, *(str(phases[name][kind]) for kind in COLUMNS)] for name, label in labels.items())]
-    one, many, more = count_metadata(1, 1), count_metadata(1, 64), count_metadata(9, 1)
-    count = Count("Metadata operations per node and step", f"{one} for 1 task, {many} for 64; {(more - one) / 16:g} "
+    # Too few segments for a compaction.
+    one, many, more = count_metadata(1, 1), count_metadata(1, 64), count_metadata(5, 1)
+    count = Count("Metadata operations per node and step", f"{one} for 1 task, {many} for 64; {(more - one) / 8:g} "
                   "more for each segment", "the same for 1 and 64 tasks", one == many)
     return Result(counts=[count], table=table, data={
         **phases, "store_bytes": rig.store_bytes(data.store), "added_bytes": added, "new": NEW,
