@@ -43,8 +43,9 @@ read_logs() {
 }
 
 @test "without the shim each worker has a directory, also a crashed one's replacement, and all are saved" {
-	as_user alice miopen-cache run -- convs 2 2
-	run -1 as_user alice CRASH_AT=0 srun "$P,shim=off,library=$(library_of "$OLD")" "${PYTEST[@]}" -n 2
+	option=$P,shim=off,library=$(library_of "$OLD")
+	step "$option" convs 2 2
+	run -1 as_user alice CRASH_AT=0 srun "$option" "${PYTEST[@]}" -n 2
 	read_logs
 	assert_output "1 failed, 3 passed"
 	assert_lines 1 '^gw2 cache='
