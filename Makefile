@@ -10,7 +10,9 @@ BUILD ?= build
 
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 LDFLAGS ?= -Wl,-z,relro,-z,now
-ALL_CFLAGS = -std=gnu11 -fPIC -Wall -Wextra -Wshadow -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Ilib -I$(BUILD) \
+# Older releases of gcc take named initialisers for incomplete when one of them is a compound literal.
+WARNINGS = -Wall -Wextra -Wshadow -Wno-missing-field-initializers
+ALL_CFLAGS = -std=gnu11 -fPIC $(WARNINGS) -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Ilib -I$(BUILD) \
 	$(CPPFLAGS) $(CFLAGS)
 LIBS = -lsqlite3 -luuid -lbz2 -lmd -lxxhash -lrt -pthread $(LDLIBS)
 
