@@ -1,6 +1,7 @@
 #include "agent/clients.h"
 
 #include "agent/calls.h"
+#include "agent/catch_up.h"
 #include "agent/fetches.h"
 #include "transfer/results.h"
 #include "transfer/stock.h"
@@ -119,8 +120,10 @@ void clients_tell(struct agent *agent, struct client *client, enum event event)
 	if (client->stage >= STAGE_APART)
 		close_fd(&client->fd);
 	close_places(client, client->stage != STAGE_APART && client->stage < STAGE_RESTING);
-	if (client->stage == STAGE_FETCHING)
+	if (client->stage == STAGE_FETCHING) {
 		client->fetch = fetches_get(agent, client);
+		catch_up_for(agent, client);
+	}
 	if (client->stage == STAGE_RETURNING)
 		clients_start_return(agent, client, &client->child);
 	agent->workload.has_news |= client->stage == STAGE_ENDED;
@@ -189,7 +192,8 @@ void clients_advance(struct agent *agent)
 	for (struct client **link = &agent->clients, *client; (client = *link);) {
 		if (client->stage == STAGE_GREETING)
 			advance_greeting(agent, client);
-		if (client->stage == STAGE_FETCHING && !fetches_is_awaited(client->fetch, client->deadline))
+		if (client->stage == STAGE_FETCHING && !fetches_is_awaited(client->fetch, client->deadline) &&
+		    clock_ms() >= catch_up_deadline(client->fetch))
 			clients_tell(agent, client, EVENT_STOCKED);
 		if (client->stage == STAGE_RETURNING && clients_return_has_ended(agent, &client->child))
 			clients_tell(agent, client, EVENT_RETURNED);

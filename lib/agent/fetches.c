@@ -59,7 +59,8 @@ struct fetch *fetches_get(struct agent *agent, const struct client *client)
 				 .library = client->profile.build,
 				 .kernels = kernels,
 				 .profile = client->profile,
-				 .deadline = store_hangs ? 0 : client->deadline };
+				 .deadline = store_hangs ? 0 : client->deadline,
+				 .caught_up_at = clock_ms() };
 	text_copy(fetch->process, sizeof fetch->process, client->name);
 	agent->fetches = fetch;
 	start(agent, fetch, client->deadline);
@@ -142,5 +143,7 @@ void fetches_abandon(struct agent *agent)
 	list_for_each(fetch, agent->fetches) {
 		child_cancel(&fetch->child, deadline);
 		child_release(&fetch->child);
+		child_cancel(&fetch->catch_up, deadline);
+		child_release(&fetch->catch_up);
 	}
 }

@@ -1,6 +1,7 @@
 #include "agent/loop.h"
 
 #include "agent/calls.h"
+#include "agent/catch_up.h"
 #include "agent/clients.h"
 #include "agent/fetches.h"
 #include "agent/rounds.h"
@@ -65,12 +66,15 @@ static void wait_for_anything(const struct agent *agent, int64_t deadline)
 	}
 	list_for_each(fetch, agent->fetches) {
 		wait_for_child(&waits, &fetch->child);
+		wait_for_child(&waits, &fetch->catch_up);
 		wait_until(&waits, fetches_retry_due(agent, fetch));
 		if (child_is_busy(&fetch->child) && !fetch->is_overdue)
 			wait_until(&waits, fetch->deadline);
 	}
 	list_for_each(client, agent->clients) {
 		wait_for_child(&waits, &client->child);
+		if (client->stage == STAGE_FETCHING && catch_up_deadline(client->fetch))
+			wait_until(&waits, catch_up_deadline(client->fetch));
 		wait_until(&waits, client->stage == STAGE_FETCHING ? client->deadline
 				   : client->stage == STAGE_GONE   ? 0
 								   : CLOCK_NEVER);
@@ -113,6 +117,7 @@ void loop_turn(struct agent *agent, int64_t deadline)
 	read_signals(agent);
 	calls_advance(agent);
 	fetches_advance(agent);
+	catch_up_advance(agent);
 	clients_advance(agent);
 	rounds_advance(agent);
 	sharing_advance(agent);

@@ -123,6 +123,11 @@ int64_t pace_retry_pause(const struct pace *pace, unsigned failures)
 	       (failures > 1 ? round_time(pace->crowd, USUAL_SAVE_COST, PACE_PUBLISH_RATE) : 0);
 }
 
+int64_t pace_catch_up_pause(const struct pace *pace)
+{
+	return pace->crowd <= SMALL_CROWD ? 0 : round_time(pace->crowd, USUAL_SAVE_COST, SPARE_RATE);
+}
+
 struct pace pace_with_bearable_checkpoint(struct pace pace, bool shares)
 {
 	/* A first turn may be missed by a hair. */

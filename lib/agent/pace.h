@@ -43,6 +43,9 @@ int64_t pace_next_save(const struct pace *pace, int64_t waiting_since);
 
 int64_t pace_next_look(const struct pace *pace, int64_t now);
 
+/* The least time between two looks that a program's start asks for. */
+int64_t pace_catch_up_pause(const struct pace *pace);
+
 /* How long to wait after so many fetches in a row have failed. */
 int64_t pace_retry_pause(const struct pace *pace, unsigned failures);
 

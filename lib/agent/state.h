@@ -24,6 +24,10 @@ struct fetch {
 	unsigned failures;
 	int64_t retry_at; /* CLOCK_NEVER unless it has failed */
 	bool has_seeds;
+
+	struct child catch_up;
+	int64_t caught_up_at;
+	struct names served_tasks; /* since the last look began */
 };
 
 /* A process that has said hello, or a task's cache that is warmed. */

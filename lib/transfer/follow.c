@@ -204,3 +204,28 @@ void follower_free(struct follower *follower)
 	free(follower->subscriptions.items);
 	names_free(&follower->files);
 }
+
+int follower_catch_up(const void *argument, void *result, struct error *err)
+{
+	const struct catch_up_request *request = argument;
+	const struct step *step = request->step;
+	const struct interest *interest = &request->interest;
+	cleanup(store_close) struct store store = STORE_CLOSED;
+	cleanup(follows_free) struct follows follows = { 0 };
+	cleanup(follower_free) struct follower follower = {
+		.step = step, .run = request->run, .store = &store, .follows = &follows
+	};
+	uint64_t writers = 0;
+
+	(void)result;
+	if (store_locate(&store, step->settings.store, &step->context, err) < 0 ||
+	    follower_look(&follower, &interest, 1, &(struct traffic){ 0 }, &writers, err) < 0)
+		return -1;
+	/* What has been met but is not in the inbox must be met again. */
+	if (has_waiting_records(&follower) || space_is_low(request->run))
+		return 0;
+	array_for_each(follow, &follows)
+		if (follower_hand_over(request->run, follow, err) < 0)
+			return -1;
+	return 0;
+}

@@ -36,4 +36,13 @@ int follower_hand_over(const struct rundir *run, const struct follow *follow, st
 int follower_look(struct follower *follower, const struct interest *const *interests, size_t count,
 		  struct traffic *traffic, uint64_t *writers, struct error *err);
 
+struct catch_up_request {
+	const struct step *step;
+	const struct rundir *run;
+	struct interest interest;
+};
+
+/* A child's work, with no result: one look, from where the fetch or the last such look ended. */
+int follower_catch_up(const void *request, void *result, struct error *err);
+
 void follower_free(struct follower *follower);

@@ -68,6 +68,16 @@ end_sender() {
 	assert_equal "$(total compiled) $(total found) $(total tuned)" '4 4 4'
 }
 
+@test "a task's later program starts with what other steps and jobs have saved since its last one" {
+	submit alice -w n1 "$P" --wrap 'standin 0 1 && srun standin 1 2 && standin 1 2 && gate later && standin 0 5'
+	wait_at_gate later
+	step -w n2 "$P" standin 3 2
+	open_gate later
+	await_job
+	assert_lines 1 '^shapes=2 failed=0 compiled=0 cached=2 found=2 '
+	assert_lines 1 '^shapes=5 failed=0 compiled=0 cached=5 found=5 '
+}
+
 @test "nothing that a node received is published again" {
 	receiver other n2 "$P" standin --tune A:1
 	wait_until is_stored .udb.txt 1
