@@ -85,10 +85,10 @@ end_sender() {
 	end_sender
 	wait_until has_records n2 .ufdb.txt 4
 	wait_until has_records n2 .udb.txt 4
-	before=$(fingerprint "$STORE")
+	before=$(fingerprint "$STORE/v1/default")
 	await_receiver other
 	assert_counts compiled=0 found=3
-	assert_equal "$(fingerprint "$STORE")" "$before"
+	assert_equal "$(fingerprint "$STORE/v1/default")" "$before"
 }
 
 @test "a job that had received an entry does not undo its being forgotten" {
