@@ -70,7 +70,7 @@ damaged() {
 }
 
 @test "a damaged segment is named, the real MIOpen runs, and the next persist step saves the lost kernel again" {
-	run -0 as_user alice srun -w n1 "$P" convs 0 2
+	run -0 as_user alice srun -w n1 "$P,checkpoint=0" convs 0 2
 	segment=$(segments "$(kernel_file)")
 	flip_byte "$segment" $(($(stat -c %s "$segment") - 500))
 
