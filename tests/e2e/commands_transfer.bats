@@ -244,7 +244,7 @@ with_system() {
 
 	run -0 cache export usual
 	assert_output "Left out the kernels that were compiled under other variables"
-	assert_equal "$(kernels_in "usual/$(kernel_file)")" 3
+	assert_equal "$(kernels_in "usual/$(kernel_file)")" $((3 * 2)) # each under both of its keys
 	run -0 cache "$options" export special --sysdb
 	assert_output "Exported 2 kernels, 2 find records"
 	assert_output "Use it only for programs that start with $options"
