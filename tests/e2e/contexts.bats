@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # An entry is served only to a program that would have made the same, or a worse one, by itself.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2030,SC2031
 
 load common
 load python

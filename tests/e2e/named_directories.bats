@@ -81,7 +81,7 @@ with tempfile.TemporaryDirectory() as own:
 }
 
 @test "a directory with a kernel database stands under the site's default, and an option overrides it in one line" {
-	own=(MIOPEN_{USER_DB_PATH,CUSTOM_CACHE_DIR}="$WORK/own")
+	own=(MIOPEN_{USER_DB_PATH,CUSTOM_CACHE_DIR}"=$WORK/own")
 	as_user alice "${own[@]}" convs 0 1
 	site_config default=persist
 	run -0 as_user alice "${own[@]}" srun convs 0 2
