@@ -362,6 +362,12 @@ static void a_crowd_leaves_the_store_within_its_cap(void **state)
 	assert_newest(*state, 100 + SAVERS * 20, 85);
 }
 
+/* Hundreds of forks would each copy the page tables of AddressSanitizer's usual quarantine. */
+const char *__asan_default_options(void)
+{
+	return "quarantine_size_mb=4";
+}
+
 struct trial {
 	struct kit *kit;
 	int at, fault;

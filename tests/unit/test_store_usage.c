@@ -190,6 +190,12 @@ static void a_crowd_counts_each_step_once(void **state)
 	assert_int_equal(total_of(*state, 0).steps, 800);
 }
 
+/* Hundreds of forks would each copy the page tables of AddressSanitizer's usual quarantine. */
+const char *__asan_default_options(void)
+{
+	return "quarantine_size_mb=4";
+}
+
 struct trial {
 	struct kit *kit;
 	int at, fault;
