@@ -28,7 +28,7 @@ test-cgroups:
 test-soak:
 	@tests/install-deps test
 	+@$(SUBMAKE) all test-tools test-convs
-	@$(RIG_ENV) bats tests/soak/soak.bats
+	@$(RIG_ENV) SUITE_PROCESSES=200 tests/tools/capped bats tests/soak/soak.bats
 
 demo:
 	@tests/install-deps demo
