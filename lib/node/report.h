@@ -28,6 +28,7 @@ struct counts {
 /* What the step's processes did, by the shim's count and by their own databases. */
 struct tally {
 	uint64_t processes;
+	uint64_t uncounted;	   /* those of them whose loads are unknown */
 	uint64_t loaded, compiled; /* kernels; the first are those that needed no compile */
 };
 

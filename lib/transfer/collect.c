@@ -296,6 +296,8 @@ static int finish_pass(struct collection *collection, struct pass *pass, const s
 {
 	const size_t taken = collection->taken.count;
 
+	if (pass->kind == FILE_KERNELS && pass->damage.count)
+		process_lose_count(pass->process);
 	if (pass->found.count && !is_trusted(collection, pass, hello)) {
 		/* Another batch would be the same. */
 		pass->is_full = pass->is_full && !goes_by_keys(pass);

@@ -47,6 +47,7 @@ static enum finish_outcome collect_rest(const struct step *step, const struct ru
 							  .deadline = deadline,
 							  .ends_with_parent = true });
 		if (child_wait(&child, &err) < 0) {
+			report->is_uncounted = true;
 			if (err.code == ETIMEDOUT)
 				return FINISH_LATE;
 			notes_add(&report->notes, NOTE_FAULT, "could not save: %s", err.text);
@@ -66,10 +67,16 @@ static enum finish_outcome collect_rest(const struct step *step, const struct ru
 enum finish_outcome finish_collect(const struct step *step, const struct rundir *run, struct report *report,
 				   int64_t deadline)
 {
+	report->is_uncounted = false;
+
 	const enum finish_outcome outcome =
 		exchange_has_processes(run) ? collect_rest(step, run, report, deadline) : FINISH_DONE;
 
 	report->tally = process_tally(run);
+	/* A compiled kernel that has not been collected would pass for one from the cache. */
+	if (report->is_uncounted)
+		report->tally.loaded = 0;
+	report->is_uncounted |= report->tally.uncounted > 0;
 	return outcome;
 }
 

@@ -10,6 +10,7 @@
 
 #define PROFILE_FILE "profile"
 #define COMPILED_FILE "compiled"
+#define UNCOUNTED_FILE "uncounted"
 /* In work/: a `struct tally` for each process that was removed. */
 #define TALLY_FILE "tally"
 
@@ -275,6 +276,13 @@ void process_count_compiled(const struct process *process, uint64_t kernels)
 	fs_replace(&process->home, COMPILED_FILE, &kernels, sizeof kernels, &err);
 }
 
+void process_lose_count(const struct process *process)
+{
+	struct error err;
+
+	fs_replace(&process->home, UNCOUNTED_FILE, "", 0, &err);
+}
+
 static struct tally tally_of(const struct rundir *run, const char *name)
 {
 	static struct hello hello;
@@ -290,8 +298,9 @@ static struct tally tally_of(const struct rundir *run, const char *name)
 		process_profile_of(&process.profile, &hello, (struct circumstances){ .has_system_find_db = false });
 	if (!read_exactly(process.home.fd, COMPILED_FILE, &tally.compiled, sizeof tally.compiled))
 		tally.compiled = 0;
+	tally.uncounted = faccessat(process.home.fd, UNCOUNTED_FILE, F_OK, 0) == 0;
 	/* Where the user's own directories stand, it loaded nothing of ours. */
-	if (process.profile.answer & ANSWER_CACHE && hello.loads > tally.compiled)
+	if (!tally.uncounted && process.profile.answer & ANSWER_CACHE && hello.loads > tally.compiled)
 		tally.loaded = hello.loads - tally.compiled;
 	tally.processes = !process_is_task_cache(&process);
 	return tally;
@@ -311,6 +320,7 @@ void process_remove(const struct rundir *run, const char *name)
 static void add_tally(struct tally *total, struct tally more)
 {
 	total->processes += more.processes;
+	total->uncounted += more.uncounted;
 	total->loaded += more.loaded;
 	total->compiled += more.compiled;
 }

@@ -108,6 +108,8 @@ struct flat_name {
 struct flat_name process_flat_name(const char *kind, const char *file);
 
 void process_count_compiled(const struct process *process, uint64_t kernels);
+/* Some of its kernels cannot be read, so nobody knows which of its loads were compiles. */
+void process_lose_count(const struct process *process);
 /* Adds what it loaded and compiled to the step's tally, and removes the directory. */
 void process_remove(const struct rundir *run, const char *name);
 /* Of all the step's processes, removed or not. */

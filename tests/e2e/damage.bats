@@ -20,6 +20,7 @@ damaged() {
 		damaged "${kind%:*}"
 		assert_equal "$status" 0
 		assert_said "saved 3 kernels, 4 find records.*$(kernel_file): dropped the kernel .*${kind#*:}"
+		refute_output loaded
 		run -0 as_user alice srun -w n2 "$R" standin 0 4
 		assert_counts compiled=1 cached=3
 	done
