@@ -81,7 +81,7 @@ follow() {
 @test "every message that the troubleshooting page explains is one that the program has" {
 	local source message count=0
 	# String literals that were split over lines are joined again.
-	source=$(cat "$REPO"/{plugin,lib/*}/*.[ch] | tr -d '\t\n' | sed 's/" *"//g')
+	source=$(cat "$REPO"/{shim,plugin,lib/*,lib/*/*}/*.[ch] | tr -d '\t\n' | sed 's/" *"//g')
 	# shellcheck disable=SC2016 # Markdown's backquotes
 	while read -r message; do
 		[[ $source == *"$message"* ]] || fail "the source lacks: $message"
@@ -92,7 +92,7 @@ follow() {
 
 @test "every link between the pages leads to a file" {
 	local page target count=0
-	for page in "$REPO"/{README.md,docs/*.md,tests/README.md}; do
+	for page in "$REPO"/{*.md,docs/*.md,tests/README.md}; do
 		while read -r target; do
 			assert test -e "${page%/*}/$target"
 			count=$((count + 1))
