@@ -8,6 +8,7 @@
 #include "transfer/stock.h"
 #include "util/text.h"
 
+#include <sys/stat.h>
 #include <time.h>
 
 enum {
@@ -318,6 +319,15 @@ static int finish_pass(struct collection *collection, struct pass *pass, const s
 	return 0;
 }
 
+/* No program has used it. SQLite would make files there for our reading, and so make it look used. */
+static bool is_unused_task_cache(const struct process *process)
+{
+	struct stat status;
+
+	return process_is_task_cache(process) && fstat(process->cache.fd, &status) == 0 &&
+	       status.st_mtim.tv_nsec == UNTOUCHED_NS;
+}
+
 enum collected collect_process(struct collection *collection, const struct process *process, const struct names *files,
 			       struct error *err)
 {
@@ -326,6 +336,8 @@ enum collected collect_process(struct collection *collection, const struct proce
 	enum collected outcome = COLLECTED_ALL;
 	bool kernels_remain = false;
 
+	if (is_unused_task_cache(process))
+		return COLLECTED_ALL;
 	/* Records are read before the kernels, and the hello after both: each is written before the one that needs it.
 	 */
 	for (int kernels = 0; kernels <= 1; kernels++) {
