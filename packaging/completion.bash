@@ -8,7 +8,8 @@ _miopen_cache_offer() {
 # _miopen_cache_value NAME HELP: completes a value that --help calls NAME and explains with HELP.
 _miopen_cache_value() {
 	case $1 in
-	MODE | LEVEL | KIND) _miopen_cache_offer "$(sed -E 's/\([^)]*\)|,| or / /g; s/.*: //' <<<"$2")" ;;
+	MODE | LEVEL | KIND | WITH) _miopen_cache_offer "$(sed -E 's/\([^)]*\)|,| or / /g; s/.*: //' <<<"$2")" ;;
+	*'|'*) _miopen_cache_offer "${1//|/ }" ;;
 	USER) mapfile -t COMPREPLY < <(compgen -u -- "$cur") ;;
 	*DIR*) _filedir -d ;;
 	*PATH* | *FILE* | LIB) _filedir ;;
@@ -41,7 +42,7 @@ _miopen_cache() {
 		return
 	done
 
-	local takes_value=$'\n'"  $prev"$' ([A-Z]+) +([^\n]*)'
+	local takes_value=$'\n'"  $prev"$' ([A-Z]+|[a-z]+[|][a-z]+) +([^\n]*)'
 	if [[ $prev =~ ^--[a-z_-]+$ && $help =~ $takes_value ]]; then
 		_miopen_cache_value "${BASH_REMATCH[1]}" "${BASH_REMATCH[2]}"
 	elif [[ $cur == -* || $operands != *[A-Z]* || $operands == *'[-- '* ]]; then

@@ -18,11 +18,13 @@ library_of_version() {
 	echo "const char version[] = \"MIOpen version $1\";" | cc -shared -Wl,--build-id -xc - -o "$library" && echo "$library"
 }
 
-# records_in FILE: a sorted line for each solver of each key, as MIOpen would read them.
+# records_in FILE: a sorted line for each solver of each key, as MIOpen would read them. A kernel's two keys count
+# as one, as export writes both.
 records_in() {
 	case $1 in
 	*.txt) awk -F= '!seen[$1]++ { n = split($2, items, ";"); for (i = 1; i <= n; i++) print $1, items[i] }' "$1" ;;
-	*kdb) sqlite3 "file:$1?immutable=1" 'SELECT kernel_name, kernel_args, kernel_hash, hex(kernel_blob) FROM kern_db' ;;
+	*kdb) sqlite3 "file:$1?immutable=1" 'SELECT kernel_name, kernel_args, kernel_hash, hex(kernel_blob) FROM kern_db' |
+		perl -pe 's/( -DMIOPEN_USE_FP16=.*?CLIPPING=\d)\1/$1/' | sort -u ;;
 	*) sqlite3 "file:$1?immutable=1" 'SELECT solver, params, config.* FROM perf_db JOIN config ON config = config.id' |
 		cut -d'|' -f1,2,4- ;;
 	esac | sort
@@ -69,7 +71,9 @@ records_in() {
 	run -0 here status --entries --json
 	assert_json '[.entries[].file] | unique' "[\"3.6.0.abc/$(kernel_file)\"]"
 	run -0 here export out
-	assert_equal "$(kernels_in "out/3.6.0.abc/$(kernel_file)")" 2
+	chmod -R a+rwX out
+	run -0 plain out/3.6.0.abc standin 0 2
+	assert_counts compiled=0 cached=2
 }
 
 @test "in MIOpen's default find mode a system directory spares all compiling and searching" {
@@ -78,7 +82,8 @@ records_in() {
 		name=${tree##*/}
 		save MIOPEN_TEST_ROOT="$tree" MIOPEN_FIND_MODE=default convs 0 1
 		save MIOPEN_TEST_ROOT="$tree" MIOPEN_FIND_MODE=default convs 0 1
-		run -0 cache export "$name" --sysdb --library "$(library_of "$tree")"
+		# convs sets these switches.
+		run -0 cache MIOPEN_DEBUG_{CONV_IMPLICIT_GEMM,GCN_ASM_KERNELS}=0 export "$name" --sysdb --library "$(library_of "$tree")"
 		run -0 plain "$name-empty" MIOPEN_TEST_ROOT="$tree" MIOPEN_FIND_MODE=default \
 			MIOPEN_SYSTEM_DB_PATH="$WORK/$name" convs 0 1
 		assert_warm
@@ -105,4 +110,18 @@ records_in() {
 	assert_lines 1 $'Checking +[0-9]+% of .*\r\e\\[KChecked 6 entries'
 	run -0 cache TERM=xterm verify
 	refute_output Checking
+}
+
+# completions WORD...: what bash would offer for the last word.
+completions() {
+	bash -c '. /usr/share/bash-completion/bash_completion; . "$0"
+		COMP_WORDS=("$@") COMP_CWORD=$(($# - 1)) COMP_LINE=$* COMP_POINT=${#COMP_LINE}
+		_miopen_cache "$1"; echo "${COMPREPLY[*]}"' "$REPO/packaging/completion.bash" "$BUILD/miopen-cache" "$@"
+}
+
+@test "bash completes commands, options and their values" {
+	assert_equal "$(completions st)" 'status stats'
+	assert_equal "$(completions run --sh)" '--share --shim'
+	assert_equal "$(completions run --share '')" 'all node none'
+	assert_equal "$(completions run --shim '')" 'on off'
 }
