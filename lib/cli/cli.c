@@ -11,7 +11,8 @@
 
 /* What every command's --help lists. Outside a job, templates get the account and the partition from here. */
 static const struct flag common_flags[] = {
-	{ "store", "PATH", "the store, or a list of templates (default: the step's, the site's or ~/.cache/miopen-cache)" },
+	{ "store", "PATH",
+	  "the store, or a list of templates (default: the step's, the site's or ~/.cache/miopen-cache)" },
 	{ "name", "NAME", "an independent cache inside the store" },
 	{ "account", "NAME", "the value of %a in templates (default: Slurm's variables)" },
 	{ "partition", "NAME", "the value of %p" },

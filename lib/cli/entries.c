@@ -19,8 +19,7 @@ struct list {
 	struct buffer key, switches;
 };
 
-static void print_json(const struct list *list, const struct entry *entry, const char *gpu,
-		       const char *switches)
+static void print_json(const struct list *list, const struct entry *entry, const char *gpu, const char *switches)
 {
 	struct json *json = &list->scope->json;
 	const struct shelf *shelf = list->shelf;

@@ -2,8 +2,8 @@
 #include <time.h>
 
 #include "cli/commands.h"
-#include "cli/holdings.h"
-#include "cli/whence.h"
+#include "cli/inventory.h"
+#include "cli/store_reason.h"
 #include "store/compact.h"
 #include "store/mend.h"
 #include "store/room.h"
@@ -21,7 +21,7 @@ struct collection {
 	struct scope scope;
 	bool by_age;
 	uint64_t age;
-	struct holdings holdings; /* read only to tell ages */
+	struct inventory inventory; /* read only to tell ages */
 	ARRAY(struct removal) removals;
 	struct sweep_result stale;
 	uint64_t merged, bytes_before, bytes_after;
@@ -30,7 +30,7 @@ struct collection {
 static void free_collection(struct collection *collection)
 {
 	scope_close(&collection->scope);
-	holdings_free(&collection->holdings);
+	inventory_free(&collection->inventory);
 	free(collection->removals.items);
 }
 
@@ -47,10 +47,9 @@ static bool is_in_use(struct collection *collection, const struct shelf *shelf)
 	struct timespec used;
 	struct error err;
 
-	array_for_each(holding, &collection->holdings)
-		if (!strcmp(holding->name, shelf->name) &&
-		    !strcmp(last_use_key(holding->build.id).digits, library.digits) &&
-		    (holding->incomplete || is_recent(collection, holding->changed)))
+	array_for_each(row, &collection->inventory)
+		if (!strcmp(row->name, shelf->name) && !strcmp(last_use_key(row->build.id).digits, library.digits) &&
+		    (row->incomplete || is_recent(collection, row->changed)))
 			return true;
 	if (last_use_read(&collection->scope.store, shelf->name, shelf->build, &used, &err) == 0)
 		return used.tv_sec && is_recent(collection, used.tv_sec);
@@ -71,7 +70,7 @@ static void remove_build(struct collection *collection, const struct shelf *firs
 	removal->first = first;
 	text_copy(removal->build.id, sizeof removal->build.id, first->build);
 	for (const struct shelf *shelf = first; shelf < first + count; shelf++) {
-		holdings_learn_build(&removal->build, scope, shelf);
+		inventory_learn_build(&removal->build, scope, shelf);
 		if (sweep_shelf(&scope->store, shelf, &scope->upkeep, &removal->swept, &err) < 0)
 			scope_fault(scope, err.text);
 	}
@@ -128,7 +127,7 @@ static void collect(struct collection *collection)
 	if (sweep_store(&scope->store, scope->name, &scope->upkeep, &collection->stale, &err) < 0)
 		scope_fault(scope, err.text);
 	scope_start_progress(scope, "Collecting", collection->by_age ? 2 : 1);
-	if (collection->by_age && !holdings_gather(&collection->holdings, scope))
+	if (collection->by_age && !inventory_gather(&collection->inventory, scope))
 		return;
 	/* Removing comes first, as it makes the room that compacting needs. */
 	for (size_t i = 0, count; i < scope->shelves.count; i += count) {
@@ -197,7 +196,7 @@ static void print_text(const struct collection *collection)
 
 static void print_mending(struct scope *scope, const struct mend_result *result)
 {
-	struct whence whence;
+	struct store_reason reason;
 
 	if (scope_begin_report(scope)) {
 		json_bool(&scope->json, "dry_run", scope->upkeep.dry_run);
@@ -205,9 +204,9 @@ static void print_mending(struct scope *scope, const struct mend_result *result)
 		json_number(&scope->json, "owned_by_others", result->foreign);
 		return;
 	}
-	whence_explain(&whence, scope->invocation, &scope->store);
+	store_reason_explain(&reason, scope->invocation, &scope->store);
 	show_line("%s the rights of %s of %s (%s).", scope->upkeep.dry_run ? "Would set" : "Set",
-		  text_count(result->set, "part").text, scope->store.root.path, whence.text);
+		  text_count(result->set, "part").text, scope->store.root.path, reason.text);
 	if (result->foreign)
 		show_line("Left %s of other users, who can run the same command; root can do it for all.",
 			  text_count(result->foreign, "part").text);

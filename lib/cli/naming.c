@@ -53,7 +53,7 @@ static int untweaked(const char *version)
 	return (int)(at - version);
 }
 
-unsigned naming_kernel_places(const char *version, const char *library)
+unsigned naming_kernel_dirs(const char *version, const char *library)
 {
 	char numbers[FILE_VERSION_SIZE];
 

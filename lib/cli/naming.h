@@ -21,7 +21,7 @@ enum {
 };
 
 /* Both, where neither the version nor the library's real path tells. */
-unsigned naming_kernel_places(const char *version, const char *library);
+unsigned naming_kernel_dirs(const char *version, const char *library);
 
 /* "GPU.ukdb", or with a `version` "VERDIR/GPU.ukdb". */
 void naming_kernel_file(const char *gpu, const char *version, char file[FILE_PATH_SIZE]);

@@ -216,7 +216,8 @@ int scope_open(struct scope *scope, const struct invocation *invocation, enum sc
 	if (prefix && named_library)
 		return cli_usage_error(invocation->command, "give --build or --library, not both");
 	if ((by_library && identify_library(scope, kind == SCOPE_AS_A_JOB, &err) < 0) ||
-	    scope_read_context(&scope->context, (struct circumstances){ .has_system_find_db = true }, &err) < 0 || open_scratch(&scope->scratch, invocation, &err) < 0 ||
+	    scope_read_context(&scope->context, (struct circumstances){ .has_system_find_db = true }, &err) < 0 ||
+	    open_scratch(&scope->scratch, invocation, &err) < 0 ||
 	    store_locate(&scope->store, settings->store, &invocation->context, &err) < 0 ||
 	    layout_list_shelves(&scope->store, scope->name, &scope->shelves, &err) < 0) {
 		text_say("%s", err.text);

@@ -27,9 +27,9 @@
 
 struct scope {
 	const struct invocation *invocation;
-	const char *name;	      /* NULL for all */
-	struct build build; /* a library's; `id` is empty for all */
-	const char *gpu;	      /* NULL for all */
+	const char *name;	/* NULL for all */
+	struct build build;	/* a library's; `id` is empty for all */
+	const char *gpu;	/* NULL for all */
 	struct context context; /* of this process's variables */
 	struct store store;
 	struct shelves shelves; /* of that name, and with SCOPE_WHOLE of that build */
@@ -89,8 +89,8 @@ uint64_t scope_measure(const struct store *store, const struct shelf *shelf);
 /* Keeps the shelves of that library that serve that GPU. Either may be NULL. */
 void scope_narrow(struct shelves *shelves, const char *build, const char *gpu);
 
-/* Where `import` could not tell in which of two places a release looks, its kernels are on two shelves. For the later
- * of them this gives the earlier; else NULL. */
+/* Where `import` could not tell in which of two directories a release looks, its kernels are on two shelves. For the
+ * later of them this gives the earlier; else NULL. */
 const struct shelf *scope_twin(const struct shelves *shelves, const struct shelf *shelf);
 
 /* The number of shelves, from `first` on, that have its name and library. */

@@ -12,12 +12,12 @@ static void kernels_go_where_the_release_opens_them(void **state)
 	char file[FILE_PATH_SIZE];
 
 	(void)state;
-	assert_int_equal(naming_kernel_places("2.20.0.abc", ""), KERNELS_PLAIN);
-	assert_int_equal(naming_kernel_places("3.5.0.7b887858b5", ""), KERNELS_PLAIN);
-	assert_int_equal(naming_kernel_places("3.5.1.abc", "/opt/rocm/lib/libMIOpen.so.1.0.70200"), KERNELS_PLAIN);
-	assert_int_equal(naming_kernel_places("3.5.1.abc", "/lib/libMIOpen.so.1"), both);
-	assert_int_equal(naming_kernel_places("3.5.2", ""), KERNELS_VERSIONED);
-	assert_int_equal(naming_kernel_places("3.10.0", ""), KERNELS_VERSIONED);
+	assert_int_equal(naming_kernel_dirs("2.20.0.abc", ""), KERNELS_PLAIN);
+	assert_int_equal(naming_kernel_dirs("3.5.0.7b887858b5", ""), KERNELS_PLAIN);
+	assert_int_equal(naming_kernel_dirs("3.5.1.abc", "/opt/rocm/lib/libMIOpen.so.1.0.70200"), KERNELS_PLAIN);
+	assert_int_equal(naming_kernel_dirs("3.5.1.abc", "/lib/libMIOpen.so.1"), both);
+	assert_int_equal(naming_kernel_dirs("3.5.2", ""), KERNELS_VERSIONED);
+	assert_int_equal(naming_kernel_dirs("3.10.0", ""), KERNELS_VERSIONED);
 	naming_kernel_file("gfx90a6e", "3.5.2", file);
 	assert_string_equal(file, "3.5.2./gfx90a6e.ukdb");
 	naming_kernel_file("gfx90a6e", "3.6.0.a.b", file);

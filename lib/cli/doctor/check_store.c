@@ -1,10 +1,10 @@
-/* Checks the store's place, permissions and size, and what else a step warms from. */
+/* Checks the store's path, permissions and size, and what else a step warms from. */
 #include <sys/statvfs.h>
 
 #include "cli/doctor/checks.h"
 #include "cli/naming.h"
 #include "cli/show.h"
-#include "cli/whence.h"
+#include "cli/store_reason.h"
 #include "store/gauge.h"
 #include "store/room.h"
 #include "transfer/sources.h"
@@ -130,7 +130,7 @@ static void check_room(struct findings *findings, const char *existing, const st
 				"make room there, or choose another store");
 }
 
-static void check_missing_store(struct findings *findings, const struct store *store, const struct whence *whence)
+static void check_missing_store(struct findings *findings, const struct store *store, const struct store_reason *reason)
 {
 	char parent[PATH_MAX];
 
@@ -140,18 +140,18 @@ static void check_missing_store(struct findings *findings, const struct store *s
 	while (access(parent, F_OK) < 0 && strlen(parent) > 1);
 	if (access(parent, W_OK) < 0)
 		findings_remedy(findings_add(findings, LEVEL_FAULT, "store", "cannot create %s (%s): %s",
-					     store->root.path, whence->text, strerror(errno)),
+					     store->root.path, reason->text, strerror(errno)),
 				"choose a store in a directory that you can write, with the key store");
 	else
 		findings_add(findings, LEVEL_OK, "store", "%s (%s) will be made by the first job that saves",
-			     store->root.path, whence->text);
+			     store->root.path, reason->text);
 }
 
 void check_store(struct findings *findings, const struct invocation *invocation)
 {
 	cleanup_store struct store store = STORE_CLOSED;
 	struct inspection inspection = { .store = &store, .name = invocation->settings.name };
-	struct whence whence;
+	struct store_reason reason;
 	struct error err;
 
 	if (store_locate(&store, invocation->settings.store, &invocation->context, &err) < 0) {
@@ -159,16 +159,16 @@ void check_store(struct findings *findings, const struct invocation *invocation)
 				   "tell the administrators of that file system, or choose another store");
 		return;
 	}
-	whence_explain(&whence, invocation, &store);
+	store_reason_explain(&reason, invocation, &store);
 	if (store.root.fd < 0) {
-		check_missing_store(findings, &store, &whence);
+		check_missing_store(findings, &store, &reason);
 		return;
 	}
 	if (!inspect(findings, "store", &inspection))
 		return;
 
 	const uint64_t cap = room_cap(&store, room_terms_of(&invocation->settings), NULL);
-	findings_add(findings, LEVEL_OK, "store", "%s (%s) holds %s of %s", store.root.path, whence.text,
+	findings_add(findings, LEVEL_OK, "store", "%s (%s) holds %s of %s", store.root.path, reason.text,
 		     text_size(inspection.bytes).text, text_size(cap).text);
 	if (*inspection.unshared && store.sharing == SHARING_ACL)
 		findings_remedy(findings_add(findings, LEVEL_WARNING, "store", "%s is not open to %s",
@@ -176,7 +176,7 @@ void check_store(struct findings *findings, const struct invocation *invocation)
 				"its owner, or root, must run miopen-cache gc --fix-rights");
 	else if (*inspection.unshared)
 		findings_remedy(findings_add(findings, LEVEL_WARNING, "store", "%s is not open to all of group %s",
-					     inspection.unshared, whence.group),
+					     inspection.unshared, reason.group),
 				"its owner, or root, must run miopen-cache gc --fix-rights");
 	if (*inspection.unwritable)
 		findings_remedy(findings_add(findings, LEVEL_WARNING, "store",

@@ -106,7 +106,7 @@ static void check_spelling(struct findings *findings, const char *variable)
 			ours ? "delete it: with the cache, MIOpen needs no such variable" : "correct its name");
 }
 
-/* MIOpen takes a name in any letter case, or its place in the list, from 1. Returns that place, or 0. */
+/* MIOpen takes a name in any letter case, or its number in the list, from 1. Returns that number, or 0. */
 static unsigned check_choice(struct findings *findings, struct bytes environment, const char *name,
 			     const char *const *choices)
 {

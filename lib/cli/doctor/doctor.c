@@ -11,7 +11,7 @@
 static const struct examination {
 	const char *check, *subject;
 	void (*run)(struct findings *findings, const struct invocation *invocation);
-	enum key key; /* that names the subject's place, or KEY_COUNT */
+	enum key key; /* that names the subject's path, or KEY_COUNT */
 } examinations[] = {
 	{ "config", "the configuration", check_config, KEY_CONFIG },
 	{ "plugin", "Slurm's files or sinfo", check_plugin, KEY_COUNT },
@@ -43,14 +43,14 @@ static void tell_failure(struct findings *findings, const struct errand *errand,
 {
 	const struct examination *examination = errand->examination;
 	const struct settings *settings = &errand->invocation->settings;
-	char place[PATH_MAX] = "";
+	char path[PATH_MAX] = "";
 
 	if (examination->key != KEY_COUNT)
-		settings_format(settings, examination->key, place);
+		settings_format(settings, examination->key, path);
 	if (err->code == ETIMEDOUT)
 		findings_remedy(findings_add(findings, LEVEL_FAULT, examination->check,
-					     "%s%s%s did not answer within %s", examination->subject, *place ? " " : "",
-					     place, text_count(settings->deadline, "second").text),
+					     "%s%s%s did not answer within %s", examination->subject, *path ? " " : "",
+					     path, text_count(settings->deadline, "second").text),
 				"tell the administrators of that file system; jobs run cold meanwhile");
 	else
 		findings_remedy(findings_add(findings, LEVEL_FAULT, examination->check, "cannot check %s: %s",

@@ -96,17 +96,17 @@ static void read_plugin(struct search *search, const char *path, char *word, cha
 
 bool slurm_find_plugin(struct plugin_line *line)
 {
-	const char *const places[] = { getenv("SLURM_CONF"), "/etc/slurm/slurm.conf", "/run/slurm/conf/slurm.conf",
-				       "/etc/slurm-llnl/slurm.conf", "/usr/local/etc/slurm.conf" };
+	const char *const paths[] = { getenv("SLURM_CONF"), "/etc/slurm/slurm.conf", "/run/slurm/conf/slurm.conf",
+				      "/etc/slurm-llnl/slurm.conf", "/usr/local/etc/slurm.conf" };
 	/* Slurm's own default is in its binaries, so these are those of its packages and of a plain build. */
 	struct search search = { line, .plugin_dirs = "/usr/lib64/slurm:/usr/lib/x86_64-linux-gnu/slurm-wlm:"
 						      "/usr/lib/x86_64-linux-gnu/slurm:/usr/local/lib/slurm" };
 
-	for (size_t i = 0; i < COUNT_OF(places); i++) {
-		if (!places[i] || access(places[i], R_OK) < 0)
+	for (size_t i = 0; i < COUNT_OF(paths); i++) {
+		if (!paths[i] || access(paths[i], R_OK) < 0)
 			continue;
-		resolve(search.stack, places[i], "plugstack.conf");
-		read_lines(&search, places[i], read_setting, 0);
+		resolve(search.stack, paths[i], "plugstack.conf");
+		read_lines(&search, paths[i], read_setting, 0);
 		text_copy(line->file, sizeof line->file, search.stack);
 		read_lines(&search, search.stack, read_plugin, 0);
 		return true;

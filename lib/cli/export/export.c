@@ -4,7 +4,7 @@
 #include "cli/export/outdir.h"
 #include "cli/export/render.h"
 #include "cli/export/sysdir.h"
-#include "cli/holdings.h"
+#include "cli/inventory.h"
 #include "cli/naming.h"
 #include "util/text.h"
 
@@ -66,7 +66,7 @@ static int choose_shelves(struct export *export)
 		return status;
 	scope_narrow(&scope->shelves, scope->build.id, scope->gpu);
 	array_for_each(shelf, &scope->shelves)
-		holdings_learn_build(&scope->build, scope, shelf);
+		inventory_learn_build(&scope->build, scope, shelf);
 	if (scope->shelves.count)
 		return 0;
 	text_say("%s holds nothing under the name %s%s%.*s%s%s; see miopen-cache status", scope->store.root.path,
@@ -178,7 +178,7 @@ static void count(struct export *export, const struct rendering *rendering)
 	const enum file_kind kind = files_kind(rendering->files.items[0]);
 	uint64_t twice = 0;
 
-	/* The same kernels, in both of the places where a release may look. */
+	/* The same kernels, in both of the directories where a release may look. */
 	array_for_each(other, &export->renderings)
 		if (other < rendering && !strcmp(naming_base(other->name), naming_base(rendering->name)))
 			twice = other->served < rendering->served ? other->served : rendering->served;
@@ -242,7 +242,8 @@ static void print_left_out(const struct export *export)
 		show_line("The library is out of reach here, so it was taken to have AMD's find database; --system DIR "
 			  "names its system directory.");
 	if (export->has_other_kernels)
-		show_line("Left out the kernels that were compiled under other variables; miopen-cache status names them.");
+		show_line("Left out the kernels that were compiled under other variables; miopen-cache status names "
+			  "them.");
 }
 
 static void print_text(const struct export *export)
@@ -313,8 +314,9 @@ const struct command command_export = {
 	.name = "export",
 	.summary = "write plain MIOpen files, for an image or a colleague",
 	.operands = "DIR",
-	.description = "Writes what a job with this environment would be served, seeds included, as files that one\n"
-		       "build of MIOpen uses by itself. A user's cache must be writable; a system directory need not be.\n",
+	.description =
+		"Writes what a job with this environment would be served, seeds included, as files that one\n"
+		"build of MIOpen uses by itself. A user's cache must be writable; a system directory need not be.\n",
 	.examples = "  miopen-cache export warm-cache\n"
 		    "  miopen-cache export image/miopen-db --sysdb --library /opt/rocm/lib/libMIOpen.so\n",
 	.flags = flags,

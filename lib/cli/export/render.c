@@ -1,13 +1,13 @@
 #include "cli/export/render.h"
 
 #include "cli/export/outdir.h"
-#include "cli/pile.h"
+#include "cli/sorter.h"
 #include "miopen/writer.h"
 #include "store/view.h"
 #include "util/clock.h"
 #include "util/text.h"
 
-/* As generations, which decide in a pile. */
+/* As generations, which decide in a sorter. */
 enum rank {
 	RANK_INHERITED = 1,
 	RANK_SERVED
@@ -15,13 +15,13 @@ enum rank {
 
 struct gathering {
 	struct scope *scope;
-	struct pile pile;
+	struct sorter sorter;
 };
 
 static int add(struct gathering *gathering, const struct record *record, enum rank rank, struct error *err)
 {
 	progress_add(&gathering->scope->progress, record->key.size + record->value.size);
-	return spool_add(gathering->pile.spool, &(struct entry){ .record = *record, .generation = rank }, err);
+	return spool_add(gathering->sorter.spool, &(struct entry){ .record = *record, .generation = rank }, err);
 }
 
 static int add_served(void *gathering, const struct view_item *item, struct error *err)
@@ -44,8 +44,12 @@ static int gather(struct gathering *gathering, const struct rendering *rendering
 {
 	const struct scope *scope = gathering->scope;
 	const struct view_visitor visitor = { .item = add_served, .damage = name_damage, .context = gathering };
-	struct view_request request = { .store = &scope->store, .seeds = seeds->seeds, .seed_count = seeds->seed_count,
-					.switches = scope->context.switches, .scratch = &scope->scratch, .deadline = CLOCK_NEVER };
+	struct view_request request = { .store = &scope->store,
+					.seeds = seeds->seeds,
+					.seed_count = seeds->seed_count,
+					.switches = scope->context.switches,
+					.scratch = &scope->scratch,
+					.deadline = CLOCK_NEVER };
 
 	array_for_each(file, &rendering->files) {
 		request.shelf = scope_shelf(scope, *file);
@@ -54,8 +58,8 @@ static int gather(struct gathering *gathering, const struct rendering *rendering
 	}
 	if (!*rendering->beneath)
 		return 0;
-	return pile_visit_file(&gathering->pile, rendering->beneath, files_kind(request.shelf.file),
-			       &(struct reader_visitor){ add_inherited, name_damage, gathering }, err);
+	return sorter_visit_file(&gathering->sorter, rendering->beneath, files_kind(request.shelf.file),
+				 &(struct reader_visitor){ add_inherited, name_damage, gathering }, err);
 }
 
 static int write_entries(struct rendering *rendering, struct scope *scope, struct cursor *cursor, int fd,
@@ -67,7 +71,7 @@ static int write_entries(struct rendering *rendering, struct scope *scope, struc
 
 	if (!writer)
 		return -1;
-	while ((found = pile_next(cursor, err)) > 0) {
+	while ((found = sorter_next(cursor, err)) > 0) {
 		const struct entry *entry = &cursor->head.entry;
 
 		progress_add(&scope->progress, cursor->item.length);
@@ -86,13 +90,13 @@ static int write_entries(struct rendering *rendering, struct scope *scope, struc
 int render_file(struct rendering *rendering, struct scope *scope, const struct sources *seeds, const char *top,
 		struct error *err)
 {
-	struct gathering gathering = { scope, PILE_CLOSED };
+	struct gathering gathering = { scope, SORTER_CLOSED };
 	cleanup_outfile struct outfile out = OUTFILE_CLOSED;
 	cleanup_cursor struct cursor *cursor = NULL;
 	int result = 0;
 
-	if (pile_open(&gathering.pile, &scope->scratch, &scope->build, rendering->files.items[0], err) < 0 ||
-	    gather(&gathering, rendering, seeds, err) < 0 || !(cursor = pile_read(&gathering.pile, err)))
+	if (sorter_open(&gathering.sorter, &scope->scratch, &scope->build, rendering->files.items[0], err) < 0 ||
+	    gather(&gathering, rendering, seeds, err) < 0 || !(cursor = sorter_read(&gathering.sorter, err)))
 		result = -1;
 	/* An older export's file must not outlive entries that were all forgotten. */
 	else if (cursor->header.entries || outdir_check_free(top, rendering->name, err) < 0)
@@ -102,6 +106,6 @@ int render_file(struct rendering *rendering, struct scope *scope, const struct s
 				 : outdir_commit(&out, err);
 	if (result < 0)
 		rendering->served = rendering->inherited = 0;
-	pile_free(&gathering.pile);
+	sorter_free(&gathering.sorter);
 	return result;
 }

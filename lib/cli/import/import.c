@@ -10,8 +10,8 @@ struct other_store {
 
 struct import {
 	struct scope scope;
-	struct survey survey;
-	struct routes routes;
+	struct inputs inputs;
+	struct destinations destinations;
 	ARRAY(struct other_store) others;
 	struct intake intake;
 };
@@ -23,8 +23,8 @@ static void free_import(struct import *import)
 		free(other->shelves.items);
 	}
 	free(import->others.items);
-	routes_free(&import->routes);
-	survey_free(&import->survey);
+	destinations_free(&import->destinations);
+	inputs_free(&import->inputs);
 	scope_close(&import->scope);
 }
 
@@ -69,21 +69,21 @@ static int plan(struct import *import, const struct invocation *invocation)
 	int status;
 
 	for (char **path = invocation->operands; *path; path++)
-		survey_path(&import->survey, *path);
-	array_for_each(path, &import->survey.stores)
+		inputs_add_path(&import->inputs, *path);
+	array_for_each(path, &import->inputs.stores)
 		if (open_other(import, *path, &err) < 0)
 			scope_fault(scope, err.text);
 	if (prefix && (status = choose_build(import, prefix)))
 		return status;
 	array_for_each(other, &import->others)
 		scope_narrow(&other->shelves, one_build ? scope->build.id : NULL, scope->gpu);
-	if (import->survey.files.count && !*scope->build.id)
+	if (import->inputs.files.count && !*scope->build.id)
 		return cli_usage_error(&command_import,
 				       "%s does not say which build of MIOpen wrote it; add --library with the path of "
 				       "that libMIOpen.so (miopen-cache doctor -- PROGRAM finds it)",
-				       import->survey.files.items->path);
-	if (import->survey.files.count)
-		routes_plan(&import->routes, &import->survey, scope->gpu);
+				       import->inputs.files.items->path);
+	if (import->inputs.files.count)
+		destinations_plan(&import->destinations, &import->inputs, scope->gpu);
 	return 0;
 }
 
@@ -92,13 +92,13 @@ static void take_all(struct import *import)
 	struct scope *scope = &import->scope;
 	uint64_t bytes = 0;
 
-	array_for_each(route, &import->routes.list)
-		bytes += route->source->size;
+	array_for_each(destination, &import->destinations.list)
+		bytes += destination->source->size;
 	array_for_each(other, &import->others)
 		array_for_each(shelf, &other->shelves)
 			bytes += scope_measure(&other->store, shelf);
 	progress_start(&scope->progress, "Importing", bytes);
-	intake_files(&import->intake, &import->routes);
+	intake_files(&import->intake, &import->destinations);
 	array_for_each(other, &import->others)
 		intake_shelves(&import->intake, &other->store, &other->shelves);
 }
@@ -120,7 +120,7 @@ static void print_json(struct import *import)
 	json_number(json, "differing", intake->differing);
 	json_number(json, "forgotten", intake->forgotten);
 	json_open(json, "skipped", '[');
-	array_for_each(skipped, &import->survey.skipped) {
+	array_for_each(skipped, &import->inputs.skipped) {
 		json_open(json, NULL, '{');
 		json_string(json, "path", skipped->path);
 		json_string(json, "reason", skipped->reason);
@@ -134,11 +134,12 @@ static void print_text(const struct import *import)
 	const struct intake *intake = &import->intake;
 	const struct scope *scope = &import->scope;
 
-	array_for_each(skipped, &import->survey.skipped)
+	array_for_each(skipped, &import->inputs.skipped)
 		show_line("Skipped %s: %s.", skipped->path, skipped->reason);
 	show_line("%s %s into %s%s%s.", scope->upkeep.dry_run ? "Would import" : "Imported",
-		  show_counts(&intake->imported).text, scope->store.root.path, import->routes.list.count ? " for " : "",
-		  import->routes.list.count ? show_build(&scope->build, scope->id_digits).text : "");
+		  show_counts(&intake->imported).text, scope->store.root.path,
+		  import->destinations.list.count ? " for " : "",
+		  import->destinations.list.count ? show_build(&scope->build, scope->id_digits).text : "");
 	if (intake->present)
 		show_line("The store had %s already.", show_entries(intake->present).text);
 	if (intake->replaced)
@@ -149,9 +150,9 @@ static void print_text(const struct import *import)
 	if (intake->forgotten)
 		show_line("Left out %s that the store was told to forget; --replace overrules that.",
 			  show_entries(intake->forgotten).text);
-	if (*scope->context.code && import->routes.list.count && intake->imported.of[FILE_KERNELS])
+	if (*scope->context.code && import->destinations.list.count && intake->imported.of[FILE_KERNELS])
 		show_line("The kernels serve only programs that start with %s.", scope->context.code);
-	if (*scope->context.switches && import->routes.list.count && intake->imported.of[FILE_FIND])
+	if (*scope->context.switches && import->destinations.list.count && intake->imported.of[FILE_FIND])
 		show_line("The find records count as made by programs that start with %s.", scope->context.switches);
 }
 
@@ -163,13 +164,13 @@ static int import_main(const struct invocation *invocation)
 
 	if (!invocation->operand_count)
 		return cli_usage_error(&command_import, "name the files, directories or stores to import");
-	import.survey.scope = scope;
+	import.inputs.scope = scope;
 	import.intake = (struct intake){ scope, .replace = cli_flag(invocation, "replace") != NULL };
 	if ((status = scope_open(scope, invocation, SCOPE_AS_A_JOB)) || (status = plan(&import, invocation)))
 		return status;
 	take_all(&import);
 	if (!import.intake.files && !scope->failed)
-		scope_fault(scope, import.survey.skipped.count || import.others.count
+		scope_fault(scope, import.inputs.skipped.count || import.others.count
 					   ? "nothing that was found fits this build, name and GPU"
 					   : "found no cache file of MIOpen's and no store; MIOpen's own are in "
 					     "~/.cache/miopen and ~/.config/miopen");

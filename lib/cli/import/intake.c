@@ -1,6 +1,6 @@
 #include "cli/import/intake.h"
 
-#include "cli/import/graft.h"
+#include "cli/import/insert.h"
 #include "cli/naming.h"
 #include "miopen/kernel.h"
 #include "store/scan.h"
@@ -15,9 +15,9 @@ struct load {
 	struct scope *scope;
 	enum file_kind kind;
 	const char *path; /* that is being read */
-	struct pile pile;
-	struct entry model; /* of the entries that a file's records become */
-	const char *systemless_switches; /* see graft.h */
+	struct sorter sorter;
+	struct entry model;		 /* of the entries that a file's records become */
+	const char *systemless_switches; /* see insert.h */
 	/* Every rank's directory has much the same kernels, and checking one means decompressing it. */
 	struct digest *taken;
 	struct buffer other_key;
@@ -25,7 +25,7 @@ struct load {
 
 static void free_load(struct load *load)
 {
-	pile_free(&load->pile);
+	sorter_free(&load->sorter);
 	free(load->taken);
 	buffer_free(&load->other_key);
 }
@@ -35,7 +35,7 @@ static int open_load(struct load *load, const struct build *build, const char *f
 	load->kind = files_kind(file);
 	if (load->kind == FILE_KERNELS && !(load->taken = calloc(REMEMBERED_KERNELS, sizeof *load->taken)))
 		return error_errno(err, ENOMEM, "cannot import %s", file);
-	return pile_open(&load->pile, &load->scope->scratch, build, file, err);
+	return sorter_open(&load->sorter, &load->scope->scratch, build, file, err);
 }
 
 static int take_entry(void *context, const struct entry *entry, struct error *err)
@@ -56,7 +56,7 @@ static int take_entry(void *context, const struct entry *entry, struct error *er
 	}
 	if (slot)
 		*slot = digest;
-	return spool_add(load->pile.spool, entry, err);
+	return spool_add(load->sorter.spool, entry, err);
 }
 
 static int take_record(void *context, const struct record *record, struct error *err)
@@ -84,18 +84,21 @@ static int read_file(struct load *load, const struct found_file *file, struct er
 	/* Among the sources, the latest file's tuning wins; of find records, the fastest. */
 	load->model.generation = load->kind != FILE_FIND && file->modified > 0 ? (uint64_t)file->modified : 1;
 
-	const int result = pile_visit_file(&load->pile, file->path, load->kind,
-					   &(struct reader_visitor){ take_record, name_damage, load }, err);
+	const int result = sorter_visit_file(&load->sorter, file->path, load->kind,
+					     &(struct reader_visitor){ take_record, name_damage, load }, err);
 	progress->done = done;
 	return result;
 }
 
-static int graft(struct intake *intake, struct load *load, const struct shelf *shelf, bool counts, struct error *err)
+static int insert(struct intake *intake, struct load *load, const struct shelf *shelf, bool counts, struct error *err)
 {
-	const struct graft_request request = { .shelf = shelf, .pile = &load->pile, .replace = intake->replace, .systemless_switches = load->systemless_switches };
-	struct graft_result result;
+	const struct insert_request request = { .shelf = shelf,
+						.sorter = &load->sorter,
+						.replace = intake->replace,
+						.systemless_switches = load->systemless_switches };
+	struct insert_result result;
 
-	if (graft_pile(intake->scope, &request, &result, err) < 0)
+	if (insert_entries(intake->scope, &request, &result, err) < 0)
 		return -1;
 	if (counts) {
 		intake->imported.of[load->kind] += result.added;
@@ -107,27 +110,27 @@ static int graft(struct intake *intake, struct load *load, const struct shelf *s
 	return 0;
 }
 
-/* Kernels that go to both places count once. */
-static int graft_files(struct intake *intake, struct load *load, const char *file, unsigned places, struct error *err)
+/* Kernels that go to both directories count once. */
+static int insert_files(struct intake *intake, struct load *load, const char *file, unsigned dirs, struct error *err)
 {
 	const struct build *build = &intake->scope->build;
 	struct shelf shelf = scope_shelf(intake->scope, file);
 	char gpu[FILE_GPU_SIZE];
 
-	if (places & KERNELS_PLAIN && graft(intake, load, &shelf, true, err) < 0)
+	if (dirs & KERNELS_PLAIN && insert(intake, load, &shelf, true, err) < 0)
 		return -1;
-	if (!(places & KERNELS_VERSIONED))
+	if (!(dirs & KERNELS_VERSIONED))
 		return 0;
 	files_gpu(file, gpu);
 	naming_kernel_file(gpu, build->version, shelf.file);
-	return graft(intake, load, &shelf, places == KERNELS_VERSIONED, err);
+	return insert(intake, load, &shelf, dirs == KERNELS_VERSIONED, err);
 }
 
-static int load_files(struct intake *intake, const struct route *first, const struct route *end, unsigned places,
-		      struct error *err)
+static int load_files(struct intake *intake, const struct destination *first, const struct destination *end,
+		      unsigned dirs, struct error *err)
 {
 	struct scope *scope = intake->scope;
-	cleanup(free_load) struct load load = { scope, .pile = PILE_CLOSED, .model.origin = scope_origin(scope) };
+	cleanup(free_load) struct load load = { scope, .sorter = SORTER_CLOSED, .model.origin = scope_origin(scope) };
 	const struct build build = scope_build_of(scope, first->file);
 	struct context systemless;
 
@@ -138,27 +141,27 @@ static int load_files(struct intake *intake, const struct route *first, const st
 		load.systemless_switches = systemless.switches;
 	if (load.kind == FILE_FIND)
 		load.model.switches = bytes_of(scope->context.switches);
-	for (const struct route *route = first; route < end; route++) {
-		if (read_file(&load, route->source, err) == 0)
+	for (const struct destination *destination = first; destination < end; destination++) {
+		if (read_file(&load, destination->source, err) == 0)
 			intake->files++;
 		else if (err->code == ENOSPC || err->code == EDQUOT || err->code == ENOMEM)
 			return -1;
 		else
 			scope_fault(scope, err->text);
 	}
-	return graft_files(intake, &load, first->file, load.kind == FILE_KERNELS ? places : KERNELS_PLAIN, err);
+	return insert_files(intake, &load, first->file, load.kind == FILE_KERNELS ? dirs : KERNELS_PLAIN, err);
 }
 
-void intake_files(struct intake *intake, const struct routes *routes)
+void intake_files(struct intake *intake, const struct destinations *destinations)
 {
 	struct error err;
 
-	for (size_t first = 0, end = 0; first < routes->list.count; first = end) {
-		const struct route *items = routes->list.items;
+	for (size_t first = 0, end = 0; first < destinations->list.count; first = end) {
+		const struct destination *items = destinations->list.items;
 
-		while (end < routes->list.count && !strcmp(items[end].file, items[first].file))
+		while (end < destinations->list.count && !strcmp(items[end].file, items[first].file))
 			end++;
-		if (load_files(intake, items + first, items + end, routes->kernel_places, &err) < 0)
+		if (load_files(intake, items + first, items + end, destinations->kernel_dirs, &err) < 0)
 			scope_fault(intake->scope, err.text);
 	}
 }
@@ -172,7 +175,7 @@ static int begin_shelf(void *context, const struct scan_summary *summary, struct
 {
 	struct shelf_load *copy = context;
 
-	return copy->load.pile.spool ? 0 : open_load(&copy->load, &summary->build, copy->shelf->file, err);
+	return copy->load.sorter.spool ? 0 : open_load(&copy->load, &summary->build, copy->shelf->file, err);
 }
 
 static int take_from_shelf(void *copy, const struct entry *entry, struct error *err)
@@ -185,13 +188,13 @@ void intake_shelves(struct intake *intake, const struct store *source, const str
 	struct scope *scope = intake->scope;
 
 	array_for_each(shelf, shelves) {
-		struct shelf_load copy = { { scope, .path = source->root.path, .pile = PILE_CLOSED }, shelf };
+		struct shelf_load copy = { { scope, .path = source->root.path, .sorter = SORTER_CLOSED }, shelf };
 		const struct scan_visitor visitor = { begin_shelf, take_from_shelf, &copy };
 		struct scan_summary summary;
 		struct error err;
 
 		if (scan_shelf(source, shelf, &visitor, &scope->upkeep, &summary, &err) < 0 ||
-		    graft(intake, &copy.load, shelf, !scope_twin(shelves, shelf), &err) < 0)
+		    insert(intake, &copy.load, shelf, !scope_twin(shelves, shelf), &err) < 0)
 			scope_fault(scope, err.text);
 		else
 			intake->files++;

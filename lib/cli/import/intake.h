@@ -1,6 +1,6 @@
-/* cli/import/intake.h: reads what `import` found, checks each record, and grafts the sound ones onto the store. */
+/* cli/import/intake.h: reads what `import` found, checks each record, and inserts the sound ones into the store. */
 #pragma once
-#include "cli/import/routes.h"
+#include "cli/import/destinations.h"
 
 /* The functions add to the counts. What goes wrong is a fault of the scope. */
 struct intake {
@@ -12,7 +12,7 @@ struct intake {
 };
 
 /* Files go to the scope's name, build and context. */
-void intake_files(struct intake *intake, const struct routes *routes);
+void intake_files(struct intake *intake, const struct destinations *destinations);
 
 /* Live entries keep their name, build, switches and origin. */
 void intake_shelves(struct intake *intake, const struct store *source, const struct shelves *shelves);

@@ -1,4 +1,4 @@
-/* cli/import/survey.h: finds the cache files and the stores below the paths given to `import`. It opens none of them.
+/* cli/import/inputs.h: finds the cache files and the stores below the paths given to `import`. It opens none of them.
  */
 #pragma once
 #include "cli/scope.h"
@@ -20,14 +20,14 @@ struct skipped {
 	char *path, *reason;
 };
 
-struct survey {
+struct inputs {
 	struct scope *scope; /* gets the faults */
 	ARRAY(struct found_file) files;
 	struct names stores; /* real paths */
 	ARRAY(struct skipped) skipped;
 };
 
-void survey_path(struct survey *survey, const char *path);
-void survey_skip(struct survey *survey, const char *path, const char *format, ...)
+void inputs_add_path(struct inputs *inputs, const char *path);
+void inputs_skip(struct inputs *inputs, const char *path, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
-void survey_free(struct survey *survey);
+void inputs_free(struct inputs *inputs);

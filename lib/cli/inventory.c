@@ -1,4 +1,4 @@
-#include "cli/holdings.h"
+#include "cli/inventory.h"
 
 #include "store/scan.h"
 #include "util/text.h"
@@ -24,7 +24,7 @@ static int stop(void *context, const struct entry *entry, struct error *err)
 	return 1;
 }
 
-void holdings_learn_build(struct build *build, const struct scope *scope, const struct shelf *shelf)
+void inventory_learn_build(struct build *build, const struct scope *scope, const struct shelf *shelf)
 {
 	struct scan_summary summary = { 0 };
 	struct error err;
@@ -34,9 +34,9 @@ void holdings_learn_build(struct build *build, const struct scope *scope, const 
 	learn_from_shelf(build, shelf, &summary);
 }
 
-static int compare_holdings(const void *a, const void *b)
+static int compare_rows(const void *a, const void *b)
 {
-	const struct holding *first = a, *second = b;
+	const struct inventory_row *first = a, *second = b;
 	int order = strcmp(first->name, second->name);
 
 	if (!order)
@@ -44,29 +44,29 @@ static int compare_holdings(const void *a, const void *b)
 	return order ? order : strcmp(first->gpu, second->gpu);
 }
 
-static struct holding *holding_of(struct holdings *holdings, const struct scope *scope, const struct shelf *shelf)
+static struct inventory_row *row_of(struct inventory *inventory, const struct scope *scope, const struct shelf *shelf)
 {
-	struct holding wanted = { .incomplete = false };
+	struct inventory_row wanted = { .incomplete = false };
 
 	text_copy(wanted.name, sizeof wanted.name, shelf->name);
 	text_copy(wanted.build.id, sizeof wanted.build.id, scope_library_of(&scope->shelves, shelf).text);
 	files_gpu(shelf->file, wanted.gpu);
-	array_for_each(holding, holdings)
-		if (!compare_holdings(holding, &wanted))
-			return holding;
+	array_for_each(row, inventory)
+		if (!compare_rows(row, &wanted))
+			return row;
 
-	struct holding *added = array_add(holdings);
+	struct inventory_row *added = array_add(inventory);
 	if (added)
 		*added = wanted;
 	return added;
 }
 
-static void free_contexts(struct holding *holding)
+static void free_contexts(struct inventory_row *row)
 {
-	array_for_each(context, &holding->contexts)
+	array_for_each(context, &row->contexts)
 		free(context->words);
-	free(holding->contexts.items);
-	memset(&holding->contexts, 0, sizeof holding->contexts);
+	free(row->contexts.items);
+	memset(&row->contexts, 0, sizeof row->contexts);
 }
 
 static int compare_contexts(const void *a, const void *b)
@@ -74,14 +74,14 @@ static int compare_contexts(const void *a, const void *b)
 	return strcmp(((const struct context_counts *)a)->words, ((const struct context_counts *)b)->words);
 }
 
-static struct context_counts *context_counts_of(struct holding *holding, struct bytes words)
+static struct context_counts *context_counts_of(struct inventory_row *row, struct bytes words)
 {
-	array_for_each(context, &holding->contexts)
+	array_for_each(context, &row->contexts)
 		if (bytes_equal(bytes_of(context->words), words))
 			return context;
 
 	cleanup_free char *copy = strndup(words.size ? (const char *)words.data : "", words.size);
-	struct context_counts *added = copy ? array_add(&holding->contexts) : NULL;
+	struct context_counts *added = copy ? array_add(&row->contexts) : NULL;
 	if (added) {
 		added->words = copy;
 		copy = NULL;
@@ -91,9 +91,9 @@ static struct context_counts *context_counts_of(struct holding *holding, struct 
 
 /* The reading of one shelf, which may start over. */
 struct reading {
-	struct holding *holding;
+	struct inventory_row *row;
 	enum file_kind kind;
-	struct holding found; /* only its contexts */
+	struct inventory_row found; /* only its contexts */
 };
 
 static int begin_reading(void *context, const struct scan_summary *summary, struct error *err)
@@ -107,8 +107,8 @@ static int note_entry(void *context, const struct entry *entry, struct error *er
 {
 	struct reading *reading = context;
 
-	if (entry->origin.time > reading->holding->changed)
-		reading->holding->changed = entry->origin.time;
+	if (entry->origin.time > reading->row->changed)
+		reading->row->changed = entry->origin.time;
 	if (reading->kind != FILE_FIND || entry->tombstone)
 		return 0;
 
@@ -120,79 +120,78 @@ static int note_entry(void *context, const struct entry *entry, struct error *er
 }
 
 /* Returns false if memory ran out. */
-static bool add_live(struct holding *holding, const struct reading *reading, const struct scan_summary *summary)
+static bool add_live(struct inventory_row *row, const struct reading *reading, const struct scan_summary *summary)
 {
 	struct context_counts *counts;
 
 	array_for_each(found, &reading->found.contexts) {
-		if (!(counts = context_counts_of(holding, bytes_of(found->words))))
+		if (!(counts = context_counts_of(row, bytes_of(found->words))))
 			return false;
 		counts->find_records += found->find_records;
 	}
 	if (reading->kind != FILE_KERNELS || !summary->live) {
-		holding->live.of[reading->kind] += summary->live;
+		row->live.of[reading->kind] += summary->live;
 		return true;
 	}
-	if (!(counts = context_counts_of(holding, bytes_of(summary->build.code))))
+	if (!(counts = context_counts_of(row, bytes_of(summary->build.code))))
 		return false;
 	/* A second shelf of the same context is a twin: see scope_twin(). */
 	if (summary->live > counts->kernels) {
-		holding->live.of[FILE_KERNELS] += summary->live - counts->kernels;
+		row->live.of[FILE_KERNELS] += summary->live - counts->kernels;
 		counts->kernels = summary->live;
 	}
 	return true;
 }
 
-static void add_shelf(struct holding *holding, struct scope *scope, const struct shelf *shelf)
+static void add_shelf(struct inventory_row *row, struct scope *scope, const struct shelf *shelf)
 {
-	struct reading reading = { .holding = holding, .kind = files_kind(shelf->file) };
+	struct reading reading = { .row = row, .kind = files_kind(shelf->file) };
 	const struct scan_visitor visitor = { .begin = begin_reading, .entry = note_entry, .context = &reading };
 	struct scan_summary summary = { 0 };
 	struct error err;
 
 	if (scan_shelf(&scope->store, shelf, &visitor, &scope->upkeep, &summary, &err) < 0) {
 		scope_fault(scope, err.text);
-		holding->incomplete = true;
+		row->incomplete = true;
 	}
-	if (!add_live(holding, &reading, &summary))
+	if (!add_live(row, &reading, &summary))
 		scope_fault(scope, "cannot add up the store: out of memory");
 	free_contexts(&reading.found);
-	holding->incomplete |= summary.faults > 0;
-	learn_from_shelf(&holding->build, shelf, &summary);
-	holding->forgotten += summary.tombstones;
-	holding->segments += summary.segments;
-	holding->bytes += summary.bytes;
-	if (summary.live && entry_compare_origins(&summary.newest, &holding->newest) > 0)
-		holding->newest = summary.newest;
+	row->incomplete |= summary.faults > 0;
+	learn_from_shelf(&row->build, shelf, &summary);
+	row->forgotten += summary.tombstones;
+	row->segments += summary.segments;
+	row->bytes += summary.bytes;
+	if (summary.live && entry_compare_origins(&summary.newest, &row->newest) > 0)
+		row->newest = summary.newest;
 }
 
-bool holdings_gather(struct holdings *holdings, struct scope *scope)
+bool inventory_gather(struct inventory *inventory, struct scope *scope)
 {
 	array_for_each(shelf, &scope->shelves) {
-		struct holding *holding = holding_of(holdings, scope, shelf);
+		struct inventory_row *row = row_of(inventory, scope, shelf);
 
-		if (!holding) {
+		if (!row) {
 			scope_fault(scope, "cannot add up the store: out of memory");
 			return false;
 		}
-		add_shelf(holding, scope, shelf);
+		add_shelf(row, scope, shelf);
 	}
-	array_for_each(holding, holdings) {
-		array_for_each(other, holdings)
-			if (other != holding && !strcmp(holding->build.id, other->build.id))
-				learn(&holding->build, &other->build);
-		if (holding->contexts.count)
-			qsort(holding->contexts.items, holding->contexts.count, sizeof *holding->contexts.items,
-			      compare_contexts);
+	array_for_each(row, inventory) {
+		array_for_each(other, inventory)
+			if (other != row && !strcmp(row->build.id, other->build.id))
+				learn(&row->build, &other->build);
+		if (row->contexts.count)
+			qsort(row->contexts.items, row->contexts.count, sizeof *row->contexts.items, compare_contexts);
 	}
-	if (holdings->count)
-		qsort(holdings->items, holdings->count, sizeof *holdings->items, compare_holdings);
+	if (inventory->count)
+		qsort(inventory->items, inventory->count, sizeof *inventory->items, compare_rows);
 	return true;
 }
 
-void holdings_free(struct holdings *holdings)
+void inventory_free(struct inventory *inventory)
 {
-	array_for_each(holding, holdings)
-		free_contexts(holding);
-	free(holdings->items);
+	array_for_each(row, inventory)
+		free_contexts(row);
+	free(inventory->items);
 }

@@ -1,17 +1,18 @@
-/* cli/import/graft.h: adds foreign entries to a shelf. Their generations mean nothing there, so each gets a new one. */
+/* cli/import/insert.h: adds foreign entries to a shelf. Their generations mean nothing there, so each gets a new one.
+ */
 #pragma once
-#include "cli/pile.h"
 #include "cli/scope.h"
+#include "cli/sorter.h"
 
 /* What became of the entries. */
-struct graft_result {
+struct insert_result {
 	uint64_t added, replaced, present;
 	uint64_t differing, forgotten; /* left out for want of `replace` */
 };
 
-struct graft_request {
+struct insert_request {
 	const struct shelf *shelf;
-	struct pile *pile;
+	struct sorter *sorter;
 	bool replace;
 	/* NULL, or for a file's find records, which do not say whether a system database helped to make them: the
 	 * switches under which a job without one has saved or forgotten the same. */
@@ -19,4 +20,5 @@ struct graft_request {
 };
 
 /* Adds what the shelf has never had, and with `replace` also what differs from it or was forgotten. */
-int graft_pile(struct scope *scope, const struct graft_request *wanted, struct graft_result *result, struct error *err);
+int insert_entries(struct scope *scope, const struct insert_request *wanted, struct insert_result *result,
+		   struct error *err);

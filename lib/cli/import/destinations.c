@@ -1,12 +1,12 @@
-#include "cli/import/routes.h"
+#include "cli/import/destinations.h"
 
-#include "cli/holdings.h"
+#include "cli/inventory.h"
 #include "cli/naming.h"
 #include "util/text.h"
 
 struct planning {
-	struct routes *routes;
-	struct survey *survey;
+	struct destinations *destinations;
+	struct inputs *inputs;
 	struct scope *scope;
 	const char *only_gpu;
 	struct names gpus; /* that the store or the files tell of */
@@ -26,13 +26,13 @@ static void note_gpu(struct planning *planning, const char *gpu)
 		names_add_once(&planning->gpus, gpu);
 }
 
-/* Returns the places in which the store has kernels of the build. */
+/* Returns the directories in which the store has kernels of the build. */
 static unsigned learn_from_store(struct planning *planning)
 {
 	struct scope *scope = planning->scope;
 	struct shelves all = { 0 };
 	char gpu[FILE_GPU_SIZE];
-	unsigned places = 0;
+	unsigned dirs = 0;
 	struct error err;
 
 	if (layout_list_shelves(&scope->store, NULL, &all, &err) < 0)
@@ -43,12 +43,12 @@ static unsigned learn_from_store(struct planning *planning)
 		if (!context_is_of_library(shelf->build, scope->build.id))
 			continue;
 		if (!*scope->build.version)
-			holdings_learn_build(&scope->build, scope, shelf);
+			inventory_learn_build(&scope->build, scope, shelf);
 		if (files_kind(shelf->file) == FILE_KERNELS)
-			places |= strchr(shelf->file, '/') ? KERNELS_VERSIONED : KERNELS_PLAIN;
+			dirs |= strchr(shelf->file, '/') ? KERNELS_VERSIONED : KERNELS_PLAIN;
 	}
 	free(all.items);
-	return places;
+	return dirs;
 }
 
 /* Of files that name two versions, some are surely another build's. */
@@ -57,7 +57,7 @@ static bool guess_version(const struct planning *planning)
 	char *version = planning->scope->build.version;
 	struct error err;
 
-	array_for_each(file, &planning->survey->files) {
+	array_for_each(file, &planning->inputs->files) {
 		if (*version && *file->version && strcmp(version, file->version) != 0) {
 			error_set(&err, EINVAL,
 				  "the library does not tell its version, and the files are of MIOpen %s and %s; name "
@@ -80,9 +80,9 @@ static bool is_of_version(const struct planning *planning, const struct found_fi
 	const bool harmless = file->kind != FILE_KERNELS && *file->beside[1];
 
 	if (*file->version && strcmp(file->version, version) != 0)
-		survey_skip(planning->survey, file->path, "it is of MIOpen %s, not %s", file->version, version);
+		inputs_skip(planning->inputs, file->path, "it is of MIOpen %s, not %s", file->version, version);
 	else if (!*file->version && *version && *other && !harmless)
-		survey_skip(planning->survey, file->path,
+		inputs_skip(planning->inputs, file->path,
 			    "the records beside it show that MIOpen %s wrote there; if it is all of %s, name "
 			    "the file itself",
 			    other, version);
@@ -91,41 +91,41 @@ static bool is_of_version(const struct planning *planning, const struct found_fi
 	return false;
 }
 
-static void add_route(const struct planning *planning, const struct found_file *file, const char *gpu)
+static void add_destination(const struct planning *planning, const struct found_file *file, const char *gpu)
 {
-	struct route *route = array_add(&planning->routes->list);
+	struct destination *destination = array_add(&planning->destinations->list);
 
-	if (!route) {
+	if (!destination) {
 		refuse(planning, file, strerror(ENOMEM));
 		return;
 	}
-	route->source = file;
+	destination->source = file;
 	if (file->kind == FILE_KERNELS)
-		naming_kernel_file(gpu, NULL, route->file);
+		naming_kernel_file(gpu, NULL, destination->file);
 	else
-		text_copy(route->file, sizeof route->file, file->name);
+		text_copy(destination->file, sizeof destination->file, file->name);
 }
 
 /* ARCH.kdb serves every GPU of its architecture, but a job's file is named after one. */
-static void route_to_known_gpus(const struct planning *planning, const struct found_file *file)
+static void direct_to_known_gpus(const struct planning *planning, const struct found_file *file)
 {
 	const bool has_architecture = naming_architecture(file->gpu) > 0;
-	const size_t before = planning->routes->list.count;
+	const size_t before = planning->destinations->list.count;
 
 	array_for_each(gpu, &planning->gpus)
 		if (has_architecture ? naming_same_architecture(file->gpu, *gpu) : planning->only_gpu != NULL)
-			add_route(planning, file, *gpu);
-	if (planning->routes->list.count > before)
+			add_destination(planning, file, *gpu);
+	if (planning->destinations->list.count > before)
 		return;
 	if (has_architecture)
-		survey_skip(planning->survey, file->path,
+		inputs_skip(planning->inputs, file->path,
 			    "no job has used the store on a %s yet; name the GPU as MIOpen's files do, with --gpu",
 			    file->gpu);
 	else
 		refuse(planning, file, "its name tells no GPU; give one as MIOpen's files do, such as --gpu gfx90a6e");
 }
 
-static void route_file(const struct planning *planning, const struct found_file *file)
+static void direct_file(const struct planning *planning, const struct found_file *file)
 {
 	const char *only = planning->only_gpu;
 	const bool exact = naming_is_gpu(file->gpu);
@@ -135,48 +135,49 @@ static void route_file(const struct planning *planning, const struct found_file 
 		return;
 	if (only && naming_architecture(file->gpu) &&
 	    (exact ? strcmp(file->gpu, only) != 0 : !naming_same_architecture(file->gpu, only)))
-		survey_skip(planning->survey, file->path, "it is for %s, not %s", file->gpu, only);
+		inputs_skip(planning->inputs, file->path, "it is for %s, not %s", file->gpu, only);
 	else if (file->kind == FILE_KERNELS && !exact)
-		route_to_known_gpus(planning, file);
+		direct_to_known_gpus(planning, file);
 	else if (!files_are_sqlite(file->kind) && (!exact || !files_version(file->name, version)))
 		refuse(planning, file,
 		       "MIOpen opens no file of that name; give it back its own, such as gfx90a6e.HIP.3_4_0_.ufdb.txt");
 	else
-		add_route(planning, file, file->gpu);
+		add_destination(planning, file, file->gpu);
 }
 
-static int compare_routes(const void *a, const void *b)
+static int compare_destinations(const void *a, const void *b)
 {
-	const struct route *first = a, *second = b;
+	const struct destination *first = a, *second = b;
 	const int order = strcmp(first->file, second->file);
 
 	return order ? order : strcmp(first->source->path, second->source->path);
 }
 
-void routes_plan(struct routes *routes, struct survey *survey, const char *only_gpu)
+void destinations_plan(struct destinations *destinations, struct inputs *inputs, const char *only_gpu)
 {
-	struct planning planning = { routes, survey, survey->scope, only_gpu, .gpus = { 0 } };
-	const struct build *build = &survey->scope->build;
+	struct planning planning = { destinations, inputs, inputs->scope, only_gpu, .gpus = { 0 } };
+	const struct build *build = &inputs->scope->build;
 	const unsigned seen = learn_from_store(&planning);
 	char real[PATH_MAX];
 
 	note_gpu(&planning, only_gpu ? only_gpu : "");
-	array_for_each(file, &survey->files)
+	array_for_each(file, &inputs->files)
 		if (!text_ends_with(file->name, ".kdb"))
 			note_gpu(&planning, file->gpu);
 	if (*build->version || guess_version(&planning))
-		array_for_each(file, &survey->files)
-			route_file(&planning, file);
-	if (routes->list.count)
-		qsort(routes->list.items, routes->list.count, sizeof *routes->list.items, compare_routes);
-	routes->kernel_places =
-		seen ? seen : naming_kernel_places(build->version, realpath(build->path, real) ? real : "");
+		array_for_each(file, &inputs->files)
+			direct_file(&planning, file);
+	if (destinations->list.count)
+		qsort(destinations->list.items, destinations->list.count, sizeof *destinations->list.items,
+		      compare_destinations);
+	destinations->kernel_dirs =
+		seen ? seen : naming_kernel_dirs(build->version, realpath(build->path, real) ? real : "");
 	if (!*build->version)
-		routes->kernel_places = KERNELS_PLAIN;
+		destinations->kernel_dirs = KERNELS_PLAIN;
 	names_free(&planning.gpus);
 }
 
-void routes_free(struct routes *routes)
+void destinations_free(struct destinations *destinations)
 {
-	free(routes->list.items);
+	free(destinations->list.items);
 }

@@ -1,4 +1,4 @@
-#include "cli/import/survey.h"
+#include "cli/import/inputs.h"
 
 #include <ctype.h>
 #include <stdarg.h>
@@ -17,17 +17,17 @@ struct surroundings {
 	unsigned depth;
 };
 
-static void fail(const struct survey *survey, int code, const char *path)
+static void fail(const struct inputs *inputs, int code, const char *path)
 {
 	struct error err;
 
 	error_errno(&err, code, "cannot read %s", path);
-	scope_fault(survey->scope, err.text);
+	scope_fault(inputs->scope, err.text);
 }
 
-void survey_skip(struct survey *survey, const char *path, const char *format, ...)
+void inputs_skip(struct inputs *inputs, const char *path, const char *format, ...)
 {
-	struct skipped *skipped = array_add(&survey->skipped);
+	struct skipped *skipped = array_add(&inputs->skipped);
 	char reason[512];
 	va_list arguments;
 
@@ -37,8 +37,8 @@ void survey_skip(struct survey *survey, const char *path, const char *format, ..
 	if (skipped && (skipped->path = strdup(path)) && (skipped->reason = strdup(reason)))
 		return;
 	if (skipped)
-		free(survey->skipped.items[--survey->skipped.count].path);
-	fail(survey, ENOMEM, path);
+		free(inputs->skipped.items[--inputs->skipped.count].path);
+	fail(inputs, ENOMEM, path);
 }
 
 static void lower(char *text, size_t size)
@@ -74,17 +74,17 @@ static enum file_kind kind_of(const char *given)
 	return files_kind(name);
 }
 
-static void add_file(struct survey *survey, const char *path, const struct stat *status,
+static void add_file(struct inputs *inputs, const char *path, const struct stat *status,
 		     const struct surroundings *around)
 {
 	const char *name = naming_base(path);
 	struct found_file file = { strdup(path), kind_of(name), .size = (uint64_t)status->st_size,
 				   .modified = status->st_mtime };
-	struct found_file *added = file.path ? array_add(&survey->files) : NULL;
+	struct found_file *added = file.path ? array_add(&inputs->files) : NULL;
 
 	if (!added) {
 		free(file.path);
-		fail(survey, ENOMEM, path);
+		fail(inputs, ENOMEM, path);
 		return;
 	}
 	respell(name, file.name);
@@ -105,19 +105,19 @@ static void read_directory_name(struct surroundings *around, const char *path)
 }
 
 /* Tells the databases at `depth`, among the files from `first` on, which versions wrote the records near them. */
-static void read_neighbours(struct survey *survey, size_t first, unsigned depth)
+static void read_neighbours(struct inputs *inputs, size_t first, unsigned depth)
 {
 	char beside[2][FILE_VERSION_SIZE] = { "", "" };
 
-	for (size_t i = first; i < survey->files.count; i++) {
-		const struct found_file *file = &survey->files.items[i];
+	for (size_t i = first; i < inputs->files.count; i++) {
+		const struct found_file *file = &inputs->files.items[i];
 
 		if (file->depth <= depth && !files_are_sqlite(file->kind) && *file->version &&
 		    strcmp(file->version, beside[0]) != 0)
 			text_copy(beside[*beside[0] != '\0'], FILE_VERSION_SIZE, file->version);
 	}
-	for (size_t i = first; i < survey->files.count; i++) {
-		struct found_file *file = &survey->files.items[i];
+	for (size_t i = first; i < inputs->files.count; i++) {
+		struct found_file *file = &inputs->files.items[i];
 
 		if (file->depth == depth && !*file->beside[0] && !text_ends_with(file->name, ".kdb"))
 			memcpy(file->beside, beside, sizeof beside);
@@ -136,67 +136,67 @@ static bool is_store(const struct dir *dir, const struct names *names)
 	return shelves.count > 0;
 }
 
-static void add_store(struct survey *survey, const struct dir *dir)
+static void add_store(struct inputs *inputs, const struct dir *dir)
 {
 	char real[PATH_MAX];
 	struct stat own, found;
 
-	if (fstat(survey->scope->store.root.fd, &own) == 0 && fstat(dir->fd, &found) == 0 &&
+	if (fstat(inputs->scope->store.root.fd, &own) == 0 && fstat(dir->fd, &found) == 0 &&
 	    own.st_dev == found.st_dev && own.st_ino == found.st_ino)
-		survey_skip(survey, dir->path, "it is the store itself");
-	else if (!realpath(dir->path, real) || names_add_once(&survey->stores, real) < 0)
-		fail(survey, errno, dir->path);
+		inputs_skip(inputs, dir->path, "it is the store itself");
+	else if (!realpath(dir->path, real) || names_add_once(&inputs->stores, real) < 0)
+		fail(inputs, errno, dir->path);
 }
 
-static void walk(struct survey *survey, const char *path, unsigned depth);
+static void walk(struct inputs *inputs, const char *path, unsigned depth);
 
-static void visit(struct survey *survey, const struct dir *dir, const char *name, const struct surroundings *around)
+static void visit(struct inputs *inputs, const struct dir *dir, const char *name, const struct surroundings *around)
 {
 	const bool wanted = kind_of(name) != FILE_UNKNOWN;
 	struct stat own, status;
 	char path[PATH_MAX];
 
 	if (!text_format(path, sizeof path, "%s/%s", strcmp(dir->path, "/") ? dir->path : "", name)) {
-		fail(survey, ENAMETOOLONG, dir->path);
+		fail(inputs, ENAMETOOLONG, dir->path);
 	} else if (fstatat(dir->fd, name, &own, AT_SYMLINK_NOFOLLOW) < 0 || fstatat(dir->fd, name, &status, 0) < 0) {
 		if (wanted || errno == EACCES)
-			fail(survey, errno, path);
+			fail(inputs, errno, path);
 	} else if (S_ISDIR(own.st_mode) && around->depth < MOST_DEPTH) {
-		walk(survey, path, around->depth + 1);
+		walk(inputs, path, around->depth + 1);
 	} else if (S_ISDIR(status.st_mode)) {
-		survey_skip(survey, path, "it %s; name it to import it",
+		inputs_skip(inputs, path, "it %s; name it to import it",
 			    S_ISLNK(own.st_mode) ? "is a link to a directory" : "lies too deep");
 	} else if (wanted) {
-		add_file(survey, path, &status, around);
+		add_file(inputs, path, &status, around);
 	}
 }
 
-static void walk(struct survey *survey, const char *path, unsigned depth)
+static void walk(struct inputs *inputs, const char *path, unsigned depth)
 {
 	cleanup(names_free) struct names names = { 0 };
 	cleanup_dir struct dir dir = DIR_CLOSED;
 	struct surroundings around = { .depth = depth };
-	const size_t first = survey->files.count;
+	const size_t first = inputs->files.count;
 	struct error err;
 
 	if (dir_open(&dir, path, &err) < 0 || dir_list(&dir, &names, &err) < 0) {
-		scope_fault(survey->scope, err.text);
+		scope_fault(inputs->scope, err.text);
 		return;
 	}
 	if (is_store(&dir, &names)) {
-		add_store(survey, &dir);
+		add_store(inputs, &dir);
 		return;
 	}
 	names_sort(&names);
 	read_directory_name(&around, path);
 	array_for_each(name, &names)
-		visit(survey, &dir, *name, &around);
-	read_neighbours(survey, first, depth);
+		visit(inputs, &dir, *name, &around);
+	read_neighbours(inputs, first, depth);
 	/* Scripts often put kernels and records in two directories side by side. */
-	read_neighbours(survey, first, depth + 1);
+	read_neighbours(inputs, first, depth + 1);
 }
 
-static void refuse_file(const struct survey *survey, const char *path)
+static void refuse_file(const struct inputs *inputs, const char *path)
 {
 	struct error err;
 
@@ -207,17 +207,17 @@ static void refuse_file(const struct survey *survey, const char *path)
 		error_set(&err, EINVAL,
 			  "%s is not named like a cache file of MIOpen's: .ukdb, .kdb, .ufdb.txt, .udb.txt or .udb",
 			  path);
-	scope_fault(survey->scope, err.text);
+	scope_fault(inputs->scope, err.text);
 }
 
-void survey_path(struct survey *survey, const char *given)
+void inputs_add_path(struct inputs *inputs, const char *given)
 {
 	struct surroundings around = { .named = "" };
 	char path[PATH_MAX], parent[PATH_MAX], owner[FILE_PATH_SIZE];
 	struct stat status;
 
 	if (!text_copy(path, sizeof path, given) || stat(path, &status) < 0) {
-		fail(survey, strlen(given) < sizeof path ? errno : ENAMETOOLONG, given);
+		fail(inputs, strlen(given) < sizeof path ? errno : ENAMETOOLONG, given);
 		return;
 	}
 	for (size_t end = strlen(path); end > 1 && path[end - 1] == '/';)
@@ -225,25 +225,25 @@ void survey_path(struct survey *survey, const char *given)
 
 	const char *name = naming_base(path);
 	if (S_ISDIR(status.st_mode)) {
-		walk(survey, path, 0);
+		walk(inputs, path, 0);
 	} else if (kind_of(name) != FILE_UNKNOWN) {
 		text_format(parent, sizeof parent, "%.*s.", (int)(name - path), path);
 		read_directory_name(&around, parent);
-		add_file(survey, path, &status, &around);
+		add_file(inputs, path, &status, &around);
 	} else if (files_sidecar(name, owner) == SIDECAR_NONE) { /* a shell's * names those too */
-		refuse_file(survey, path);
+		refuse_file(inputs, path);
 	}
 }
 
-void survey_free(struct survey *survey)
+void inputs_free(struct inputs *inputs)
 {
-	array_for_each(file, &survey->files)
+	array_for_each(file, &inputs->files)
 		free(file->path);
-	array_for_each(skipped, &survey->skipped) {
+	array_for_each(skipped, &inputs->skipped) {
 		free(skipped->path);
 		free(skipped->reason);
 	}
-	free(survey->files.items);
-	free(survey->skipped.items);
-	names_free(&survey->stores);
+	free(inputs->files.items);
+	free(inputs->skipped.items);
+	names_free(&inputs->stores);
 }
