@@ -270,6 +270,30 @@ static bool was_returned(const struct process *process, const char *file, const 
 	       then.size == sizeof *stamp && !memcmp(then.data, stamp, sizeof *stamp);
 }
 
+/* Up to ROCm 6.1, MIOpen writes its perf database just by opening it, so a changed file proves no tuning. */
+static int has_results(const struct rundir *run, const struct process *process, const struct names *files,
+		       struct error *err)
+{
+	if (process->profile.context.forced)
+		return true;
+	array_for_each(file, files) {
+		cleanup(results_free) struct results results = {
+			.run = run, .process = process, .file = *file, .kind = files_kind(*file)
+		};
+		const struct stamp stamp = process_stamp(process, *file);
+
+		if (!files_are_tunings(results.kind))
+			continue;
+		if (was_returned(process, *file, &stamp))
+			return true;
+		if (read_results(&results, err) < 0)
+			return -1;
+		if (results.records.count)
+			return true;
+	}
+	return false;
+}
+
 int results_return(const void *argument, void *result, struct error *err)
 {
 	static const enum hello_fd places[] = { FD_TASK_RECORDS, FD_NAMED_RECORDS };
@@ -284,9 +308,13 @@ int results_return(const void *argument, void *result, struct error *err)
 	theirs_reach(request->fds);
 	if (process_open(&process, request->run, request->process, err) < 0)
 		return -1;
+	process_list_files(&process, -1, &files);
+	const int any = has_results(request->run, &process, &files, err);
+
+	if (any <= 0)
+		return any;
 	if (request->fds[FD_TASK_RECORDS] >= 0)
 		disown_task_records(request->run, &process);
-	process_list_files(&process, -1, &files);
 	array_for_each(file, &files) {
 		cleanup(results_free) struct results results = {
 			.run = request->run, .process = &process, .file = *file, .kind = files_kind(*file)

@@ -106,3 +106,17 @@ print("status", subprocess.call(sys.argv[1:]))' miopen-cache run -- sh -c 'stand
 	assert_equal "$(stored ukdb "$WHEEL")" "$(kernels_for 1)"
 	assert_equal "$(stored '' "$OLD")" 0
 }
+
+@test "a perf database that was only opened, as by ROCm 6.1, is no tuning and adds nothing to the user's directory" {
+	cat >schema <<-END
+		CREATE TABLE config (id INTEGER PRIMARY KEY, layout, direction, data_type, mode, spatial_dim, batchsize,
+			in_channels, in_h, in_w, in_d, resultsave, resultrunning, useSaved);
+		CREATE TABLE perf_db (id INTEGER PRIMARY KEY, solver, config, params);
+	END
+	run -0 as_user alice MIOPEN_USER_DB_PATH="$WORK/own" miopen-cache run -- sh -ec '
+		standin --wait-after end 0 1 & gate end.waiting
+		sqlite3 "$(echo "$MIOPEN_CACHE_RUN"/processes/*/cache)/batchnorm_gfx90a6e_1.0.0.udb" <schema
+		touch end; wait'
+	assert_output 'saved 1 kernel, 1 find record'
+	assert_equal "$(ls own)" ''
+}
