@@ -59,11 +59,11 @@ static void check_space(struct agent *agent)
 	agent->space_check_at = clock_ms() + plan_space_pause(headroom);
 }
 
+/* They may differ in their switches, which concern only find records. */
 static bool is_same_kind(const struct profile *a, const struct profile *b)
 {
-	return !strcmp(a->build.id, b->build.id) && !strcmp(a->context.switches, b->context.switches) &&
-	       !strcmp(a->context.code, b->context.code) && !strcmp(a->task, b->task) &&
-	       !memcmp(&a->theirs, &b->theirs, sizeof a->theirs) &&
+	return !strcmp(a->build.id, b->build.id) && !strcmp(a->context.code, b->context.code) &&
+	       !strcmp(a->task, b->task) && !memcmp(&a->theirs, &b->theirs, sizeof a->theirs) &&
 	       a->circumstances.without_shim == b->circumstances.without_shim;
 }
 
@@ -77,22 +77,26 @@ static bool is_heir_apparent(const struct agent *agent, const struct client *hei
 	return false;
 }
 
-/* Where processes share nothing, a task's next program still finds what its last one of the same kind has left. */
+/* Where processes share nothing, a task's next program still finds what its last one of the same kind has left. A
+ * tuning is handed on to other switches too, without the find records. */
 static void inherit(struct agent *agent, const struct client *heir)
 {
 	struct error err;
 
 	list_for_each(client, agent->clients) {
 		cleanup_process struct process from = PROCESS_CLOSED, to = PROCESS_CLOSED;
+		const bool searches_alike = !strcmp(client->profile.context.switches, heir->profile.context.switches);
 
 		if (client->stage != STAGE_RESTING || !is_same_kind(&client->profile, &heir->profile) ||
+		    !(searches_alike || client->has_tuned) ||
 		    process_open(&from, &agent->run, client->name, &err) < 0 ||
 		    process_open(&to, &agent->run, heir->name, &err) < 0)
 			continue;
 		const struct trust trust = process_trust_now(&from);
 
 		client->stage = STAGE_GONE;
-		if (trust.kernels && trust.find_records &&
+		if (trust.kernels &&
+		    ((searches_alike && trust.find_records) || process_drop_find_records(&from) == 0) &&
 		    renameat(from.home.fd, KNOWN_DIR, to.home.fd, KNOWN_DIR) == 0 &&
 		    renameat(from.home.fd, CACHE_DIR, to.home.fd, CACHE_DIR) == 0)
 			mkdirat(from.home.fd, CACHE_DIR, 0700);

@@ -266,6 +266,25 @@ int process_write_mark(const struct process *process, const char *file, const st
 	return fs_replace(&process->known, process_flat_name("mark", file).text, mark, sizeof *mark, err);
 }
 
+/* A flat name ends as its file's does. */
+static int remove_find_files(const struct dir *dir)
+{
+	cleanup(names_free) struct names names = { 0 };
+	struct error err;
+
+	if (dir_list(dir, &names, &err) < 0)
+		return -1;
+	array_for_each(name, &names)
+		if (files_kind(*name) == FILE_FIND && unlinkat(dir->fd, *name, 0) < 0)
+			return -1;
+	return 0;
+}
+
+int process_drop_find_records(const struct process *process)
+{
+	return remove_find_files(&process->cache) < 0 ? -1 : remove_find_files(&process->known);
+}
+
 void process_count_compiled(const struct process *process, uint64_t kernels)
 {
 	uint64_t before;

@@ -107,6 +107,9 @@ struct flat_name {
 
 struct flat_name process_flat_name(const char *kind, const char *file);
 
+/* Removes its files of find records, and all that is known of them. */
+int process_drop_find_records(const struct process *process);
+
 void process_count_compiled(const struct process *process, uint64_t kernels);
 /* Some of its kernels cannot be read, so nobody knows which of its loads were compiles. */
 void process_lose_count(const struct process *process);

@@ -120,3 +120,10 @@ print("status", subprocess.call(sys.argv[1:]))' miopen-cache run -- sh -c 'stand
 	assert_output 'saved 1 kernel, 1 find record'
 	assert_equal "$(ls own)" ''
 }
+
+@test "where nothing is shared, a later program gets a tuning, but no find record of other switches" {
+	for key in --mode=isolate --share=none; do
+		run -0 quietly "$key" -- sh -ec 'MIOPEN_DEBUG_CONV_DIRECT=0 standin --tune A:1 0 1 >/dev/null; standin 0 1'
+		assert_counts tuned=1 found=0 compiled=0
+	done
+}
