@@ -149,7 +149,8 @@ assert path.startswith("a \"b\"\\\x1b[31m\ufffd \xe9/")' <<<"$output"
 
 @test "a job that is still running cannot bring forgotten entries back" {
 	AS_JOB=1 save standin --tune A:1 0 2
-	background job cache run -- sh -c 'standin 0 2; gate held; standin --tune A:2 0 3'
+	# A job that follows the store may learn of the forgetting, and its next program then makes the records anew.
+	background job cache run --share node -- sh -c 'standin 0 2; gate held; standin --tune A:2 0 3'
 	wait_at_gate held
 	run -0 cache forget --job 1
 	open_gate held
