@@ -1,8 +1,8 @@
 /* Keeps the shim's entry in a new program's LD_PRELOAD exactly where that program can load it. The caller may be the
  * child of a vfork, so on the way to an exec nothing allocates, locks or changes a global. */
 #include "base.h"
+#include "next.h"
 #include "session.h"
-#include "start.h"
 
 #include <elf.h>
 #include <limits.h>
@@ -51,7 +51,7 @@ struct call {
 
 static int make(const struct call *call, char *const *environment)
 {
-	const struct next *next = start_next();
+	const struct next *next = next_functions();
 
 	switch (call->kind) {
 	case EXECVE:
@@ -157,7 +157,7 @@ static bool concerns_us(char *const *environment)
 {
 	const char *run = value_in(environment, RUN_VARIABLE), *list = value_in(environment, lists[PRELOAD]);
 
-	start_next();
+	next_functions();
 	return *run_path && ((run && equal(run, run_path)) || (list && contains(list, run_path)));
 }
 
@@ -230,19 +230,19 @@ static void prepare_for_shell(void)
 	char word[NAME_ROOM + length_of(value) + length_of(shim_path)];
 
 	edit(word, lists[PRELOAD], value, with_shim);
-	((__typeof__(setenv) *)start_next()->setenv)(lists[PRELOAD], value_of(word, lists[PRELOAD]), 1);
+	((__typeof__(setenv) *)next_functions()->setenv)(lists[PRELOAD], value_of(word, lists[PRELOAD]), 1);
 }
 
 EXPORT int system(const char *command)
 {
 	prepare_for_shell();
-	return ((__typeof__(system) *)start_next()->system)(command);
+	return ((__typeof__(system) *)next_functions()->system)(command);
 }
 
 EXPORT FILE *popen(const char *command, const char *mode)
 {
 	prepare_for_shell();
-	return ((__typeof__(popen) *)start_next()->popen)(command, mode);
+	return ((__typeof__(popen) *)next_functions()->popen)(command, mode);
 }
 
 EXPORT int execve(const char *path, char *const arguments[], char *const environment[])
@@ -348,5 +348,5 @@ EXPORT void _exit(int status)
 {
 	session_end();
 	for (;;)
-		((__typeof__(_exit) *)start_next()->_exit)(status);
+		((__typeof__(_exit) *)next_functions()->_exit)(status);
 }

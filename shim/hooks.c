@@ -1,9 +1,9 @@
 #include "hooks.h"
 
 #include "base.h"
+#include "next.h"
 #include "object.h"
 #include "session.h"
-#include "start.h"
 
 /* std::filesystem::temp_directory_path(), and the two halves of the inline path::assign(). */
 #define CXX_TEMPORARY_PATH "_ZNSt10filesystem19temp_directory_pathB5cxx11Ev"
@@ -116,8 +116,8 @@ static uintptr_t temporary_path(PARAMETERS)
 static bool can_answer_temporary_path(const char *name)
 {
 #ifdef __x86_64__
-	return equal(name, CXX_TEMPORARY_PATH) && (cxx_temporary_path = (function *)start_find(name)) &&
-	       (cxx_assign = (function *)start_find(CXX_ASSIGN)) && (cxx_split = (function *)start_find(CXX_SPLIT));
+	return equal(name, CXX_TEMPORARY_PATH) && (cxx_temporary_path = (function *)next_find(name)) &&
+	       (cxx_assign = (function *)next_find(CXX_ASSIGN)) && (cxx_split = (function *)next_find(CXX_SPLIT));
 #else
 	return (void)name, false;
 #endif

@@ -1,5 +1,6 @@
 #include "agent/calls.h"
 
+#include "agent/answer.h"
 #include "agent/clients.h"
 #include "transfer/greet.h"
 #include "util/clock.h"
@@ -41,12 +42,6 @@ bool calls_are_accepted(const struct agent *agent)
 	list_for_each(call, agent->calls)
 		count++;
 	return agent->socket_fd >= 0 && count < MOST_CALLS;
-}
-
-void calls_answer(int *fd, uint32_t flags)
-{
-	send(*fd, &(struct answer){ flags }, sizeof(struct answer), MSG_DONTWAIT | MSG_NOSIGNAL);
-	close_fd(fd);
 }
 
 int calls_make_task_cache(const struct agent *agent, const char *name, struct error *err)
@@ -112,7 +107,7 @@ static void take_cache_request(struct agent *agent, struct call *call, struct me
 	    calls_make_task_cache(agent, message->request.name, &err) < 0)
 		return;
 	if (!step_warms_task_caches(agent->step) || clients_find(agent, name))
-		calls_answer(&call->fd, ANSWER_CACHE);
+		answer_send(&call->fd, ANSWER_CACHE);
 	else if (greet_for_task_cache(&agent->run, name, words, &err) == 0)
 		clients_add(agent, name, &call->fd, message->fds);
 }
@@ -143,7 +138,7 @@ static bool advance(struct agent *agent, struct call *call)
 		return take_request(agent, call);
 	if (!clients_return_has_ended(agent, &call->child))
 		return false;
-	calls_answer(&call->fd, 0);
+	answer_send(&call->fd, 0);
 	return true;
 }
 

@@ -9,7 +9,5 @@ void calls_advance(struct agent *agent);
 /* From now on, whoever asks is on their own at once. */
 void calls_stop(struct agent *agent);
 
-/* Sends the answer and closes the connection. */
-void calls_answer(int *fd, uint32_t flags);
 /* Makes RUN/caches/NAME. */
 int calls_make_task_cache(const struct agent *agent, const char *name, struct error *err);

@@ -1,6 +1,6 @@
 #include "agent/clients.h"
 
-#include "agent/calls.h"
+#include "agent/answer.h"
 #include "agent/catch_up.h"
 #include "agent/fetches.h"
 #include "transfer/results.h"
@@ -136,7 +136,7 @@ static void take_greeting(struct agent *agent, struct client *client, const stru
 
 	client->profile = *profile;
 	if (!(profile->answer & ANSWER_CACHE)) {
-		calls_answer(&client->fd, profile->answer);
+		answer_send(&client->fd, profile->answer);
 		clients_tell(agent, client, EVENT_DISMISSED);
 		return;
 	}

@@ -1,6 +1,6 @@
 #include "agent/rounds.h"
 
-#include "agent/calls.h"
+#include "agent/answer.h"
 #include "agent/clients.h"
 #include "agent/sharing.h"
 #include "node/space.h"
@@ -179,7 +179,7 @@ static void refuse(struct agent *agent, struct client *client)
 	struct report *report = &agent->report;
 	const bool is_task_cache = client->profile.circumstances.without_shim;
 
-	calls_answer(&client->fd, ANSWER_REFUSED);
+	answer_send(&client->fd, ANSWER_REFUSED);
 	clients_tell(agent, client, EVENT_DISMISSED);
 	if (is_task_cache && agent->step->settings.shim)
 		return;
@@ -211,7 +211,7 @@ static void take_filled(struct agent *agent, struct client *client, const struct
 	}
 	if (client->profile.circumstances.without_shim)
 		mark_task_cache(agent, client);
-	calls_answer(&client->fd, outcome->answer);
+	answer_send(&client->fd, outcome->answer);
 	clients_tell(agent, client, EVENT_FILLED);
 }
 

@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <time.h>
 
+#include "miopen/kinds.h"
 #include "util/text.h"
 
 void show_line(const char *format, ...)

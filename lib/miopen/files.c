@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "miopen/kinds.h"
 #include "util/cleanup.h"
 #include "util/text.h"
 
@@ -76,19 +75,36 @@ enum file_kind files_kind(const char *path)
 	return ending->kind;
 }
 
+static const struct traits {
+	const char *noun;
+	bool is_sqlite;
+	bool is_tuning; /* its records cost GPU hours */
+} traits[FILE_KINDS] = {
+	[FILE_UNKNOWN] = { .noun = "record" },
+	[FILE_KERNELS] = { .noun = "kernel", .is_sqlite = true },
+	[FILE_FIND] = { .noun = "find record" },
+	[FILE_PERF_TEXT] = { .noun = "perf record", .is_tuning = true },
+	[FILE_PERF_SQL] = { .noun = "perf record", .is_sqlite = true, .is_tuning = true },
+};
+
+static const struct traits *traits_of(enum file_kind kind)
+{
+	return &traits[(unsigned)kind < FILE_KINDS ? kind : FILE_UNKNOWN];
+}
+
 bool files_are_sqlite(enum file_kind kind)
 {
-	return kind_of(kind)->is_sqlite;
+	return traits_of(kind)->is_sqlite;
 }
 
 bool files_are_tunings(enum file_kind kind)
 {
-	return kind_of(kind)->is_tuning;
+	return traits_of(kind)->is_tuning;
 }
 
 const char *files_noun(enum file_kind kind)
 {
-	return kind_of(kind)->noun;
+	return traits_of(kind)->noun;
 }
 
 /* Whether the first `size` bytes of `path` name a cache file that can have this sidecar. */

@@ -21,7 +21,9 @@ size_t finddb_items(struct bytes value, struct find_item items[TEXTDB_MAX_ITEMS]
 /* What is wrong with a record, or NULL. */
 const char *finddb_fault(struct bytes key, struct bytes value);
 
-/* As their namesakes in record.h. */
+/* As their namesakes in kinds.h. */
 struct record_summary finddb_summarize(const struct record *record);
 bool finddb_changed(const struct record *record, struct record_summary before);
+
+/* The lowest positive time in a find record, or INFINITY. */
 double finddb_best_time(struct bytes value);

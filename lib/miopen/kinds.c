@@ -102,15 +102,12 @@ static void describe_columns(struct bytes key, char *text, size_t size)
 
 static const struct kind kinds[FILE_KINDS] = {
 	[FILE_UNKNOWN] = {
-		.noun = "record",
 		.check = check_unknown,
 		.summarize = summarize_bytes,
 		.changed = bytes_changed,
 		.describe = describe_words,
 	},
 	[FILE_KERNELS] = {
-		.noun = "kernel",
-		.is_sqlite = true,
 		.read = reader_kernels,
 		.format = &writer_kernels,
 		.check = check_kernel,
@@ -119,7 +116,6 @@ static const struct kind kinds[FILE_KINDS] = {
 		.describe = describe_words,
 	},
 	[FILE_FIND] = {
-		.noun = "find record",
 		.read = reader_find_text,
 		.format = &writer_find_text,
 		.check = check_find,
@@ -128,8 +124,6 @@ static const struct kind kinds[FILE_KINDS] = {
 		.describe = describe_words,
 	},
 	[FILE_PERF_TEXT] = {
-		.noun = "perf record",
-		.is_tuning = true,
 		.read = reader_perf_text,
 		.format = &writer_perf_text,
 		.check = check_perf_text,
@@ -138,9 +132,6 @@ static const struct kind kinds[FILE_KINDS] = {
 		.describe = describe_words,
 	},
 	[FILE_PERF_SQL] = {
-		.noun = "perf record",
-		.is_sqlite = true,
-		.is_tuning = true,
 		.read = reader_perf,
 		.format = &writer_perf,
 		.check = check_perf_sql,
@@ -150,7 +141,31 @@ static const struct kind kinds[FILE_KINDS] = {
 	},
 };
 
-const struct kind *kind_of(enum file_kind kind)
+const struct kind *kind_operations(enum file_kind kind)
 {
 	return &kinds[(unsigned)kind < FILE_KINDS ? kind : FILE_UNKNOWN];
+}
+
+int record_check(enum file_kind kind, const struct record *record, struct error *err)
+{
+	return kind_operations(kind)->check(record, err);
+}
+
+struct record_summary record_summarize(enum file_kind kind, const struct record *record)
+{
+	return kind_operations(kind)->summarize(record);
+}
+
+bool record_changed(enum file_kind kind, const struct record *record, struct record_summary before)
+{
+	return kind_operations(kind)->changed(record, before);
+}
+
+void record_describe(enum file_kind kind, struct bytes key, char *text, size_t size)
+{
+	if (!size)
+		return;
+	text[0] = '\0';
+	kind_operations(kind)->describe(key, text, size);
+	text_make_printable(text);
 }

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "miopen/kernel.h"
+#include "miopen/kinds.h"
 #include "miopen/sqlscan.h"
 
 enum {

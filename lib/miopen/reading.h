@@ -1,6 +1,6 @@
 /* miopen/reading.h: what the readers of all kinds of file share during one reader_visit(). */
 #pragma once
-#include "miopen/reader.h"
+#include "miopen/reader_source.h"
 
 struct reading {
 	const struct reader_source *source;

@@ -28,19 +28,3 @@ struct record_summary {
 	uint64_t content; /* find: a hash of the set of solvers; perf: of the value; kernels: 0 */
 	uint64_t best;	  /* find: a hash of the fastest solver's name; else 0 */
 };
-
-/* Whether MIOpen could use the record: its syntax and limits, and for a kernel its length and MD5, which takes
- * decompressing it, in bounded memory. Fails with EBADMSG and the cause. */
-int record_check(enum file_kind kind, const struct record *record, struct error *err);
-
-struct record_summary record_summarize(enum file_kind kind, const struct record *record);
-
-/* A kernel never changes. A find record has changed if its set of solvers has, or if, in its new times, another solver
- * beats the old best by over 10%. A perf record has changed if its bytes have. */
-bool record_changed(enum file_kind kind, const struct record *record, struct record_summary before);
-
-/* The lowest positive time in a find record, or INFINITY. */
-double record_best_time(struct bytes value);
-
-/* The key for people, printable and cut to fit: "naive_conv.cpp.o -DX=1", "2x16x16...xF ConvAsm1x1U". */
-void record_describe(enum file_kind kind, struct bytes key, char *text, size_t size);

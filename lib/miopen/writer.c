@@ -3,20 +3,9 @@
 #include "miopen/kinds.h"
 #include "miopen/writer_format.h"
 
-int writer_refuse(struct error *err, const char *fault)
-{
-	return error_set(err, EBADMSG, "%s", fault);
-}
-
-int writer_fail(struct error *err)
-{
-	/* Some file systems report a bad checksum of their own as EBADMSG. */
-	return error_set(err, errno == EBADMSG ? EIO : errno, "%s", strerror(errno));
-}
-
 struct writer *writer_open(int fd, const struct writer_options *options, struct error *err)
 {
-	const struct writer_format *format = kind_of(options->kind)->format;
+	const struct writer_format *format = kind_operations(options->kind)->format;
 
 	if (!format) {
 		error_set(err, EINVAL, "cannot write a cache file of that kind");

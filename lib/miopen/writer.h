@@ -1,12 +1,7 @@
 /* miopen/writer.h: writes a cache file that MIOpen can use, from a stream of records, in bounded memory. */
 #pragma once
 #include "miopen/record.h"
-#include "util/fs.h"
-
-struct writer_options {
-	enum file_kind kind;
-	const struct dir *scratch; /* where SQLite builds a database, so that none is live where `fd` lies */
-};
+#include "miopen/writer_options.h"
 
 struct writer;
 

@@ -1,6 +1,7 @@
 /* miopen/writer_format.h: what writer.c needs of each kind of file. */
 #pragma once
-#include "miopen/writer.h"
+#include "miopen/record.h"
+#include "miopen/writer_options.h"
 
 /* Each format's state starts with this, and is zeroed beyond it. */
 struct writer {

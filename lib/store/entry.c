@@ -1,5 +1,7 @@
 #include "store/entry.h"
 
+#include "miopen/finddb.h"
+
 #include <xxhash.h>
 
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
@@ -40,7 +42,7 @@ int entry_rank(enum file_kind kind, const struct entry *a, const struct entry *b
 	if (!order)
 		return entry_compare_origins(&b->origin, &a->origin);
 	if (kind == FILE_FIND) {
-		const double a_time = record_best_time(a->record.value), b_time = record_best_time(b->record.value);
+		const double a_time = finddb_best_time(a->record.value), b_time = finddb_best_time(b->record.value);
 
 		if (a_time != b_time)
 			return ORDER(b_time, a_time);

@@ -1,7 +1,7 @@
 /* store/place.h: puts files and directories into a store. Each has its group, its mode and its content before it gets
  * its name, so a kill leaves at most a temporary. */
 #pragma once
-#include "store/locate.h"
+#include "store/store.h"
 
 enum temporary_kind {
 	TEMPORARY_NONE,

@@ -1,5 +1,6 @@
 #include "store/presence.h"
 
+#include "miopen/kinds.h"
 #include "store/index.h"
 
 int presence_add(struct search *search, const struct cursor *at, struct error *err)

@@ -1,5 +1,6 @@
 #include "store/verify.h"
 
+#include "miopen/kinds.h"
 #include "store/index.h"
 #include "store/place.h"
 #include "store/retry.h"

@@ -1,6 +1,7 @@
 #include "transfer/collect.h"
 
 #include "miopen/kernel.h"
+#include "miopen/kinds.h"
 #include "miopen/textmerge.h"
 #include "transfer/cause.h"
 #include "transfer/known.h"

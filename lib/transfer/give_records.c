@@ -1,5 +1,6 @@
 #include "transfer/give_records.h"
 
+#include "miopen/kinds.h"
 #include "miopen/lockfiles.h"
 #include "miopen/reader.h"
 #include "miopen/textmerge.h"

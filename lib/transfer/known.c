@@ -1,5 +1,7 @@
 #include "transfer/known.h"
 
+#include "miopen/kinds.h"
+
 #define SEEN_KIND "seen"
 
 int known_read(struct known *known, const struct process *process, const char *file, struct error *err)

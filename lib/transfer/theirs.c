@@ -1,5 +1,6 @@
 #include "transfer/theirs.h"
 
+#include "miopen/kinds.h"
 #include "miopen/reader.h"
 #include "store/spool.h"
 #include "util/text.h"

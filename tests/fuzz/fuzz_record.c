@@ -1,4 +1,6 @@
 /* A record of any kind, as a store that anyone wrote could hold it: the kind, the key's size, the key, the value. */
+#include "miopen/finddb.h"
+#include "miopen/kinds.h"
 #include "miopen/writer.h"
 #include "support/cachefile.h"
 
@@ -14,7 +16,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	record_describe(kind, record.key, text, sizeof text);
 	require(!record_changed(kind, &record, record_summarize(kind, &record)));
-	require(record_best_time(record.value) > 0);
+	require(finddb_best_time(record.value) > 0);
 	if (record_check(kind, &record, &err) < 0) {
 		require(err.code == EBADMSG);
 		return 0;

@@ -1,3 +1,4 @@
+#include "miopen/kinds.h"
 #include "support/cachefile.h"
 #include "util/text.h"
 

@@ -1,7 +1,9 @@
 #include <bzlib.h>
 #include <math.h>
 
+#include "miopen/finddb.h"
 #include "miopen/kernel.h"
+#include "miopen/kinds.h"
 #include "support/cachefile.h"
 #include "util/text.h"
 
@@ -92,14 +94,14 @@ static void perf_records_must_fit_their_files(void **state)
 static void only_a_measured_time_can_be_the_best(void **state)
 {
 	(void)state;
-	assert_true(record_best_time(LITERAL(ITEM("A", "2.5") ";" ITEM("B", "0.25"))) == 0.25);
-	assert_true(record_best_time(LITERAL(ITEM("A", "1.5e-05") ";" ITEM("B", "1e+02"))) == 1.5e-05);
-	assert_true(record_best_time(LITERAL(
+	assert_true(finddb_best_time(LITERAL(ITEM("A", "2.5") ";" ITEM("B", "0.25"))) == 0.25);
+	assert_true(finddb_best_time(LITERAL(ITEM("A", "1.5e-05") ";" ITEM("B", "1e+02"))) == 1.5e-05);
+	assert_true(finddb_best_time(LITERAL(
 			    ITEM("A", "0.0") ";" ITEM("B", "-1") ";" ITEM("C", "-nan") ";" ITEM("D", "7"))) == 7);
-	assert_true(record_best_time(LITERAL(ITEM("A", "3") ";" ITEM("A", "1"))) == 3);
-	assert_true(record_best_time(LITERAL(GEMM ":gemm,2.125,1,rocBlas,<unused>")) == 2.125);
-	assert_true(isinf(record_best_time(LITERAL(ITEM("A", "0")))));
-	assert_true(isinf(record_best_time((struct bytes){ 0 })));
+	assert_true(finddb_best_time(LITERAL(ITEM("A", "3") ";" ITEM("A", "1"))) == 3);
+	assert_true(finddb_best_time(LITERAL(GEMM ":gemm,2.125,1,rocBlas,<unused>")) == 2.125);
+	assert_true(isinf(finddb_best_time(LITERAL(ITEM("A", "0")))));
+	assert_true(isinf(finddb_best_time((struct bytes){ 0 })));
 }
 
 static void noise_in_times_is_no_change(void **state)

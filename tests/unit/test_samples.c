@@ -1,6 +1,7 @@
 /* Real files of MIOpen, which the repository does not hold: those below $MIOPEN_CACHE_SAMPLES. */
 #include <ftw.h>
 
+#include "miopen/kinds.h"
 #include "support/cachefile.h"
 #include "util/text.h"
 

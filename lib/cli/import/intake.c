@@ -3,6 +3,7 @@
 #include "cli/import/insert.h"
 #include "cli/naming.h"
 #include "miopen/kernel.h"
+#include "miopen/kinds.h"
 #include "store/scan.h"
 #include "util/text.h"
 

@@ -3,6 +3,7 @@
 #include <sys/syscall.h>
 
 #include "miopen/kernel.h"
+#include "miopen/kinds.h"
 #include "miopen/writer.h"
 #include "util/text.h"
 

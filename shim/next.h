@@ -1,4 +1,5 @@
-/* start.h: what the shim does in every process: it notes its own path, and looks at the names of the libraries. */
+/* next.h: finds functions in the libraries that were loaded after the shim, and on the way notes the shim's own path.
+ */
 #pragma once
 
 #include <link.h>
@@ -8,7 +9,7 @@ struct next {
 	void *execve, *execvpe, *fexecve, *posix_spawn, *posix_spawnp, *_exit, *system, *popen, *setenv;
 };
 
-const struct next *start_next(void);
+const struct next *next_functions(void);
 
 /* The first definition of a function in a library that was loaded after the shim, or NULL. */
-void *start_find(const char *name);
+void *next_find(const char *name);
