@@ -120,7 +120,7 @@ static bool may_hand_on(const struct call *call, char *const *environment)
 }
 
 /* Writes NAME= and the user's entries of a list, each with the separator after it. Returns their end. */
-static char *put_theirs(char *to, const char *name, const char *list)
+static char *put_theirs(char *to, const char *name, const char *list, bool with_shim)
 {
 	to = put(put(to, name), "=");
 	while (*list) {
@@ -129,7 +129,9 @@ static char *put_theirs(char *to, const char *name, const char *list)
 		while (*list && *list != ':' && *list != ' ')
 			*to++ = *list++;
 		*to = '\0';
-		if (after(entry, run_path) && entry[length_of(run_path)] == '/')
+		/* A launcher may have brought the entry of a step on another node. */
+		if ((after(entry, run_path) && entry[length_of(run_path)] == '/') ||
+		    (with_shim && equal(base_name(entry), base_name(shim_path))))
 			to = entry;
 		else if (*list)
 			*to++ = *list;
@@ -142,7 +144,7 @@ static char *put_theirs(char *to, const char *name, const char *list)
 /* Returns the word for the new environment, or NULL for none. */
 static char *edit(char *word, const char *name, const char *list, bool with_shim)
 {
-	char *end = put_theirs(word, name, list), *start = word + length_of(name) + 1;
+	char *end = put_theirs(word, name, list, with_shim), *start = word + length_of(name) + 1;
 	const bool separated = end > start && (end[-1] == ':' || end[-1] == ' ');
 
 	if (with_shim)
@@ -207,11 +209,59 @@ static int edit_and_make(const struct call *call, char *const *environment, enum
 	return edit_and_make(call, changed, list + 1, with_shim);
 }
 
-static int start_program(const struct call *call, char *const *environment)
+static int hand_on(const struct call *call, char *const *environment)
 {
 	if (!concerns_us(environment))
 		return make(call, environment);
 	return edit_and_make(call, environment, PRELOAD, may_hand_on(call, environment));
+}
+
+/* A launcher such as mpiexec brings the variables of a step on another node. */
+static const char *distant_run_in(char *const *environment)
+{
+	const char *run = value_in(environment, RUN_VARIABLE);
+	struct stat status;
+	KEEP_ERRNO;
+
+	start_next();
+	if (!*run_path || !run || *run != '/' || equal(run, run_path))
+		return NULL;
+	return stat_at(AT_FDCWD, run, &status) && status.st_uid == syscall(SYS_geteuid) ? NULL : run;
+}
+
+/* Writes a word that names the `distant` run directory as it would be in ours. Returns its end, or `to` to drop it. */
+static char *put_moved(char *to, const char *word, const char *distant)
+{
+	const char *value = word;
+	char *end = to;
+
+	while (*value && (*end++ = *value++) != '=')
+		;
+	return after(value, distant) ? put(put(end, run_path), after(value, distant)) + 1 : to;
+}
+
+static int start_program(const struct call *call, char *const *environment)
+{
+	const char *distant = distant_run_in(environment);
+	size_t count = 0, kept = 0, size = 1;
+
+	for (; distant && environment[count]; count++)
+		if (contains(environment[count], distant))
+			size += length_of(environment[count]) + length_of(run_path) + 1;
+	if (!distant || count > MOST_VARIABLES || size > LONGEST_LIST)
+		return hand_on(call, environment);
+	char words[size], *next = words, *moved[count + 1];
+
+	for (size_t i = 0; i < count; i++) {
+		char *word = next;
+
+		if (!contains(environment[i], distant) || value_of(environment[i], lists[PRELOAD]))
+			moved[kept++] = environment[i];
+		else if ((next = put_moved(word, environment[i], distant)) != word)
+			moved[kept++] = word;
+	}
+	moved[kept] = NULL;
+	return hand_on(call, moved);
 }
 
 /* system() and popen() take no environment, so the process's own changes. Adding a variable could move it under the

@@ -78,6 +78,21 @@ end_sender() {
 	assert_lines 1 '^shapes=5 failed=0 compiled=0 cached=5 found=5 '
 }
 
+# shellcheck disable=SC2016
+@test "a launcher may bring the variables of a step on another node, as mpiexec does" {
+	learn 0 2
+	background head as_user alice srun -w n1 "$P" sh -c 'env -0 >head.env; gate head'
+	wait_at_gate head
+	for names in '' LD_PRELOAD=; do
+		grep -z "^$names" head.env >forwarded.env
+		step -w n2 "$P" bash -c 'mapfile -d "" words <forwarded.env; env "${words[@]}" sh -c "/bin/true; standin 0 2"'
+		assert_warm
+		refute_output ld.so
+	done
+	open_gate head
+	await head
+}
+
 @test "nothing that a node received is published again" {
 	receiver other n2 "$P" standin --tune A:1
 	wait_until is_stored .udb.txt 1
