@@ -30,7 +30,7 @@ with_release_1() {
 
 @test "a store that 1.0.0 wrote opens whole, and warms a job with kernels, find records and tunings" {
 	with_release_1 run -- convs 0 2
-	assert_cold 2
+	assert_counts compiled=2
 	with_release_1 run -- standin --tune Solver:1,2 0 5
 	with_release_1 status --json --entries
 	local before=$output
@@ -57,7 +57,7 @@ with_release_1() {
 	assert_warm
 	# Kernels that were compiled with other options are not for it.
 	with_release_1 run -- standin 10 5
-	assert_cold 5
+	assert_counts compiled=5
 	with_release_1 verify --repair
 	with_release_1 gc
 	wait_until is_clean
