@@ -185,6 +185,16 @@ int child_wait(struct child *child, struct error *err)
 	return result;
 }
 
+static bool waits_for_processor(pid_t pid)
+{
+	char path[32], status[128] = "";
+
+	text_format(path, sizeof path, "/proc/%d/stat", pid);
+	cleanup_close int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	return read(fd, status, sizeof status - 1) > 0 && strstr(status, ") R ");
+}
+
 void child_cancel(struct child *child, int64_t deadline)
 {
 	struct error err;
@@ -193,6 +203,9 @@ void child_cancel(struct child *child, int64_t deadline)
 	if (!child_is_busy(child) || child_check(child, &err) <= 0)
 		return;
 	kill(child->pid, SIGKILL);
+	/* On a busy node its end takes longer, which must not pass for a store that hangs. */
+	while (waits_for_processor(child->pid) && poll(&(struct pollfd){ .fd = child->done_fd }, 1, 10) == 0)
+		;
 	child->deadline = deadline;
 	child_wait(child, &err);
 }
