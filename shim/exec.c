@@ -223,7 +223,7 @@ static const char *distant_run_in(char *const *environment)
 	struct stat status;
 	KEEP_ERRNO;
 
-	start_next();
+	next_functions();
 	if (!*run_path || !run || *run != '/' || equal(run, run_path))
 		return NULL;
 	return stat_at(AT_FDCWD, run, &status) && status.st_uid == syscall(SYS_geteuid) ? NULL : run;
