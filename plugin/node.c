@@ -7,7 +7,7 @@
 
 #include "container.h"
 #include "decide.h"
-#include "marker.h"
+#include "job_file.h"
 #include "protocol/control.h"
 #include "protocol/request.h"
 #include "speak.h"
@@ -28,13 +28,13 @@ static struct {
 	struct decision decision;
 	int control_fd; /* -1 if there is no agent */
 	int mounts[2];	/* the first task's mount namespace goes in at [0], and helpers find it at [1] */
-	int marker_fd;
+	int job_file_fd;
 	uint32_t ended_tasks;
 	bool task_was_killed, task_failed;
 	int64_t deadline; /* for all that follows the last task's end */
 	struct control_message message;
 	char host[65];
-} node = { .control_fd = -1, .mounts = { -1, -1 }, .marker_fd = -1 };
+} node = { .control_fd = -1, .mounts = { -1, -1 }, .job_file_fd = -1 };
 
 static const struct launch *const launch = &node.decision.launch;
 
@@ -59,7 +59,7 @@ void node_begin(spank_t spank, int argc, char **argv, const char *option)
 		return;
 	}
 	complaint->code = 0;
-	node.marker_fd = marker_hold(launch->job);
+	node.job_file_fd = job_file_hold(launch->job);
 }
 
 static int task_number(spank_t spank)
@@ -136,7 +136,7 @@ void node_start_task(spank_t spank)
 /* A cancelled job's batch step may end before the steps that used the cache. */
 static bool job_used_no_cache(void)
 {
-	return !marker_is_held(launch->job, node.marker_fd) && marker_shows_no_use(launch->job);
+	return !job_file_is_held(launch->job, node.job_file_fd) && job_file_shows_no_use(launch->job);
 }
 
 static void say_unused(void)
@@ -160,7 +160,7 @@ static void say_report(void)
 	const bool used = node.message.number != 0;
 
 	if (used)
-		marker_set_used(launch->job);
+		job_file_set_used(launch->job);
 	if (*node.message.text) {
 		speak_briefly(say_lines);
 		/* srun stops reading as soon as it hears of a killed task, and would drop a report on its way. */
@@ -218,7 +218,7 @@ static void await_other_steps(void)
 {
 	const int64_t deadline = clock_ms() + OTHER_STEPS_MS;
 
-	while (marker_is_held(launch->job, -1) && clock_ms() < deadline)
+	while (job_file_is_held(launch->job, -1) && clock_ms() < deadline)
 		clock_sleep(OTHER_STEPS_PAUSE_MS);
 }
 
@@ -234,7 +234,7 @@ void node_end(void)
 	close_fd(&node.control_fd);
 	close_fd(&node.mounts[0]);
 	close_fd(&node.mounts[1]);
-	close_fd(&node.marker_fd);
+	close_fd(&node.job_file_fd);
 }
 
 void node_end_job(spank_t spank, int argc, char **argv)
@@ -243,7 +243,7 @@ void node_end_job(spank_t spank, int argc, char **argv)
 	uint32_t job = 0;
 
 	spank_get_item(spank, S_JOB_ID, &job);
-	if (!marker_remove(job))
+	if (!job_file_remove(job))
 		return;
 
 	cleanup_close int fd = decide_epilog(&node.decision.launch, spank, argc, argv, &err) < 0

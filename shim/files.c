@@ -173,12 +173,12 @@ bool files_has_new_tuning(int dir_fd)
 
 static bool is_unguarded(int dir_fd, const char *name, const void *context)
 {
-	char mark[NAME_MAX + sizeof GUARDED_SUFFIX];
+	char guard[NAME_MAX + sizeof GUARDED_SUFFIX];
 	struct stat status;
 
 	(void)context;
 	if (ends_with(name, ".ukdb"))
-		return !stat_at(dir_fd, JOIN(mark, name, GUARDED_SUFFIX), &status);
+		return !stat_at(dir_fd, JOIN(guard, name, GUARDED_SUFFIX), &status);
 	return files_has_unguarded(dir_fd, name);
 }
 

@@ -157,7 +157,7 @@ static bool make_home(void)
 	return mapped != -1;
 }
 
-static void open_places(int fds[HELLO_FDS])
+static void open_hello_fds(int fds[HELLO_FDS])
 {
 	char path[HELLO_PATH_SIZE];
 	const char *user_home = value_in(environ, "HOME"), *system = value_in(environ, SYSTEM_VARIABLE);
@@ -224,7 +224,7 @@ static void say_hello(void)
 	syscall(SYS_read, terms_fd, &terms, sizeof terms);
 	greeter = syscall(SYS_getpid);
 	add_environment();
-	open_places(fds);
+	open_hello_fds(fds);
 	if (!make_home() || !request_send(REQUEST_HELLO, name, fds, terms.wait_ms, &answer))
 		go_alone(fds);
 	if (answer.flags & ANSWER_REFUSED)

@@ -78,17 +78,17 @@ static int receive(int fd, struct message *message)
 		header && header->cmsg_type == SCM_RIGHTS ? (header->cmsg_len - CMSG_LEN(0)) / sizeof(int) : 0;
 	const bool is_whole =
 		size >= (ssize_t)sizeof message->request && !(packet.msg_flags & (MSG_TRUNC | MSG_CTRUNC));
-	uint32_t places = is_whole ? message->request.fds & ((1u << HELLO_FDS) - 1) : 0;
-	const bool is_sound = is_whole && count == (size_t)__builtin_popcount(places) &&
+	uint32_t slots = is_whole ? message->request.fds & ((1u << HELLO_FDS) - 1) : 0;
+	const bool is_sound = is_whole && count == (size_t)__builtin_popcount(slots) &&
 			      memchr(message->request.name, '\0', REQUEST_NAME_SIZE) &&
 			      process_is_name(message->request.name);
 
-	for (size_t i = 0; i < count; i++, places &= places - 1) {
+	for (size_t i = 0; i < count; i++, slots &= slots - 1) {
 		int passed_fd;
 
 		memcpy(&passed_fd, CMSG_DATA(header) + i * sizeof passed_fd, sizeof passed_fd);
 		if (is_sound)
-			message->fds[__builtin_ctz(places)] = passed_fd;
+			message->fds[__builtin_ctz(slots)] = passed_fd;
 		else
 			close(passed_fd);
 	}

@@ -25,7 +25,7 @@ static void start(struct agent *agent, struct fetch *fetch)
 						  .interest = { .library = fetch->library,
 								.kernels = fetch->kernels,
 								.names_gpu = fetch->profile.names_gpu } };
-	const struct place place = sources_place(agent->step, false);
+	const struct storage storage = sources_storage(agent->step, false);
 	const int keep[] = { RUNDIR_FDS(&agent->run) };
 
 	fetch->caught_up_at = clock_ms();
@@ -34,7 +34,7 @@ static void start(struct agent *agent, struct fetch *fetch)
 							    .keep = keep,
 							    .keep_count = COUNT_OF(keep),
 							    .deadline = CLOCK_NEVER,
-							    .place = place.text,
+							    .storage = storage.text,
 							    .ends_with_parent = true });
 }
 

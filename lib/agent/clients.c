@@ -22,7 +22,7 @@ struct client *clients_find(const struct agent *agent, const char *name)
 	return NULL;
 }
 
-static void start_errand(struct agent *agent, struct client *client, struct child *child, struct child_work work)
+static void start_child_for(struct agent *agent, struct client *client, struct child *child, struct child_work work)
 {
 	const struct greet_request request = { agent->step, &agent->run, client->name, client->fds };
 	int keep[HELLO_FDS + 5] = { RUNDIR_FDS(&agent->run), agent->step->observer_fd };
@@ -65,14 +65,14 @@ void clients_add(struct agent *agent, const char *name, int *fd, int fds[HELLO_F
 	for (size_t i = 0; i < HELLO_FDS; i++)
 		client->fds[i] = take_fd(&fds[i]);
 	agent->clients = client;
-	start_errand(agent, client, &client->child,
-		     (struct child_work){ .run = greet_process, .result_size = sizeof(struct greet_result) });
+	start_child_for(agent, client, &client->child,
+			(struct child_work){ .run = greet_process, .result_size = sizeof(struct greet_result) });
 	watch(agent, name);
 }
 
 void clients_start_return(struct agent *agent, struct client *client, struct child *child)
 {
-	start_errand(agent, client, child, (struct child_work){ .run = results_return });
+	start_child_for(agent, client, child, (struct child_work){ .run = results_return });
 }
 
 bool clients_return_has_ended(struct agent *agent, struct child *child)
@@ -88,7 +88,7 @@ bool clients_return_has_ended(struct agent *agent, struct child *child)
 	return outcome <= 0;
 }
 
-static void close_places(struct client *client, bool keeps_records)
+static void close_hello_fds(struct client *client, bool keeps_records)
 {
 	for (size_t i = 0; i < HELLO_FDS; i++)
 		if (!keeps_records || (i != FD_USER_NAMESPACE && i != FD_TASK_RECORDS && i != FD_NAMED_RECORDS))
@@ -119,7 +119,7 @@ void clients_tell(struct agent *agent, struct client *client, enum event event)
 		return;
 	if (client->stage >= STAGE_APART)
 		close_fd(&client->fd);
-	close_places(client, client->stage != STAGE_APART && client->stage < STAGE_RESTING);
+	close_hello_fds(client, client->stage != STAGE_APART && client->stage < STAGE_RESTING);
 	if (client->stage == STAGE_FETCHING) {
 		client->fetch = fetches_get(agent, client);
 		catch_up_for(agent, client);

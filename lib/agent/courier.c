@@ -16,7 +16,7 @@ enum {
 
 struct courier {
 	const struct courier_request *request;
-	struct courier_desk *desk;
+	struct courier_state *state;
 	struct pace pace;
 	int64_t waiting_since; /* of the outbox's entries that others cannot see; CLOCK_NEVER if there are none */
 	struct store store;
@@ -55,50 +55,50 @@ static void publish(struct courier *courier)
 {
 	const struct courier_request *request = courier->request;
 	const struct outbox_request outbox = { request->step, request->run, step_deadline(request->step) };
-	struct errand errand = { .began = now_for(courier) };
+	struct store_visit visit = { .began = now_for(courier) };
 	struct error err;
 
 	courier->sharing.traffic = (struct traffic){ 0 };
-	courier->desk->is_writing = true;
+	courier->state->is_writing = true;
 	__sync_synchronize();
-	courier->is_located = !courier->desk->must_stop && locate(courier, &courier->sharing.traffic, &err) == 0 &&
+	courier->is_located = !courier->state->must_stop && locate(courier, &courier->sharing.traffic, &err) == 0 &&
 			      outbox_show(&outbox, &courier->sharing, &err) == 0;
-	courier->desk->is_writing = false;
-	errand.traffic = courier->sharing.traffic;
-	errand.ended = now_for(courier);
-	errand.failed = !courier->is_located;
-	courier->pace = pace_after_publish(courier->pace, &errand);
-	courier->waiting_since = errand.failed ? errand.ended : CLOCK_NEVER;
+	courier->state->is_writing = false;
+	visit.traffic = courier->sharing.traffic;
+	visit.ended = now_for(courier);
+	visit.failed = !courier->is_located;
+	courier->pace = pace_after_publish(courier->pace, &visit);
+	courier->waiting_since = visit.failed ? visit.ended : CLOCK_NEVER;
 }
 
-static size_t list_wanted(const struct courier_desk *desk, const struct interest *wanted[COURIER_MOST_BUILDS])
+static size_t list_wanted(const struct courier_state *state, const struct interest *wanted[COURIER_MOST_BUILDS])
 {
 	size_t count = 0;
 
 	for (size_t i = 0; i < COURIER_MOST_BUILDS; i++)
-		if (desk->is_wanted[i])
-			wanted[count++] = &desk->interests[i];
+		if (state->is_wanted[i])
+			wanted[count++] = &state->interests[i];
 	__sync_synchronize();
 	return count;
 }
 
 static void look(struct courier *courier, const struct interest *const *wanted, size_t count)
 {
-	struct errand errand = { .began = now_for(courier) };
+	struct store_visit visit = { .began = now_for(courier) };
 	struct error err;
 
 	courier->is_located =
-		locate(courier, &errand.traffic, &err) == 0 &&
-		follower_look(&courier->follower, wanted, count, &errand.traffic, &errand.writers, &err) == 0;
-	errand.ended = now_for(courier);
-	errand.failed = !courier->is_located;
-	courier->pace = pace_after_look(courier->pace, &errand);
+		locate(courier, &visit.traffic, &err) == 0 &&
+		follower_look(&courier->follower, wanted, count, &visit.traffic, &visit.writers, &err) == 0;
+	visit.ended = now_for(courier);
+	visit.failed = !courier->is_located;
+	courier->pace = pace_after_look(courier->pace, &visit);
 }
 
 static void answer_bell(struct courier *courier)
 {
 	const struct courier_request *request = courier->request;
-	const int64_t activity = courier->desk->last_activity - request->epoch;
+	const int64_t activity = courier->state->last_activity - request->epoch;
 	eventfd_t rings;
 
 	if (eventfd_read(request->bell_fd, &rings) < 0)
@@ -112,7 +112,7 @@ static void answer_bell(struct courier *courier)
 static void take_turn(struct courier *courier)
 {
 	const struct interest *wanted[COURIER_MOST_BUILDS];
-	const size_t count = list_wanted(courier->desk, wanted);
+	const size_t count = list_wanted(courier->state, wanted);
 	const int64_t now = now_for(courier), look_at = count ? pace_next_look(&courier->pace, now) : CLOCK_NEVER;
 	const int64_t publish_at = courier->waiting_since == CLOCK_NEVER
 					   ? CLOCK_NEVER
@@ -123,7 +123,7 @@ static void take_turn(struct courier *courier)
 		poll(&(struct pollfd){ .fd = courier->request->bell_fd, .events = POLLIN }, 1,
 		     due - now < LONGEST_SLEEP_MS ? (int)(due - now) : LONGEST_SLEEP_MS);
 	heartbeat();
-	if (now_for(courier) < due || courier->desk->must_stop)
+	if (now_for(courier) < due || courier->state->must_stop)
 		return;
 	if (due == publish_at)
 		publish(courier);
@@ -131,11 +131,11 @@ static void take_turn(struct courier *courier)
 		look(courier, wanted, count);
 }
 
-int courier_run(const void *argument, void *desk, struct error *err)
+int courier_run(const void *argument, void *state, struct error *err)
 {
 	const struct courier_request *request = argument;
 	cleanup(courier_free) struct courier courier = { .request = request,
-							 .desk = desk,
+							 .state = state,
 							 .pace = request->pace,
 							 .waiting_since = CLOCK_NEVER,
 							 .store = STORE_CLOSED };
@@ -145,7 +145,7 @@ int courier_run(const void *argument, void *desk, struct error *err)
 		.step = request->step, .run = request->run, .store = &courier.store, .follows = &courier.follows
 	};
 	courier.sharing = (struct outbox_sharing){ .store = &courier.store, .follows = &courier.follows };
-	while (!courier.desk->must_stop) {
+	while (!courier.state->must_stop) {
 		answer_bell(&courier);
 		take_turn(&courier);
 	}

@@ -9,7 +9,7 @@ enum {
 };
 
 /* The memory that it shares with the agent, who rings after each change. */
-struct courier_desk {
+struct courier_state {
 	struct interest interests[COURIER_MOST_BUILDS]; /* each is written once, before it is first wanted */
 	volatile bool is_wanted[COURIER_MOST_BUILDS];	/* a process of that build runs */
 	volatile int64_t last_activity;			/* of the node's processes, as a time of clock_ms() */
@@ -27,5 +27,5 @@ struct courier_request {
 	int bell_fd;   /* an eventfd */
 };
 
-/* A child's work, with a `struct courier_desk` for its result. It ends only when told to. */
-int courier_run(const void *request, void *desk, struct error *err);
+/* A child's work, with a `struct courier_state` for its result. It ends only when told to. */
+int courier_run(const void *request, void *state, struct error *err);

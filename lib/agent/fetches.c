@@ -18,7 +18,7 @@ static void start(struct agent *agent, struct fetch *fetch, int64_t deadline)
 					       .profile = &fetch->profile,
 					       .has_seeds = fetch->has_seeds,
 					       .deadline = deadline };
-	const struct place place = sources_place(agent->step, true);
+	const struct storage storage = sources_storage(agent->step, true);
 	const int keep[] = { RUNDIR_FDS(&agent->run) };
 
 	fetch->retry_at = CLOCK_NEVER;
@@ -28,7 +28,7 @@ static void start(struct agent *agent, struct fetch *fetch, int64_t deadline)
 							 .keep = keep,
 							 .keep_count = COUNT_OF(keep),
 							 .deadline = CLOCK_NEVER,
-							 .place = place.text,
+							 .storage = storage.text,
 							 .ends_with_parent = true });
 }
 
@@ -108,7 +108,7 @@ static void advance(struct agent *agent, struct fetch *fetch)
 			report_cold(report, NOTE_COMMON_FAULT,
 				    "the store was too slow to read whole within the site's deadline");
 		else
-			report_cold(report, NOTE_COMMON_FAULT, "%s did not answer in time", fetch->child.place);
+			report_cold(report, NOTE_COMMON_FAULT, "%s did not answer in time", fetch->child.storage);
 	}
 	if (outcome > 0)
 		return;

@@ -158,37 +158,37 @@ int64_t pace_next_look(const struct pace *pace, int64_t now)
 		       round_time(pace->crowd, CROWDED_LOOK_COST, look_rate(pace)));
 }
 
-static int64_t pay(const struct pace *pace, int64_t paid, const struct errand *errand, unsigned rate)
+static int64_t pay(const struct pace *pace, int64_t paid, const struct store_visit *visit, unsigned rate)
 {
-	const int64_t price = round_time(crowd_at(pace, errand->ended), pace_operations(&errand->traffic), rate);
+	const int64_t price = round_time(crowd_at(pace, visit->ended), pace_operations(&visit->traffic), rate);
 
 	const int64_t failing =
-		errand->failed ? (int64_t)FIRST_RETRY_MS << earlier(pace->failures, MOST_RETRY_DOUBLINGS) : 0;
+		visit->failed ? (int64_t)FIRST_RETRY_MS << earlier(pace->failures, MOST_RETRY_DOUBLINGS) : 0;
 
 	/* A file system that answers slowly has a load that we cannot see, and is left alone half of the time. */
-	return later(later(paid, errand->began - CREDIT_MS) + price,
-		     errand->ended + (errand->ended - errand->began) + failing);
+	return later(later(paid, visit->began - CREDIT_MS) + price,
+		     visit->ended + (visit->ended - visit->began) + failing);
 }
 
-struct pace pace_after_publish(struct pace pace, const struct errand *errand)
+struct pace pace_after_publish(struct pace pace, const struct store_visit *visit)
 {
 	/* What `checkpoint` forces beyond the rate is no debt: it could never be paid. */
-	pace.publishes_paid = pay(&pace, earlier(pace.publishes_paid, errand->began), errand, PACE_PUBLISH_RATE);
-	pace.failures = errand->failed ? pace.failures + 1 : 0;
+	pace.publishes_paid = pay(&pace, earlier(pace.publishes_paid, visit->began), visit, PACE_PUBLISH_RATE);
+	pace.failures = visit->failed ? pace.failures + 1 : 0;
 	return pace;
 }
 
-struct pace pace_after_look(struct pace pace, const struct errand *errand)
+struct pace pace_after_look(struct pace pace, const struct store_visit *visit)
 {
-	if (errand->writers)
-		pace.last_news = errand->ended;
-	if (errand->writers >= writers_at(&pace, errand->ended)) {
-		pace.writers = errand->writers;
-		pace.writers_seen = errand->ended;
+	if (visit->writers)
+		pace.last_news = visit->ended;
+	if (visit->writers >= writers_at(&pace, visit->ended)) {
+		pace.writers = visit->writers;
+		pace.writers_seen = visit->ended;
 	}
-	pace.last_look = errand->began;
-	pace.looks_paid = pay(&pace, pace.looks_paid, errand, look_rate(&pace));
-	pace.failures = errand->failed ? pace.failures + 1 : 0;
+	pace.last_look = visit->began;
+	pace.looks_paid = pay(&pace, pace.looks_paid, visit, look_rate(&pace));
+	pace.failures = visit->failed ? pace.failures + 1 : 0;
 	return pace;
 }
 

@@ -25,7 +25,7 @@ struct pace {
 };
 
 /* One publish or look that is over. */
-struct errand {
+struct store_visit {
 	int64_t began, ended;
 	struct traffic traffic;
 	uint64_t writers; /* the jobs that a look brought news from */
@@ -52,8 +52,8 @@ int64_t pace_retry_pause(const struct pace *pace, unsigned failures);
 /* Lengthens `checkpoint` as far as the rate demands, for a step that did not choose it. */
 struct pace pace_with_bearable_checkpoint(struct pace pace, bool shares);
 
-struct pace pace_after_publish(struct pace pace, const struct errand *errand);
-struct pace pace_after_look(struct pace pace, const struct errand *errand);
+struct pace pace_after_publish(struct pace pace, const struct store_visit *visit);
+struct pace pace_after_look(struct pace pace, const struct store_visit *visit);
 
 /* The node has learned something, or a program has started: others are likely to be learning too. */
 struct pace pace_after_news(struct pace pace, int64_t now);

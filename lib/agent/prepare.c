@@ -29,7 +29,7 @@ static bool stage_sysdb(struct agent *agent, char path[PATH_MAX])
 						  .keep = keep,
 						  .keep_count = COUNT_OF(keep),
 						  .deadline = step_deadline(step),
-						  .place = path });
+						  .storage = path });
 	if (child_wait(&child, &err) < 0) {
 		notes_add(&agent->report.notes, NOTE_COMMON_FAULT, "tasks got %s itself, as it could not be staged: %s",
 			  path, err.text);
@@ -70,7 +70,7 @@ int prepare_step(struct agent *agent, char *text, size_t size, struct error *err
 		child_start(&check, &(struct child_work){ .run = sources_check_strict,
 							  .argument = step,
 							  .deadline = step_deadline(step),
-							  .place = sources_place(step, true).text });
+							  .storage = sources_storage(step, true).text });
 	if (rundir_create(&agent->run, step, err) < 0 || calls_listen(agent, err) < 0 ||
 	    install_shim(agent, shim, err) < 0)
 		return -1;

@@ -2,8 +2,8 @@
 
 #include "transfer/cause.h"
 #include "transfer/collect.h"
+#include "transfer/reporter.h"
 #include "transfer/theirs.h"
-#include "transfer/voice.h"
 #include "util/clock.h"
 #include "util/text.h"
 
@@ -77,14 +77,14 @@ static void remark_on_unwarmed(struct agent *agent)
 	report->used = true;
 }
 
-static void ask_for_voice(struct agent *agent, int64_t deadline)
+static void ask_to_be_reporter(struct agent *agent, int64_t deadline)
 {
 	struct report *report = &agent->report;
 	const struct step *step = agent->step;
 
 	if (step_is(step, MODE_PERSIST) && step->settings.report != REPORT_QUIET && report->tally.compiled &&
 	    !report_speaks(report, step) && clock_ms() < deadline)
-		report->has_voice = voice_take(step, deadline);
+		report->is_reporter = reporter_claim(step, deadline);
 }
 
 static void name_cause(struct agent *agent, int64_t deadline)
@@ -104,7 +104,7 @@ void remarks_add(struct agent *agent, int64_t deadline)
 	struct report *report = &agent->report;
 	struct stat status;
 
-	ask_for_voice(agent, deadline);
+	ask_to_be_reporter(agent, deadline);
 	name_cause(agent, deadline);
 	if (report->tally.loaded)
 		name_compiled_kernels(agent);

@@ -32,7 +32,7 @@ void sharing_begin(struct agent *agent)
 		agent->pace = pace_with_bearable_checkpoint(agent->pace, step_follows(step));
 }
 
-static struct courier_desk *desk_of(const struct agent *agent)
+static struct courier_state *courier_state_of(const struct agent *agent)
 {
 	return child_is_busy(&agent->courier) ? child_result(&agent->courier) : NULL;
 }
@@ -52,42 +52,42 @@ static bool has_running_process(const struct agent *agent, const struct fetch *f
 	return false;
 }
 
-static void tell_interests(const struct agent *agent, struct courier_desk *desk)
+static void tell_interests(const struct agent *agent, struct courier_state *state)
 {
 	list_for_each(fetch, agent->fetches) {
 		const bool is_wanted = fetch->is_whole && has_running_process(agent, fetch);
 
-		if (fetch->number >= COURIER_MOST_BUILDS || desk->is_wanted[fetch->number] == is_wanted)
+		if (fetch->number >= COURIER_MOST_BUILDS || state->is_wanted[fetch->number] == is_wanted)
 			continue;
-		struct interest *interest = &desk->interests[fetch->number];
+		struct interest *interest = &state->interests[fetch->number];
 
 		if (!*interest->library.id)
 			*interest = (struct interest){ .library = fetch->library,
 						       .kernels = fetch->kernels,
 						       .names_gpu = fetch->profile.names_gpu };
 		__sync_synchronize();
-		desk->is_wanted[fetch->number] = is_wanted;
+		state->is_wanted[fetch->number] = is_wanted;
 		ring(agent);
 	}
 }
 
 void sharing_note_round(struct agent *agent)
 {
-	struct courier_desk *desk = desk_of(agent);
+	struct courier_state *state = courier_state_of(agent);
 	const int64_t now = clock_ms();
 
 	if (!agent->outbox_waits && (agent->outbox_waits = outbox_bytes(&agent->run) > 0)) {
 		const int64_t since = now - agent->epoch;
 		const int64_t due =
-			desk ? pace_next_save(&agent->pace, since) : pace_next_checkpoint(&agent->pace, since);
+			state ? pace_next_save(&agent->pace, since) : pace_next_checkpoint(&agent->pace, since);
 
 		agent->save_at = due == CLOCK_NEVER ? due : agent->epoch + due;
 	}
 	if (agent->needs_space && agent->pace.checkpoint)
 		agent->save_at = now;
 	/* Without inotify, rounds go on whether or not anything happens. */
-	if (desk && (!agent->is_unwatched || agent->outbox_waits)) {
-		desk->last_activity = now;
+	if (state && (!agent->is_unwatched || agent->outbox_waits)) {
+		state->last_activity = now;
 		ring(agent);
 	}
 }
@@ -133,25 +133,25 @@ static void start_courier(struct agent *agent)
 						 .pace = agent->pace,
 						 .epoch = clock_ms(),
 						 .bell_fd = agent->bell_fd };
-	const struct place place = sources_place(agent->step, false);
+	const struct storage storage = sources_storage(agent->step, false);
 	const int keep[] = { RUNDIR_FDS(&agent->run), agent->bell_fd };
 
 	child_start(&agent->courier, &(struct child_work){ .run = courier_run,
 							   .argument = &request,
-							   .result_size = sizeof(struct courier_desk),
+							   .result_size = sizeof(struct courier_state),
 							   .keep = keep,
 							   .keep_count = COUNT_OF(keep),
 							   .deadline = CLOCK_NEVER,
-							   .place = place.text,
+							   .storage = storage.text,
 							   .ends_with_parent = true });
-	desk_of(agent)->last_activity = clock_ms();
+	courier_state_of(agent)->last_activity = clock_ms();
 	ring(agent);
 	/* When the outbox is saved depends on whether there is a courier. */
 	agent->outbox_waits = false;
 	sharing_note_round(agent);
 }
 
-static bool has_errands(const struct agent *agent)
+static bool has_sharing_to_do(const struct agent *agent)
 {
 	/* It would only join a fetch that hangs. */
 	list_for_each(fetch, agent->fetches)
@@ -171,15 +171,15 @@ static void advance_courier(struct agent *agent)
 	}
 	if (agent->phase != AGENT_SERVING || !step_follows(agent->step))
 		return;
-	if (!child_is_busy(&agent->courier) && agent->courier_at == CLOCK_NEVER && has_errands(agent))
+	if (!child_is_busy(&agent->courier) && agent->courier_at == CLOCK_NEVER && has_sharing_to_do(agent))
 		agent->courier_at = clock_ms() + COURIER_DELAY_MS;
 	if (clock_ms() >= agent->courier_at) {
 		agent->courier_at = CLOCK_NEVER;
-		if (has_errands(agent))
+		if (has_sharing_to_do(agent))
 			start_courier(agent);
 	}
-	if (desk_of(agent))
-		tell_interests(agent, desk_of(agent));
+	if (courier_state_of(agent))
+		tell_interests(agent, courier_state_of(agent));
 }
 
 void sharing_advance(struct agent *agent)
@@ -190,13 +190,13 @@ void sharing_advance(struct agent *agent)
 
 void sharing_stop(struct agent *agent)
 {
-	struct courier_desk *desk = desk_of(agent);
+	struct courier_state *state = courier_state_of(agent);
 
-	if (!desk)
+	if (!state)
 		return;
-	desk->must_stop = true;
+	state->must_stop = true;
 	ring(agent);
-	if (desk->is_writing)
+	if (state->is_writing)
 		return;
 	child_cancel(&agent->courier, clock_ms() + KILL_MS);
 	child_release(&agent->courier);

@@ -102,7 +102,7 @@ void entries_list(struct scope *scope, entries_filter *filter, const void *conte
 		list.shelf = shelf;
 		list.library = scope_library_of(&scope->shelves, shelf);
 		list.key.size = 0;
-		if (scan_shelf(&scope->store, shelf, &visitor, &scope->upkeep, &summary, &err) < 0)
+		if (scan_shelf(&scope->store, shelf, &visitor, &scope->maintenance, &summary, &err) < 0)
 			scope_fault(scope, err.text);
 	}
 	if (scope->json.stream)

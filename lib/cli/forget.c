@@ -62,7 +62,7 @@ static void forget_all(struct scope *scope, const struct selector *selector, str
 		uint64_t *forgotten = &by_shelf[shelf - scope->shelves.items];
 		struct error err;
 
-		if (forget_entries(&request, &scope->upkeep, forgotten, &err) < 0)
+		if (forget_entries(&request, &scope->maintenance, forgotten, &err) < 0)
 			scope_fault(scope, err.text);
 		counts->of[on_shelf.kind] += *forgotten > counted ? *forgotten - counted : 0;
 	}
@@ -79,7 +79,7 @@ static int forget_main(const struct invocation *invocation)
 		return status;
 	forget_all(&scope, &selector, &counts);
 
-	const bool in_json = scope_begin_report(&scope), dry_run = scope.upkeep.dry_run;
+	const bool in_json = scope_begin_report(&scope), dry_run = scope.maintenance.dry_run;
 	if (in_json) {
 		json_bool(&scope.json, "dry_run", dry_run);
 		show_counts_json(&scope.json, "forgotten", &counts);

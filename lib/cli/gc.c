@@ -71,7 +71,7 @@ static void remove_build(struct collection *collection, const struct shelf *firs
 	text_copy(removal->build.id, sizeof removal->build.id, first->build);
 	for (const struct shelf *shelf = first; shelf < first + count; shelf++) {
 		inventory_learn_build(&removal->build, scope, shelf);
-		if (sweep_shelf(&scope->store, shelf, &scope->upkeep, &removal->swept, &err) < 0)
+		if (sweep_shelf(&scope->store, shelf, &scope->maintenance, &removal->swept, &err) < 0)
 			scope_fault(scope, err.text);
 	}
 	if (!removal->swept.segments)
@@ -86,7 +86,7 @@ static void compact_build(struct collection *collection, const struct shelf *fir
 		struct compact_result result;
 		struct error err;
 
-		if (compact_with(&scope->store, shelf, true, &scope->upkeep, &result, &err) < 0)
+		if (compact_with(&scope->store, shelf, true, &scope->maintenance, &result, &err) < 0)
 			scope_fault(scope, err.text);
 		collection->merged += result.merged;
 	}
@@ -124,7 +124,7 @@ static void collect(struct collection *collection)
 	struct error err;
 
 	measure(scope, &collection->bytes_before);
-	if (sweep_store(&scope->store, scope->name, &scope->upkeep, &collection->stale, &err) < 0)
+	if (sweep_store(&scope->store, scope->name, &scope->maintenance, &collection->stale, &err) < 0)
 		scope_fault(scope, err.text);
 	scope_start_progress(scope, "Collecting", collection->by_age ? 2 : 1);
 	if (collection->by_age && !inventory_gather(&collection->inventory, scope))
@@ -145,7 +145,7 @@ static void collect(struct collection *collection)
 			compact_build(collection, first, count);
 	}
 	measure(scope, &collection->bytes_after);
-	if (!scope->upkeep.dry_run && tidy_records(collection, &err) < 0)
+	if (!scope->maintenance.dry_run && tidy_records(collection, &err) < 0)
 		scope_fault(scope, err.text);
 }
 
@@ -153,7 +153,7 @@ static void print_json(struct collection *collection)
 {
 	struct json *json = &collection->scope.json;
 
-	json_bool(json, "dry_run", collection->scope.upkeep.dry_run);
+	json_bool(json, "dry_run", collection->scope.maintenance.dry_run);
 	json_open(json, "removed_builds", '[');
 	array_for_each(removal, &collection->removals) {
 		json_open(json, NULL, '{');
@@ -174,7 +174,7 @@ static void print_json(struct collection *collection)
 static void print_text(const struct collection *collection)
 {
 	const struct scope *scope = &collection->scope;
-	const bool dry_run = scope->upkeep.dry_run;
+	const bool dry_run = scope->maintenance.dry_run;
 	const char *removed = dry_run ? "Would remove" : "Removed";
 
 	array_for_each(removal, &collection->removals)
@@ -199,13 +199,13 @@ static void print_mending(struct scope *scope, const struct mend_result *result)
 	struct store_reason reason;
 
 	if (scope_begin_report(scope)) {
-		json_bool(&scope->json, "dry_run", scope->upkeep.dry_run);
+		json_bool(&scope->json, "dry_run", scope->maintenance.dry_run);
 		json_number(&scope->json, "set", result->set);
 		json_number(&scope->json, "owned_by_others", result->foreign);
 		return;
 	}
 	store_reason_explain(&reason, scope->invocation, &scope->store);
-	show_line("%s the rights of %s of %s (%s).", scope->upkeep.dry_run ? "Would set" : "Set",
+	show_line("%s the rights of %s of %s (%s).", scope->maintenance.dry_run ? "Would set" : "Set",
 		  text_count(result->set, "part").text, scope->store.root.path, reason.text);
 	if (result->foreign)
 		show_line("Left %s of other users, who can run the same command; root can do it for all.",
@@ -226,11 +226,11 @@ static int fix_rights(const struct invocation *invocation)
 
 	scope.invocation = invocation;
 	scope.json.stream = cli_flag(invocation, "json") ? stdout : NULL;
-	scope.upkeep = (struct upkeep){ .dry_run = cli_flag(invocation, "dry-run") != NULL,
-					.fault = note_fault,
-					.context = &scope };
+	scope.maintenance = (struct maintenance){ .dry_run = cli_flag(invocation, "dry-run") != NULL,
+						  .fault = note_fault,
+						  .context = &scope };
 	if (store_locate_to_mend(&scope.store, invocation->settings.store, &invocation->context, &err) < 0 ||
-	    mend_rights(&scope.store, &scope.upkeep, &result, &err) < 0) {
+	    mend_rights(&scope.store, &scope.maintenance, &result, &err) < 0) {
 		text_say("%s", err.text);
 		return EXIT_FAULT;
 	}

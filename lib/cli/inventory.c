@@ -30,7 +30,7 @@ void inventory_learn_build(struct build *build, const struct scope *scope, const
 	struct error err;
 
 	scan_shelf(&scope->store, shelf, &(struct scan_visitor){ .entry = stop },
-		   &(struct upkeep){ .scratch = &scope->scratch }, &summary, &err);
+		   &(struct maintenance){ .scratch = &scope->scratch }, &summary, &err);
 	learn_from_shelf(build, shelf, &summary);
 }
 
@@ -150,7 +150,7 @@ static void add_shelf(struct inventory_row *row, struct scope *scope, const stru
 	struct scan_summary summary = { 0 };
 	struct error err;
 
-	if (scan_shelf(&scope->store, shelf, &visitor, &scope->upkeep, &summary, &err) < 0) {
+	if (scan_shelf(&scope->store, shelf, &visitor, &scope->maintenance, &summary, &err) < 0) {
 		scope_fault(scope, err.text);
 		row->incomplete = true;
 	}

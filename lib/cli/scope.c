@@ -202,11 +202,11 @@ int scope_open(struct scope *scope, const struct invocation *invocation, enum sc
 	scope->invocation = invocation;
 	scope->name = kind == SCOPE_AS_A_JOB || settings->source[KEY_NAME] >= FROM_VARIABLE ? settings->name : NULL;
 	scope->json.stream = cli_flag(invocation, "json") ? stdout : NULL;
-	scope->upkeep = (struct upkeep){ .scratch = &scope->scratch,
-					 .dry_run = cli_flag(invocation, "dry-run") != NULL,
-					 .fault = on_fault,
-					 .progress = on_progress,
-					 .context = scope };
+	scope->maintenance = (struct maintenance){ .scratch = &scope->scratch,
+						   .dry_run = cli_flag(invocation, "dry-run") != NULL,
+						   .fault = on_fault,
+						   .progress = on_progress,
+						   .context = scope };
 	scope->gpu = cli_flag(invocation, "gpu");
 	if (scope->gpu && !naming_is_gpu(scope->gpu))
 		return cli_usage_error(invocation->command,

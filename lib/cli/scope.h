@@ -5,7 +5,7 @@
 #include "miopen/context.h"
 #include "miopen/variables.h"
 #include "store/layout.h"
-#include "store/upkeep.h"
+#include "store/maintenance.h"
 #include "util/progress.h"
 
 #define FLAG_JSON \
@@ -34,7 +34,7 @@ struct scope {
 	struct store store;
 	struct shelves shelves; /* of that name, and with SCOPE_WHOLE of that build */
 	struct dir scratch;
-	struct upkeep upkeep; /* leads to `faults` and `progress` */
+	struct maintenance maintenance; /* leads to `faults` and `progress` */
 	struct progress progress;
 	struct json json; /* `stream` is NULL without --json */
 	struct names faults;

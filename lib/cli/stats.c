@@ -399,7 +399,7 @@ static void note_damage(void *damage, const char *text)
 static int stats_main(const struct invocation *invocation)
 {
 	cleanup(free_statistics) struct statistics stats = { .scope = SCOPE_CLOSED };
-	const struct upkeep upkeep = { .fault = note_damage, .context = &stats.damage };
+	const struct maintenance maintenance = { .fault = note_damage, .context = &stats.damage };
 	const char *since = cli_flag(invocation, "since"), *job = cli_flag(invocation, "job");
 	struct error err;
 
@@ -415,7 +415,7 @@ static int stats_main(const struct invocation *invocation)
 	const int status = scope_open(&stats.scope, invocation, SCOPE_WHOLE);
 	if (status)
 		return status;
-	if (usage_read(&stats.scope.store, &stats.rows, &upkeep, &err) < 0 || add_up(&stats, &err) < 0) {
+	if (usage_read(&stats.scope.store, &stats.rows, &maintenance, &err) < 0 || add_up(&stats, &err) < 0) {
 		text_say("%s", err.text);
 		return EXIT_FAULT;
 	}

@@ -9,7 +9,7 @@ static void print_json(struct scope *scope, const struct verify_result *result)
 {
 	struct json *json = &scope->json;
 
-	json_bool(json, "dry_run", scope->upkeep.dry_run);
+	json_bool(json, "dry_run", scope->maintenance.dry_run);
 	json_number(json, "segments", result->segments);
 	json_number(json, "bytes", result->bytes);
 	json_number(json, "sound_entries", result->entries);
@@ -33,7 +33,7 @@ static void print_text(const struct scope *scope, const struct verify_result *re
 		show_line("Lost: %s. Jobs will make %s again.", show_entries(result->lost).text,
 			  result->lost == 1 ? "it" : "them");
 	if (result->repaired)
-		show_line("%s %s, keeping all that is sound.", scope->upkeep.dry_run ? "Would repair" : "Repaired",
+		show_line("%s %s, keeping all that is sound.", scope->maintenance.dry_run ? "Would repair" : "Repaired",
 			  text_count(result->repaired, "segment").text);
 	if (result->faults && !repairing)
 		show_line("To keep all that is sound and drop the rest: miopen-cache verify --repair");
@@ -51,8 +51,8 @@ static int verify_main(const struct invocation *invocation)
 		return status;
 	scope_start_progress(&scope, "Checking", 1);
 	array_for_each(shelf, &scope.shelves) {
-		if ((repairing ? verify_repair(&scope.store, shelf, &scope.upkeep, &result, &err)
-			       : verify_shelf(&scope.store, shelf, &scope.upkeep, &result, &err)) < 0) {
+		if ((repairing ? verify_repair(&scope.store, shelf, &scope.maintenance, &result, &err)
+			       : verify_shelf(&scope.store, shelf, &scope.maintenance, &result, &err)) < 0) {
 			scope_fault(&scope, err.text);
 			result.faults++;
 		}
@@ -62,7 +62,7 @@ static int verify_main(const struct invocation *invocation)
 	else
 		print_text(&scope, &result, repairing);
 	scope_end_report(&scope);
-	return result.faults > (scope.upkeep.dry_run ? 0 : result.repaired) ? EXIT_FAULT : 0;
+	return result.faults > (scope.maintenance.dry_run ? 0 : result.repaired) ? EXIT_FAULT : 0;
 }
 
 static const struct flag flags[] = {

@@ -17,26 +17,26 @@ enum {
 
 #define NATIVE_BYTE_ORDER (__BYTE_ORDER == __LITTLE_ENDIAN ? ELFDATA2LSB : ELFDATA2MSB)
 
-struct image {
+struct elf {
 	int fd;
 	Elf64_Phdr segments[MAX_SEGMENTS];
 	size_t count;
 };
 
 /* Returns 1; 0 if the bytes are not all there; or -1. */
-static int read_part(const struct image *image, uint64_t offset, void *data, size_t size)
+static int read_part(const struct elf *elf, uint64_t offset, void *data, size_t size)
 {
 	if (offset > MAX_LIBRARY_SIZE)
 		return 0;
-	const ssize_t got = fs_read_at(image->fd, data, size, offset);
+	const ssize_t got = fs_read_at(elf->fd, data, size, offset);
 	return got < 0 ? -1 : (size_t)got == size;
 }
 
 /* An object of another machine, or with headers that make no sense, has no segments. No ELF at all is ENOEXEC. */
-static int read_segments(struct image *image)
+static int read_segments(struct elf *elf)
 {
 	Elf64_Ehdr header;
-	int found = read_part(image, 0, &header, sizeof header);
+	int found = read_part(elf, 0, &header, sizeof header);
 
 	if (found <= 0 || memcmp(header.e_ident, ELFMAG, SELFMAG)) {
 		errno = found < 0 ? errno : ENOEXEC;
@@ -45,8 +45,8 @@ static int read_segments(struct image *image)
 	if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_ident[EI_DATA] != NATIVE_BYTE_ORDER ||
 	    header.e_phentsize != sizeof(Elf64_Phdr) || header.e_phnum > MAX_SEGMENTS)
 		return 0;
-	found = read_part(image, header.e_phoff, image->segments, header.e_phnum * sizeof(Elf64_Phdr));
-	image->count = found > 0 ? header.e_phnum : 0;
+	found = read_part(elf, header.e_phoff, elf->segments, header.e_phnum * sizeof(Elf64_Phdr));
+	elf->count = found > 0 ? header.e_phnum : 0;
 	return found < 0 ? -1 : 0;
 }
 
@@ -71,15 +71,15 @@ static bool find_id_note(const uint8_t *notes, size_t size, uint64_t alignment, 
 }
 
 /* Returns 1; 0 if the object has none; or -1. */
-static int read_build_id(struct image *image, char id[BUILD_ID_SIZE])
+static int read_build_id(struct elf *elf, char id[BUILD_ID_SIZE])
 {
 	uint8_t notes[MAX_NOTES_SIZE];
 
-	if (read_segments(image) < 0)
+	if (read_segments(elf) < 0)
 		return -1;
-	for (const Elf64_Phdr *segment = image->segments; segment < image->segments + image->count; segment++) {
+	for (const Elf64_Phdr *segment = elf->segments; segment < elf->segments + elf->count; segment++) {
 		const size_t size = segment->p_filesz < sizeof notes ? segment->p_filesz : sizeof notes;
-		const int found = segment->p_type == PT_NOTE ? read_part(image, segment->p_offset, notes, size) : 0;
+		const int found = segment->p_type == PT_NOTE ? read_part(elf, segment->p_offset, notes, size) : 0;
 
 		if (found < 0 || (found && find_id_note(notes, size, segment->p_align == 8 ? 8 : 4, id)))
 			return found;
@@ -120,8 +120,8 @@ static int hash_content(int fd, char id[BUILD_ID_SIZE])
 
 int library_id_of_file(int fd, const char *path, char id[BUILD_ID_SIZE], struct error *err)
 {
-	struct image image = { .fd = fd };
-	const int found = read_build_id(&image, id);
+	struct elf elf = { .fd = fd };
+	const int found = read_build_id(&elf, id);
 
 	if (found < 0 && errno == ENOEXEC)
 		return error_set(err, ENOEXEC, "%s is not a shared library", path);
@@ -146,7 +146,7 @@ static void find_version(struct bytes data, const char *prefix, char separator, 
 }
 
 /* Stops at the version in MIOpen's log message, which is never inlined. The one in file names is the fallback. */
-static bool search_segment(const struct image *image, const Elf64_Phdr *segment, uint64_t *budget,
+static bool search_segment(const struct elf *elf, const Elf64_Phdr *segment, uint64_t *budget,
 			   char version[FILE_VERSION_SIZE])
 {
 	enum {
@@ -158,7 +158,7 @@ static bool search_segment(const struct image *image, const Elf64_Phdr *segment,
 	for (uint64_t done = 0; piece && done < segment->p_filesz && *budget >= PIECE_SIZE; done += PIECE_SIZE) {
 		const uint64_t left = segment->p_filesz - done;
 		const ssize_t got =
-			fs_read_at(image->fd, piece, left < PIECE_SIZE + OVERLAP ? left : PIECE_SIZE + OVERLAP,
+			fs_read_at(elf->fd, piece, left < PIECE_SIZE + OVERLAP ? left : PIECE_SIZE + OVERLAP,
 				   segment->p_offset + done);
 
 		if (got <= 0)
@@ -178,21 +178,21 @@ bool library_version(int fd, char version[FILE_VERSION_SIZE])
 {
 	/* Older linkers put read-only data in the segment of the code. */
 	static const uint32_t searched[] = { PF_R, PF_R | PF_X };
-	struct image image = { .fd = fd };
+	struct elf elf = { .fd = fd };
 	uint64_t budget = MAX_LIBRARY_SIZE;
 
 	version[0] = '\0';
-	if (read_segments(&image) < 0)
+	if (read_segments(&elf) < 0)
 		return false;
 	for (size_t pass = 0; pass < COUNT_OF(searched) && !version[0]; pass++)
-		for (const Elf64_Phdr *segment = image.segments; segment < image.segments + image.count; segment++)
+		for (const Elf64_Phdr *segment = elf.segments; segment < elf.segments + elf.count; segment++)
 			if (segment->p_type == PT_LOAD && segment->p_flags == searched[pass] &&
-			    segment->p_offset <= MAX_LIBRARY_SIZE && search_segment(&image, segment, &budget, version))
+			    segment->p_offset <= MAX_LIBRARY_SIZE && search_segment(&elf, segment, &budget, version))
 				return true;
 	return version[0];
 }
 
-enum system_place library_system_place(int fd)
+enum system_location library_system_location(int fd)
 {
 	enum {
 		OVERLAP = 64,
@@ -200,13 +200,13 @@ enum system_place library_system_place(int fd)
 	};
 	static const char relative[] = "share/miopen/db";
 	cleanup_free char *piece = malloc(PIECE_SIZE + OVERLAP);
-	struct image image = { .fd = fd };
+	struct elf elf = { .fd = fd };
 	unsigned pieces = 0;
 
-	if (!piece || read_segments(&image) < 0)
+	if (!piece || read_segments(&elf) < 0)
 		return SYSTEM_UNKNOWN;
 	/* Backwards, as the first segment is mostly the symbol table. */
-	for (const Elf64_Phdr *segment = image.segments + image.count; segment-- > image.segments;) {
+	for (const Elf64_Phdr *segment = elf.segments + elf.count; segment-- > elf.segments;) {
 		for (uint64_t done = 0; segment->p_type == PT_LOAD && segment->p_flags == PF_R &&
 					done < segment->p_filesz && pieces++ < MOST_PIECES;
 		     done += PIECE_SIZE) {

@@ -24,14 +24,14 @@ int library_id_of_file(int fd, const char *path, char id[BUILD_ID_SIZE], struct 
 /* Searches the library's read-only data for its version. That may be much to read, so steps never ask. */
 bool library_version(int fd, char version[FILE_VERSION_SIZE]);
 
-enum system_place {
+enum system_location {
 	SYSTEM_UNKNOWN,
 	SYSTEM_BESIDE, /* ../share/miopen/db from the library's real directory */
 	SYSTEM_FIXED,  /* FIXED_SYSTEM_PATH */
 };
 
 /* Where the library looks for its system directory, by the name that it holds near the start of its read-only data. */
-enum system_place library_system_place(int fd);
+enum system_location library_system_location(int fd);
 
 /* Sets the id and the path of the library at `path`, and the version if asked. */
 int library_identify(const char *path, bool with_version, struct build *build, struct error *err);

@@ -52,7 +52,7 @@ static int visit_row(void *context, sqlite3_stmt *row, int64_t id)
 	}
 	if (kernel_to_record(&kernel, &reader->storage, &record) < 0)
 		return reading_fail(reader->reading, ENOMEM);
-	const int is_new = reading_is_new(reader->reading, record.key);
+	const int is_new = reading_add_key(reader->reading, record.key);
 	return is_new <= 0 ? is_new : reading_give(reader->reading, &record);
 }
 

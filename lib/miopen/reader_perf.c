@@ -92,7 +92,7 @@ static int visit_row(void *context, sqlite3_stmt *row, int64_t id)
 	const char *fault = perfdb_fault(&record, &key);
 	if (fault)
 		return drop_row(reader, id, fault);
-	const int is_new = reading_is_new(reading, record.key);
+	const int is_new = reading_add_key(reading, record.key);
 	return is_new <= 0 ? is_new : reading_give(reading, &record);
 }
 

@@ -136,7 +136,7 @@ static int read_line(struct text_reader *reader, struct bytes line)
 	keep_sound_items(reader, key);
 	if (!reader->items.count)
 		return drop_line(reader, "it has no well-formed solver");
-	const int is_new = reading_is_new(reader->reading, key);
+	const int is_new = reading_add_key(reader->reading, key);
 	if (is_new <= 0)
 		return is_new;
 	if (reader->items.malformed)

@@ -77,7 +77,7 @@ static int grow(struct reading *reading)
 	return 0;
 }
 
-int reading_is_new(struct reading *reading, struct bytes key)
+int reading_add_key(struct reading *reading, struct bytes key)
 {
 	if (reading->seen_count == READER_MAX_RECORDS)
 		return reading_stop(reading, "it has too many records");

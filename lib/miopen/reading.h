@@ -27,7 +27,7 @@ int reading_stop(struct reading *reading, const char *why);
 int reading_fail(struct reading *reading, int code);
 
 /* Returns 1 for a key that was not seen before; 0 for one that was, or if there are too many; or -1. */
-int reading_is_new(struct reading *reading, struct bytes key);
+int reading_add_key(struct reading *reading, struct bytes key);
 
 /* Gives a record to the visitor. */
 int reading_give(struct reading *reading, const struct record *record);

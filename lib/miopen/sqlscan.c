@@ -246,7 +246,8 @@ static bool is_going_round(struct sqlscan *scan, sqlite3_stmt *row)
 	return scan->bytes > 2 * sqlsource_size(scan->reading->source);
 }
 
-/* Starts at the first row after that place. With ">" in the statement, SQLite would read the page of that row too. */
+/* Starts at the first row after that position. With ">" in the statement, SQLite would read the page of that row too.
+ */
 static int seek_after(struct sqlscan *scan, sqlite3_stmt *rows, int64_t after)
 {
 	if (turn_is_over(scan))
@@ -254,7 +255,7 @@ static int seek_after(struct sqlscan *scan, sqlite3_stmt *rows, int64_t after)
 	return after == INT64_MAX ? SQLITE_DONE : sqlscan_seek(scan, rows, after + 1);
 }
 
-/* Moves `*after`, where reading fails, to the nearest place from which it works, and returns the status of starting
+/* Moves `*after`, where reading fails, to the nearest position from which it works, and returns the status of starting
  * there. Ids may be sparse and the end may be gone, so steps grow; one that overshoots is taken again in small ones. */
 static int resume(struct sqlscan *scan, sqlite3_stmt *rows, int64_t *after, clock_t *wasted)
 {
@@ -286,15 +287,15 @@ static int resume(struct sqlscan *scan, sqlite3_stmt *rows, int64_t *after, cloc
 	return status;
 }
 
-/* Ids are walked away from zero, in either direction. A row's place on such a walk counts from 1. */
+/* Ids are walked away from zero, in either direction. A row's position on such a walk counts from 1. */
 struct walk {
-	const char *condition; /* its parameter is a place */
+	const char *condition; /* its parameter is a position */
 	bool is_downward;
 	int (*visit)(void *context, sqlite3_stmt *row, int64_t id);
 	void *context;
 };
 
-static int64_t place_of(const struct walk *walk, int64_t id)
+static int64_t position_of(const struct walk *walk, int64_t id)
 {
 	if (!walk->is_downward)
 		return id;
@@ -312,11 +313,12 @@ static int walk_rows(struct sqlscan *scan, const struct sqlscan_table *table, co
 		return ready;
 	for (int status = seek_after(scan, rows, after); status != SQLITE_DONE && !reading->stopped;) {
 		if (status == SQLITE_ROW) {
-			const int64_t id = sqlite3_column_int64(rows, (int)table->count), place = place_of(walk, id);
+			const int64_t id = sqlite3_column_int64(rows, (int)table->count),
+				      position = position_of(walk, id);
 
 			if (is_going_round(scan, rows))
 				return reading_stop(reading, "it is corrupt");
-			after = place > after ? place : after;
+			after = position > after ? position : after;
 			scan->last_id = id > scan->last_id ? id : scan->last_id;
 			if (walk->visit(walk->context, rows, id) < 0)
 				return -1;
@@ -330,8 +332,8 @@ static int walk_rows(struct sqlscan *scan, const struct sqlscan_table *table, co
 		/* Where the way down fails at once, the way up has mostly named the same page. */
 		if (!walk->is_downward || after || !reading->faults)
 			reading_damage(reading, "dropped what %s row %" PRId64 " of %s: it is %s",
-				       walk->is_downward ? "precedes" : "follows", place_of(walk, after), table->name,
-				       status == SQLITE_TOOBIG ? "too large" : "corrupt");
+				       walk->is_downward ? "precedes" : "follows", position_of(walk, after),
+				       table->name, status == SQLITE_TOOBIG ? "too large" : "corrupt");
 		status = resume(scan, rows, &after, &wasted);
 	}
 	return 0;

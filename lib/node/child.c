@@ -39,30 +39,30 @@ struct child_memory {
 };
 
 /*
- * A child that is left behind is marked by an abstract socket, which its parent binds and it alone keeps open. So the
- * mark needs no file, shows in every job's mount namespace, and ends with the process.
+ * A child that is left behind is known by an abstract socket, which its parent binds and it alone keeps open. So the
+ * socket needs no file, shows in every job's mount namespace, and ends with the process.
  */
-static socklen_t marker_address(uint64_t place_hash, struct sockaddr_un *address)
+static socklen_t hang_address(uint64_t storage_hash, struct sockaddr_un *address)
 {
 	char host[65] = "";
 
 	gethostname(host, sizeof host - 1);
 	*address = (struct sockaddr_un){ .sun_family = AF_UNIX };
 	text_format(address->sun_path + 1, sizeof address->sun_path - 1, "miopen-cache/%u/%016" PRIx64 "/%s", getuid(),
-		    place_hash, host);
+		    storage_hash, host);
 	return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + strlen(address->sun_path + 1));
 }
 
-static int marker_socket(void)
+static int hang_socket(void)
 {
 	return socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 }
 
-static bool is_marked(uint64_t place_hash)
+static bool another_hangs(uint64_t storage_hash)
 {
-	cleanup_close int fd = marker_socket();
+	cleanup_close int fd = hang_socket();
 	struct sockaddr_un address;
-	const socklen_t length = marker_address(place_hash, &address);
+	const socklen_t length = hang_address(storage_hash, &address);
 	struct ucred owner;
 	socklen_t size = sizeof owner;
 
@@ -74,13 +74,13 @@ static bool is_marked(uint64_t place_hash)
 static void leave_behind(struct child *child)
 {
 	struct sockaddr_un address;
-	const socklen_t length = marker_address(child->place_hash, &address);
+	const socklen_t length = hang_address(child->storage_hash, &address);
 	const int64_t last = child->memory->last_heartbeat;
 	const bool hangs = !last || clock_ms() - last > LIVELY_MS;
 
-	if (hangs && child->marker_fd >= 0 && bind(child->marker_fd, (struct sockaddr *)&address, length) == 0)
-		listen(child->marker_fd, SOMAXCONN);
-	close_fd(&child->marker_fd);
+	if (hangs && child->hang_fd >= 0 && bind(child->hang_fd, (struct sockaddr *)&address, length) == 0)
+		listen(child->hang_fd, SOMAXCONN);
+	close_fd(&child->hang_fd);
 	close_fd(&child->done_fd);
 }
 
@@ -92,7 +92,7 @@ __attribute__((noreturn)) static void be_child(const struct child *child, const 
 	if (!keep || (work->ends_with_parent && (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)))
 		_exit(1);
 	keep[0] = done_fd;
-	keep[1] = child->marker_fd;
+	keep[1] = child->hang_fd;
 	for (size_t i = 0; i < work->keep_count; i++)
 		keep[i + 2] = work->keep[i];
 	process_close_others(keep, work->keep_count + 2);
@@ -101,10 +101,10 @@ __attribute__((noreturn)) static void be_child(const struct child *child, const 
 	process_reset_signals();
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
-	prctl(PR_SET_NAME, work->place ? "miopen-store" : "miopen-work");
+	prctl(PR_SET_NAME, work->storage ? "miopen-store" : "miopen-work");
 	if (getpriority(PRIO_PROCESS, 0) < 0)
 		setpriority(PRIO_PROCESS, 0, 0);
-	if (work->place)
+	if (work->storage)
 		heartbeat_start(LAST_CHANCE_SECONDS, &child->memory->last_heartbeat);
 
 	const int result = work->run(work->argument, child->memory->result, &child->memory->err);
@@ -120,13 +120,13 @@ static int spawn(struct child *child, const struct child_work *work, struct erro
 	const pid_t parent = getpid();
 	int pipe_fds[2];
 
-	if (work->place) {
-		text_copy(child->place, sizeof child->place, work->place);
-		child->place_hash = XXH64(work->place, strlen(work->place), 0);
-		if (is_marked(child->place_hash))
+	if (work->storage) {
+		text_copy(child->storage, sizeof child->storage, work->storage);
+		child->storage_hash = XXH64(work->storage, strlen(work->storage), 0);
+		if (another_hangs(child->storage_hash))
 			return error_set(err, ETIMEDOUT, "%s has not answered an earlier request from this node",
-					 child->place);
-		child->marker_fd = marker_socket();
+					 child->storage);
+		child->hang_fd = hang_socket();
 	}
 	if (pipe2(pipe_fds, O_CLOEXEC) < 0)
 		return error_errno(err, errno, "cannot start a process");
@@ -146,7 +146,7 @@ static int spawn(struct child *child, const struct child_work *work, struct erro
 
 void child_start(struct child *child, const struct child_work *work)
 {
-	*child = (struct child){ .done_fd = -1, .marker_fd = -1, .started = clock_us(), .deadline = work->deadline };
+	*child = (struct child){ .done_fd = -1, .hang_fd = -1, .started = clock_us(), .deadline = work->deadline };
 	child->memory_size = sizeof *child->memory + work->result_size;
 	child->memory = mmap(NULL, child->memory_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	/* With not even a page to be had, ending is the best that an agent can do: its step runs on, cold. */
@@ -167,7 +167,7 @@ int child_check(struct child *child, struct error *err)
 	if (running) {
 		leave_behind(child);
 		return error_set(err, ETIMEDOUT, "%s did not answer in time",
-				 *child->place ? child->place : "a process");
+				 *child->storage ? child->storage : "a process");
 	}
 	close_fd(&child->done_fd);
 	if (child->memory->outcome == UNFINISHED)
@@ -222,7 +222,7 @@ void child_release(struct child *child)
 	if (child->done_fd >= 0 && child->memory->outcome == UNFINISHED)
 		leave_behind(child);
 	close_fd(&child->done_fd);
-	close_fd(&child->marker_fd);
+	close_fd(&child->hang_fd);
 	munmap(child->memory, child->memory_size);
 	child->memory = NULL;
 }

@@ -15,9 +15,9 @@ struct child_work {
 	const int *keep; /* all other descriptors are closed */
 	size_t keep_count;
 	int64_t deadline; /* of clock_ms(), or CLOCK_NEVER */
-	/* NULL, or the shared storage that it touches. While a child that was left behind for the same place lives, no
-	 * other starts for that user on this node. */
-	const char *place;
+	/* NULL, or the shared storage that it touches. While a child that was left behind for the same storage lives,
+	 * no other starts for that user on this node. */
+	const char *storage;
 	bool ends_with_parent;
 };
 
@@ -26,10 +26,10 @@ struct child {
 	struct child_memory *memory; /* NULL while idle */
 	size_t memory_size;
 	pid_t pid;
-	int done_fd, marker_fd;
+	int done_fd, hang_fd;
 	int64_t started, deadline;
-	char place[256];
-	uint64_t place_hash;
+	char storage[256];
+	uint64_t storage_hash;
 };
 
 /* A failure to start shows in child_check(), like any other. */

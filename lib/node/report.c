@@ -124,7 +124,7 @@ bool report_speaks(const struct report *report, const struct step *step)
 	if (!step->node)
 		return true;
 	return report->tally.compiled && mode_warms(step->settings.mode) &&
-	       (report_is_heard(step) || report->has_voice || step->settings.report == REPORT_VERBOSE);
+	       (report_is_heard(step) || report->is_reporter || step->settings.report == REPORT_VERBOSE);
 }
 
 static bool is_told(const struct note *note, const struct step *step)

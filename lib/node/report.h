@@ -43,10 +43,10 @@ enum phase {
 
 /* Starts as all zeroes. */
 struct report {
-	bool used;	 /* by MIOpen */
-	bool unwatched;	 /* the agent ended early */
-	bool incomplete; /* something that was learned is not in the store, and a note says why */
-	bool has_voice;	 /* the store chose it to speak for the nodes that are not heard */
+	bool used;	  /* by MIOpen */
+	bool unwatched;	  /* the agent ended early */
+	bool incomplete;  /* something that was learned is not in the store, and a note says why */
+	bool is_reporter; /* the store chose it to speak for the nodes that are not heard */
 	struct tally tally;
 	uint64_t warmed_without_shim; /* kernels in a task's cache that a program then used */
 	bool is_uncounted;	      /* the tally says nothing of what ran */
@@ -77,7 +77,7 @@ void report_add_build(struct report *report, const char *id);
 /* Nodes cannot hear each other, so five of a step's, from the first to the last, stand for all. */
 bool report_is_heard(const struct step *step);
 
-/* Whether this node gives its counts: the first always does, and others that are heard, or have the voice, do if they
+/* Whether this node gives its counts: the first always does, and others that are heard, or are the reporter, do if they
  * compiled. */
 bool report_speaks(const struct report *report, const struct step *step);
 

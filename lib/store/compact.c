@@ -2,11 +2,11 @@
 
 #include "store/listing.h"
 #include "store/merge.h"
-#include "store/place.h"
 #include "store/plan.h"
+#include "store/reservation.h"
 #include "store/retry.h"
 #include "store/sweep.h"
-#include "store/turn.h"
+#include "store/temporary.h"
 #include "util/text.h"
 
 enum {
@@ -28,10 +28,10 @@ struct compaction {
 	const struct store *store;
 	const struct shelf *shelf;
 	bool fully;
-	const struct upkeep *upkeep;
+	const struct maintenance *maintenance;
 	struct compact_result *result;
 	struct dir dir;
-	struct turn turn;
+	struct reservation reservation;
 	ARRAY(struct candidate) candidates;
 	struct names unsound; /* left for `verify --repair` */
 };
@@ -61,10 +61,10 @@ bool compact_is_wanted(const struct dir *dir)
 {
 	cleanup_listing struct listing listing = { 0 };
 	struct error ignored;
-	struct turn turn;
+	struct reservation reservation;
 
 	return listing_take(dir, &listing, &ignored) == 0 && are_due(&listing.segments) &&
-	       turn_find(&turn, dir, &listing.segments) && are_due(&listing.segments);
+	       reservation_find(&reservation, dir, &listing.segments) && are_due(&listing.segments);
 }
 
 static int add_candidate(struct compaction *compaction, const char *name, uint64_t size, struct error *err)
@@ -87,7 +87,7 @@ static int add_candidates(struct compaction *compaction, struct names *names, st
 		if (!segment_is_name(*name) || names_contain(&compaction->unsound, *name) ||
 		    (name > names->items && !strcmp(name[-1], *name)))
 			continue;
-		turn_renew(&compaction->turn);
+		reservation_renew(&compaction->reservation);
 
 		const int found = layout_stat_file(&compaction->dir, *name, &status, err);
 		if (found < 0 || (found && add_candidate(compaction, *name, (uint64_t)status.st_size, err) < 0))
@@ -96,7 +96,8 @@ static int add_candidates(struct compaction *compaction, struct names *names, st
 	return 0;
 }
 
-/* Takes a turn for as many segments as one merge can take, the merged ones last. Leaves `names` empty without one. */
+/* Takes a reservation for as many segments as one merge can take, the merged ones last. Leaves `names` empty without
+ * one. */
 static int claim(struct compaction *compaction, struct names *names, struct error *err)
 {
 	cleanup_listing struct listing listing = { 0 };
@@ -106,23 +107,23 @@ static int claim(struct compaction *compaction, struct names *names, struct erro
 		return -1;
 
 	const size_t listed = segments->count;
-	if (!turn_find(&compaction->turn, &compaction->dir, segments) ||
+	if (!reservation_find(&compaction->reservation, &compaction->dir, segments) ||
 	    (segments->count < listed && !are_due(segments)))
 		return 0;
 	for (size_t i = segments->count; i-- && names->count < MERGE_WIDTH;)
 		if (!names_contain(&compaction->unsound, segments->items[i]) &&
 		    names_add(names, segments->items[i]) < 0)
 			return error_at(err, ENOMEM, "cannot compact", &compaction->dir, NULL);
-	if (turn_take(&compaction->turn, &compaction->dir, names, err) < 0)
+	if (reservation_take(&compaction->reservation, &compaction->dir, names, err) < 0)
 		return -1;
-	if (!compaction->turn.dir)
+	if (!compaction->reservation.dir)
 		names_free(names);
 	return 0;
 }
 
 static int list_candidates(struct compaction *compaction, bool first, struct error *err)
 {
-	const bool in_turn = !compaction->fully && !compaction->upkeep->dry_run;
+	const bool in_turn = !compaction->fully && !compaction->maintenance->dry_run;
 	cleanup(names_free) struct names claimed = { 0 }, all = { 0 };
 	struct sweep_result swept = { 0 };
 
@@ -132,7 +133,7 @@ static int list_candidates(struct compaction *compaction, bool first, struct err
 	if (in_turn && !claimed.count)
 		return 0;
 	if (((first || !in_turn) && dir_list(&compaction->dir, &all, err) < 0) ||
-	    (first && sweep_listed(&compaction->dir, &all, compaction->upkeep, &swept, err) < 0))
+	    (first && sweep_listed(&compaction->dir, &all, compaction->maintenance, &swept, err) < 0))
 		return -1;
 	compaction->result->temporaries += swept.temporaries;
 	return add_candidates(compaction, in_turn ? &claimed : &all, err);
@@ -176,7 +177,7 @@ static int open_inputs(struct compaction *compaction, size_t count, struct merge
 		const char *name = compaction->candidates.items[i].name;
 		struct cursor *cursor = cursor_open(&compaction->dir, name, compaction->shelf, err);
 
-		turn_renew(&compaction->turn);
+		reservation_renew(&compaction->reservation);
 		if (!cursor && (err->code == ENOENT || err->code == ESTALE || err->code == EINVAL))
 			continue;
 		if (!cursor || merge_add(merge, &cursor, err) < 0)
@@ -190,25 +191,25 @@ static int open_inputs(struct compaction *compaction, size_t count, struct merge
 static int write_output(struct compaction *compaction, struct merge *merge, struct temporary *file, uint64_t *size,
 			struct error *err)
 {
-	const bool dry_run = compaction->upkeep->dry_run;
+	const bool dry_run = compaction->maintenance->dry_run;
 	cleanup_builder struct builder builder = { 0 };
 	const struct cursor *at;
 	int found;
 
 	if (dry_run && (file->fd = open("/dev/null", O_WRONLY | O_CLOEXEC)) < 0)
 		return error_errno(err, errno, "cannot open /dev/null");
-	if ((!dry_run && place_open(file, compaction->store, &compaction->dir, TEMPORARY_COMPACTION, err) < 0) ||
+	if ((!dry_run && temporary_open(file, compaction->store, &compaction->dir, TEMPORARY_COMPACTION, err) < 0) ||
 	    builder_open(&builder, file->fd, compaction->dir.path, &merge->build, merge->shelf.file, err) < 0)
 		return -1;
 	while ((found = merge_next(merge, &at, err)) > 0) {
 		if (builder_add(&builder, &at->head.entry, err) < 0)
 			return -1;
-		turn_renew(&compaction->turn);
-		upkeep_progress(compaction->upkeep, merge_take_progress(merge));
+		reservation_renew(&compaction->reservation);
+		maintenance_progress(compaction->maintenance, merge_take_progress(merge));
 	}
 	if (found < 0 || builder_finish(&builder, NULL, err) < 0)
 		return -1;
-	upkeep_progress(compaction->upkeep, merge_take_progress(merge));
+	maintenance_progress(compaction->maintenance, merge_take_progress(merge));
 	*size = builder_size(&builder);
 	return 0;
 }
@@ -216,7 +217,7 @@ static int write_output(struct compaction *compaction, struct merge *merge, stru
 static int set_aside_unsound(struct compaction *compaction, size_t count, const struct merge *merge, struct error *err)
 {
 	array_for_each(fault, &merge->faults)
-		upkeep_fault(compaction->upkeep, *fault);
+		maintenance_fault(compaction->maintenance, *fault);
 	for (size_t i = 0; i < count; i++) {
 		const char *name = compaction->candidates.items[i].name;
 
@@ -267,21 +268,21 @@ static int merge_smallest(struct compaction *compaction, size_t count, struct er
 	if (merge.whole.count < count)
 		return set_aside_unsound(compaction, count, &merge, err);
 
-	const bool dry_run = compaction->upkeep->dry_run;
+	const bool dry_run = compaction->maintenance->dry_run;
 	const struct segment_name name = listing_merged_name(size);
 	compaction->result->written += size;
 	if (!dry_run) {
-		if (place_seal(&file, err) < 0)
+		if (temporary_seal(&file, err) < 0)
 			return -1;
 		if (drop_overtaken(compaction, count))
 			return 0;
-		if (place_rename(&file, name.text, err) < 0 || place_sync(&compaction->dir, err) < 0)
+		if (temporary_rename(&file, name.text, err) < 0 || store_sync_dir(&compaction->dir, err) < 0)
 			return -1;
 	}
 	array_for_each(input, &merge.whole) {
-		const int removed = upkeep_remove(compaction->upkeep, &compaction->dir, *input, 0, err);
+		const int removed = maintenance_remove(compaction->maintenance, &compaction->dir, *input, 0, err);
 
-		turn_renew(&compaction->turn);
+		reservation_renew(&compaction->reservation);
 		if (removed < 0)
 			return -1;
 		compaction->result->merged += (uint64_t)removed;
@@ -309,18 +310,21 @@ static int run_pass(struct compaction *compaction, bool first, bool *more, struc
 		return -1;
 
 	const int result = merge_listed(compaction, first, &worked, err);
-	turn_end(&compaction->turn);
-	*more = result < 0 ||
-		(worked && !compaction->upkeep->dry_run && (compaction->fully || compact_is_wanted(&compaction->dir)));
+	reservation_end(&compaction->reservation);
+	*more = result < 0 || (worked && !compaction->maintenance->dry_run &&
+			       (compaction->fully || compact_is_wanted(&compaction->dir)));
 	return result;
 }
 
-int compact_with(struct store *store, const struct shelf *shelf, bool fully, const struct upkeep *upkeep,
+int compact_with(struct store *store, const struct shelf *shelf, bool fully, const struct maintenance *maintenance,
 		 struct compact_result *result, struct error *err)
 {
-	cleanup(free_compaction) struct compaction compaction = {
-		.store = store, .shelf = shelf, .fully = fully, .upkeep = upkeep, .result = result, .dir.fd = -1
-	};
+	cleanup(free_compaction) struct compaction compaction = { .store = store,
+								  .shelf = shelf,
+								  .fully = fully,
+								  .maintenance = maintenance,
+								  .result = result,
+								  .dir.fd = -1 };
 	unsigned stale_handles = 0;
 	bool more = true;
 
@@ -341,5 +345,5 @@ int compact_with(struct store *store, const struct shelf *shelf, bool fully, con
 int compact_shelf(struct store *store, const struct shelf *shelf, bool fully, struct compact_result *result,
 		  struct error *err)
 {
-	return compact_with(store, shelf, fully, &(struct upkeep){ 0 }, result, err);
+	return compact_with(store, shelf, fully, &(struct maintenance){ 0 }, result, err);
 }

@@ -1,7 +1,7 @@
 /* store/compact.h: merges a shelf's segments, so that their number stays small. Any number may run at once. */
 #pragma once
 #include "store/layout.h"
-#include "store/upkeep.h"
+#include "store/maintenance.h"
 
 struct compact_result {
 	uint64_t merged;      /* segments deleted */
@@ -13,7 +13,7 @@ struct compact_result {
 bool compact_is_due(size_t segments);
 
 /* Whether the shelf is due by the segments that no compaction is at. A compaction looks at the shelf again
- * after it has ended its turn, so a writer who asks after adding a segment is never overlooked. */
+ * after it has ended its reservation, so a writer who asks after adding a segment is never overlooked. */
 bool compact_is_wanted(const struct dir *dir);
 
 /* Merges until the segments' sizes are geometric or, with `fully`, until one is left. Removes stale temporaries.
@@ -22,5 +22,5 @@ int compact_shelf(struct store *store, const struct shelf *shelf, bool fully, st
 		  struct error *err);
 
 /* The same with a dry run, progress, and the names of damaged segments, which it leaves as they are. */
-int compact_with(struct store *store, const struct shelf *shelf, bool fully, const struct upkeep *upkeep,
+int compact_with(struct store *store, const struct shelf *shelf, bool fully, const struct maintenance *maintenance,
 		 struct compact_result *result, struct error *err);

@@ -4,9 +4,9 @@
 
 #include "store/index.h"
 #include "store/listing.h"
-#include "store/place.h"
 #include "store/snapshot.h"
 #include "store/sweep.h"
+#include "store/temporary.h"
 #include "store/usage.h"
 #include "util/clock.h"
 
@@ -38,7 +38,7 @@ struct stock {
 	uint64_t bytes, distinct_bytes, doomed;
 	bool damaged;
 	int64_t used; /* in nanoseconds */
-	struct duty *duty;
+	struct lease *lease;
 };
 
 struct stocks {
@@ -110,7 +110,7 @@ static int read_index(void *context, struct cursor **cursor, struct error *err)
 	uint64_t items = 0;
 	int found;
 
-	duty_renew(stock->duty);
+	lease_renew(stock->lease);
 	if (!is_ours(*cursor))
 		return 0;
 	if (names_add(&stock->segments, (*cursor)->name) < 0)
@@ -230,7 +230,7 @@ static int copy_survivors(const struct stock *stock, struct merge *merge, struct
 	while ((found = merge_next(merge, &at, err)) > 0) {
 		struct entry entry = at->head.entry;
 
-		duty_renew(stock->duty);
+		lease_renew(stock->lease);
 		if (is_doomed(stock, &at->item)) {
 			if (entry.generation < MAY_HIDE_A_TOMBSTONE)
 				continue;
@@ -269,28 +269,28 @@ static int rewrite(const struct store *store, const struct stock *stock, const s
 	}
 	if (!replaced->count)
 		return 0;
-	if (place_open(&file, store, dir, TEMPORARY_COMPACTION, err) < 0 ||
+	if (temporary_open(&file, store, dir, TEMPORARY_COMPACTION, err) < 0 ||
 	    builder_open(&builder, file.fd, dir->path, &merge.build, stock->shelf->file, err) < 0 ||
 	    copy_survivors(stock, &merge, &builder, err) < 0)
 		return -1;
 	if (!builder.header.entries)
 		return 0;
-	if (place_seal(&file, err) < 0 ||
-	    place_rename(&file, listing_merged_name(builder_size(&builder)).text, err) < 0)
+	if (temporary_seal(&file, err) < 0 ||
+	    temporary_rename(&file, listing_merged_name(builder_size(&builder)).text, err) < 0)
 		return -1;
-	return place_sync(dir, err);
+	return store_sync_dir(dir, err);
 }
 
-static int remove_all(const struct dir *dir, const struct names *names, struct duty *duty, bool *removed_any,
+static int remove_all(const struct dir *dir, const struct names *names, struct lease *lease, bool *removed_any,
 		      struct error *err)
 {
 	array_for_each(name, names) {
-		const int removed = upkeep_remove(&(struct upkeep){ 0 }, dir, *name, 0, err);
+		const int removed = maintenance_remove(&(struct maintenance){ 0 }, dir, *name, 0, err);
 
 		if (removed < 0)
 			return -1;
 		*removed_any |= removed > 0;
-		duty_renew(duty);
+		lease_renew(lease);
 	}
 	return 0;
 }
@@ -302,14 +302,14 @@ static int thin(const struct store *store, const struct stock *stock, bool *chan
 	if (layout_open_shelf(store, stock->shelf, &dir, err) < 0)
 		return -1;
 	if (leaves_nothing(stock))
-		return remove_all(&dir, &stock->segments, stock->duty, changed, err) < 0
+		return remove_all(&dir, &stock->segments, stock->lease, changed, err) < 0
 			       ? -1
 			       : sweep_empty_directories(store, stock->shelf, err);
 	for (size_t first = 0; first < stock->segments.count; first += MERGE_WIDTH) {
 		cleanup(names_free) struct names replaced = { 0 };
 
 		if (rewrite(store, stock, &dir, first, &replaced, err) < 0 ||
-		    remove_all(&dir, &replaced, stock->duty, changed, err) < 0)
+		    remove_all(&dir, &replaced, stock->lease, changed, err) < 0)
 			return -1;
 	}
 	return 0;
@@ -360,7 +360,7 @@ int evict(const struct evict_request *request, struct error *err)
 	array_for_each(shelf, request->shelves) {
 		struct stock *stock = &stocks.items[stocks.count++];
 
-		*stock = (struct stock){ .shelf = shelf, .duty = request->duty };
+		*stock = (struct stock){ .shelf = shelf, .lease = request->lease };
 		if (take_stock(request, stock, err) < 0)
 			return err->code == ESTALE ? 0 : -1;
 	}

@@ -1,8 +1,8 @@
 /* store/evict.h: removes kernels: first those of the builds that were used longest ago, and of a build the oldest.
  * Like a compaction it writes what stays before it deletes, so it is safe beside savers, readers and compactions. */
 #pragma once
-#include "store/duty.h"
 #include "store/layout.h"
+#include "store/lease.h"
 
 struct evict_request {
 	const struct store *store;
@@ -10,7 +10,7 @@ struct evict_request {
 	const struct shelf *in_use;    /* its build goes last */
 	uint64_t keep;		       /* bytes */
 	uint64_t job;		       /* for the counts */
-	struct duty *duty;
+	struct lease *lease;
 };
 
 /* Duplicates go before any kernel does. Tombstones stay. It may fall short where others change a shelf meanwhile. */

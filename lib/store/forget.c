@@ -45,11 +45,11 @@ static int consider(void *context, const struct entry *entry, struct error *err)
 	return builder_add(&forgetting->tombstones, &tombstone, err);
 }
 
-int forget_entries(const struct forget_request *request, const struct upkeep *upkeep, uint64_t *forgotten,
+int forget_entries(const struct forget_request *request, const struct maintenance *maintenance, uint64_t *forgotten,
 		   struct error *err)
 {
 	cleanup(free_forgetting) struct forgetting forgetting = { .request = request,
-								  .scratch = upkeep->scratch,
+								  .scratch = maintenance->scratch,
 								  .fd = -1 };
 	const struct scan_visitor visitor = { begin, consider, &forgetting };
 	const struct publish_request publication = { .store = request->store,
@@ -57,15 +57,15 @@ int forget_entries(const struct forget_request *request, const struct upkeep *up
 						     .sources = &forgetting.fd,
 						     .source_count = 1,
 						     .room.max_store = UINT64_MAX,
-						     .scratch = upkeep->scratch,
+						     .scratch = maintenance->scratch,
 						     .deadline = CLOCK_NEVER };
 	struct publish_result result;
 	struct scan_summary summary;
 
 	*forgotten = 0;
-	if (scan_shelf(request->store, request->shelf, &visitor, upkeep, &summary, err) < 0)
+	if (scan_shelf(request->store, request->shelf, &visitor, maintenance, &summary, err) < 0)
 		return -1;
-	if (forgetting.tombstones.header.entries && !upkeep->dry_run &&
+	if (forgetting.tombstones.header.entries && !maintenance->dry_run &&
 	    (builder_finish(&forgetting.tombstones, NULL, err) < 0 || publish(&publication, &result, err) < 0))
 		return -1;
 	*forgotten = forgetting.tombstones.header.entries;

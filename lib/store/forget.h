@@ -3,7 +3,7 @@
 #pragma once
 #include "store/entry.h"
 #include "store/layout.h"
-#include "store/upkeep.h"
+#include "store/maintenance.h"
 
 struct forget_request {
 	struct store *store;
@@ -15,5 +15,5 @@ struct forget_request {
 };
 
 /* Sets `*forgotten` to the number of entries that matched. Their tombstones are durable when it returns 0. */
-int forget_entries(const struct forget_request *request, const struct upkeep *upkeep, uint64_t *forgotten,
+int forget_entries(const struct forget_request *request, const struct maintenance *maintenance, uint64_t *forgotten,
 		   struct error *err);

@@ -1,7 +1,7 @@
 #include "store/last_use.h"
 
 #include "miopen/context.h"
-#include "store/place.h"
+#include "store/temporary.h"
 
 #define PREFIX ".used-"
 
@@ -39,9 +39,9 @@ int last_use_record(const struct store *store, const char *name, const char *bui
 	if (utimensat(dir.fd, file_of(build).text, NULL, AT_SYMLINK_NOFOLLOW) == 0)
 		return 0;
 	/* It is missing, or a colleague's. */
-	if (place_open(&file, store, &dir, TEMPORARY_PLAIN, err) < 0)
+	if (temporary_open(&file, store, &dir, TEMPORARY_PLAIN, err) < 0)
 		return -1;
-	return place_rename(&file, file_of(build).text, err);
+	return temporary_rename(&file, file_of(build).text, err);
 }
 
 int last_use_read(const struct store *store, const char *name, const char *build, struct timespec *when,

@@ -1,8 +1,8 @@
 #include "store/layout.h"
 
-#include "store/place.h"
 #include "store/retry.h"
 #include "store/segment.h"
+#include "store/temporary.h"
 #include "util/text.h"
 
 #define ESCAPED_SLASH "%2F"
@@ -78,11 +78,11 @@ static int step_down(const struct store *store, const struct dir *parent, const 
 		     struct error *err)
 {
 	if (open_trusted(dir, parent, name, err) < 0 &&
-	    (!make || err->code != ENOENT || place_dir(store, parent, name, err) < 0 ||
+	    (!make || err->code != ENOENT || store_add_dir(store, parent, name, err) < 0 ||
 	     open_trusted(dir, parent, name, err) < 0))
 		return -1;
 	/* Also if it was there: whoever made it may have been killed before syncing. */
-	if (make && place_sync(parent, err) < 0) {
+	if (make && store_sync_dir(parent, err) < 0) {
 		dir_close(dir);
 		return -1;
 	}

@@ -1,8 +1,8 @@
 #include "store/locate.h"
 
 #include "store/account.h"
-#include "store/place.h"
 #include "store/retry.h"
+#include "store/temporary.h"
 #include "util/text.h"
 
 int store_check_mode(const char *path, mode_t mode, struct error *err)
@@ -283,7 +283,7 @@ static int sync_parent(const char *path, struct error *err)
 	parent_of(path, parent_path);
 	if (dir_open(&parent, parent_path, err) < 0)
 		return err->code == EACCES ? 0 : -1;
-	return place_sync(&parent, err);
+	return store_sync_dir(&parent, err);
 }
 
 static int make_parents(const struct store *store, struct error *err)
@@ -315,7 +315,7 @@ static int make_root(struct store *store, struct error *err)
 	parent.fd = open(parent.path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	if (parent.fd < 0)
 		return error_at(err, errno, "cannot enter", &parent, NULL);
-	if (place_dir(store, &parent, strrchr(store->root.path, '/') + 1, err) < 0 || store_reopen(store, err) < 0)
+	if (store_add_dir(store, &parent, strrchr(store->root.path, '/') + 1, err) < 0 || store_reopen(store, err) < 0)
 		return -1;
 	return store->root.fd < 0 ? error_at(err, ENOENT, "cannot open", &store->root, NULL) : 0;
 }
@@ -331,9 +331,9 @@ static int adopt_if_empty(struct store *store, struct error *err)
 	if (dir_list(&store->root, &names, err) < 0)
 		return -1;
 	array_for_each(name, &names)
-		if (place_temporary_kind(*name) == TEMPORARY_NONE)
+		if (temporary_kind_of(*name) == TEMPORARY_NONE)
 			return 0;
-	if (place_adopt(store, store->root.fd, &store->root, err) < 0)
+	if (store_give_rights(store, store->root.fd, &store->root, err) < 0)
 		return -1;
 	if (fstat(store->root.fd, &status) < 0)
 		return error_at(err, errno, "cannot open", &store->root, NULL);

@@ -1,11 +1,11 @@
 #include "store/mend.h"
 
 #include "store/layout.h"
-#include "store/place.h"
+#include "store/temporary.h"
 
 struct mending {
 	const struct store *store;
-	const struct upkeep *upkeep;
+	const struct maintenance *maintenance;
 	struct mend_result *result;
 };
 
@@ -22,11 +22,11 @@ static int mend_part(const struct mending *mending, int fd, const struct dir *wh
 		return 0;
 	}
 	mending->result->set++;
-	if (mending->upkeep->dry_run)
+	if (mending->maintenance->dry_run)
 		return 0;
 	if (store->sharing == SHARING_PRIVATE && !geteuid() && fchown(fd, store->owner, (gid_t)-1) < 0)
 		return error_at(err, errno, "cannot set an owner in", where, NULL);
-	return place_adopt(store, fd, where, err);
+	return store_give_rights(store, fd, where, err);
 }
 
 static int mend_tree(const struct mending *mending, const struct dir *parent, const char *name, size_t depth,
@@ -46,15 +46,15 @@ static int mend_tree(const struct mending *mending, const struct dir *parent, co
 	if (mend_part(mending, dir.fd, &dir, err) < 0 || (depth <= SHELF_DEPTH && dir_list(&dir, &names, err) < 0))
 		return -1;
 	array_for_each(below, &names)
-		if (place_temporary_kind(*below) == TEMPORARY_NONE &&
-		    mend_tree(mending, &dir, *below, depth + 1, err) < 0)
-			upkeep_fault(mending->upkeep, err->text);
+		if (temporary_kind_of(*below) == TEMPORARY_NONE && mend_tree(mending, &dir, *below, depth + 1, err) < 0)
+			maintenance_fault(mending->maintenance, err->text);
 	return 0;
 }
 
-int mend_rights(struct store *store, const struct upkeep *upkeep, struct mend_result *result, struct error *err)
+int mend_rights(struct store *store, const struct maintenance *maintenance, struct mend_result *result,
+		struct error *err)
 {
-	const struct mending mending = { store, upkeep, result };
+	const struct mending mending = { store, maintenance, result };
 	const bool may_change = !geteuid() || store->owner == geteuid();
 
 	*result = (struct mend_result){ 0 };

@@ -1,7 +1,7 @@
 /* store/mend.h: gives all of a store the rights that its new parts get, as after a change of its parent's ACL. */
 #pragma once
 #include "store/locate.h"
-#include "store/upkeep.h"
+#include "store/maintenance.h"
 
 struct mend_result {
 	uint64_t set;	  /* files and directories */
@@ -9,4 +9,5 @@ struct mend_result {
 };
 
 /* The store's own directory comes first, and is a failure if it cannot be changed. Other faults are only named. */
-int mend_rights(struct store *store, const struct upkeep *upkeep, struct mend_result *result, struct error *err);
+int mend_rights(struct store *store, const struct maintenance *maintenance, struct mend_result *result,
+		struct error *err);

@@ -20,7 +20,7 @@ static int open_level(const struct store *store, const struct shelf_path *path, 
 	if (layout_open_part(store, path, depth, dir, err) == 0)
 		return 0;
 	if (!make || depth == 1 || err->code != ENOENT || open_level(store, path, depth - 1, true, &parent, err) < 0 ||
-	    place_dir(store, &parent, path->parts[depth - 1], err) < 0)
+	    store_add_dir(store, &parent, path->parts[depth - 1], err) < 0)
 		return -1;
 	return layout_open_part(store, path, depth, dir, err);
 }
@@ -92,7 +92,7 @@ int meta_read(const struct dir *dir, const char *name, struct names *lines, bool
 int meta_write(struct temporary *file, const struct store *store, const struct dir *dir, const struct buffer *content,
 	       struct error *err)
 {
-	if (place_open(file, store, dir, TEMPORARY_PLAIN, err) < 0)
+	if (temporary_open(file, store, dir, TEMPORARY_PLAIN, err) < 0)
 		return -1;
 	if (fs_write_at(file->fd, content->data, content->size, 0) < 0 || fsync(file->fd) < 0 ||
 	    close(take_fd(&file->fd)) < 0)

@@ -1,7 +1,7 @@
 /* store/meta.h: the small files in STORE/v1/.meta, which say how large a store is and how it is used. No entry depends
  * on them. Each is a list of lines with a checksum apiece, so damage costs only the lines that it hits. */
 #pragma once
-#include "store/place.h"
+#include "store/temporary.h"
 
 #define META_DIRECTORY ".meta"
 

@@ -3,10 +3,10 @@
 #include "store/compact.h"
 #include "store/listing.h"
 #include "store/merge.h"
-#include "store/place.h"
 #include "store/presence.h"
 #include "store/retry.h"
 #include "store/room.h"
+#include "store/temporary.h"
 #include "util/heartbeat.h"
 #include "util/text.h"
 
@@ -213,17 +213,17 @@ static int copy_draft(int fd, const struct draft *draft)
 }
 
 /* Returns 1 if the draft was added, under the name that it then has, 0 if another writer had added the same, or -1. */
-static int place_draft(struct publication *publication, const struct dir *dir, struct draft *draft, struct error *err)
+static int add_draft(struct publication *publication, const struct dir *dir, struct draft *draft, struct error *err)
 {
 	cleanup_temporary struct temporary file = TEMPORARY_CLOSED;
 
-	if (place_open(&file, publication->request->store, dir, TEMPORARY_PLAIN, err) < 0)
+	if (temporary_open(&file, publication->request->store, dir, TEMPORARY_PLAIN, err) < 0)
 		return -1;
 	if (copy_draft(file.fd, draft) < 0)
 		return error_at(err, errno, "cannot write a segment in", dir, NULL);
-	if (place_seal(&file, err) < 0)
+	if (temporary_seal(&file, err) < 0)
 		return -1;
-	if (place_claim(&file, draft->name.text, err) == 0)
+	if (temporary_claim_name(&file, draft->name.text, err) == 0)
 		return 1;
 	if (err->code != EEXIST)
 		return -1;
@@ -232,7 +232,7 @@ static int place_draft(struct publication *publication, const struct dir *dir, s
 	if (sound)
 		return sound < 0 ? -1 : 0;
 	draft->name = segment_random_name();
-	return place_rename(&file, draft->name.text, err) < 0 ? -1 : 1;
+	return temporary_rename(&file, draft->name.text, err) < 0 ? -1 : 1;
 }
 
 static int attempt(struct publication *publication, struct error *err)
@@ -255,10 +255,10 @@ static int attempt(struct publication *publication, struct error *err)
 		/* Whoever adds a shelf's first segment has synced the directories above it. */
 		if (dir.fd < 0 && layout_make_shelf(request->store, &result->shelf, &dir, err) < 0)
 			return -1;
-		added = place_draft(publication, &dir, &draft, err);
+		added = add_draft(publication, &dir, &draft, err);
 	}
 	/* Also for entries that were there: their writer may not have got this far. */
-	if (added < 0 || place_sync(&dir, err) < 0)
+	if (added < 0 || store_sync_dir(&dir, err) < 0)
 		return -1;
 
 	/* A twin may have shown some of what was written to be of no use. */
@@ -351,7 +351,7 @@ int publish_live(const struct publish_request *request, struct follow *follow, s
 		return -1;
 	traffic->added++;
 
-	const int added = place_draft(&publication, &follow->dir, &draft, err);
+	const int added = add_draft(&publication, &follow->dir, &draft, err);
 	if (added < 0) {
 		dir_close(&follow->dir);
 		return -1;

@@ -1,4 +1,4 @@
-/* store/room.h: keeps a store within `max_store`. A saver reads the gauge, adds its segment, and only now and then
+/* store/room.h: keeps a store within `max_store`. A saver reads the last size, adds its segment, and only now and then
  * measures the store and evicts: the more often the nearer the cap is, and one saver at a time while the others go on.
  */
 #pragma once
@@ -24,7 +24,7 @@ struct room_request {
 
 	enum {
 		ROOM_ENOUGH,
-		ROOM_GAUGE_OUTDATED,
+		ROOM_SIZE_OUTDATED,
 		ROOM_IN_DOUBT
 	} outlook; /* room_admit() leaves it for room_keep() */
 };

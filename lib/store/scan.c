@@ -13,13 +13,13 @@ static void count_entry(struct scan_summary *summary, const struct entry *entry)
 }
 
 static int scan_once(const struct store *store, const struct shelf *shelf, const struct scan_visitor *visitor,
-		     const struct upkeep *upkeep, struct scan_summary *summary, struct error *err)
+		     const struct maintenance *maintenance, struct scan_summary *summary, struct error *err)
 {
 	cleanup_merge struct merge merge = { 0 };
 	const struct cursor *at;
 	int found, verdict = 0;
 
-	merge_init(&merge, shelf, upkeep->scratch);
+	merge_init(&merge, shelf, maintenance->scratch);
 	if (snapshot_merge(store, &merge, NULL, CLOCK_NEVER, err) < 0)
 		return -1;
 	*summary = (struct scan_summary){ .build = merge.build, .segments = merge.inputs, .bytes = merge.bytes };
@@ -28,25 +28,25 @@ static int scan_once(const struct store *store, const struct shelf *shelf, const
 	while (!verdict && (found = merge_next(&merge, &at, err)) > 0) {
 		count_entry(summary, &at->head.entry);
 		verdict = visitor->entry ? visitor->entry(visitor->context, &at->head.entry, err) : 0;
-		upkeep_progress(upkeep, merge_take_progress(&merge));
+		maintenance_progress(maintenance, merge_take_progress(&merge));
 	}
 	if (found < 0 || verdict < 0)
 		return -1;
 	merge_stop(&merge);
-	upkeep_progress(upkeep, merge_take_progress(&merge));
+	maintenance_progress(maintenance, merge_take_progress(&merge));
 	summary->faults = merge.faults.count;
 	array_for_each(fault, &merge.faults)
-		upkeep_fault(upkeep, *fault);
+		maintenance_fault(maintenance, *fault);
 	return 0;
 }
 
 int scan_shelf(const struct store *store, const struct shelf *shelf, const struct scan_visitor *visitor,
-	       const struct upkeep *upkeep, struct scan_summary *summary, struct error *err)
+	       const struct maintenance *maintenance, struct scan_summary *summary, struct error *err)
 {
 	const struct scan_visitor nobody = { 0 };
 	unsigned attempts = 0;
 
-	while (scan_once(store, shelf, visitor ? visitor : &nobody, upkeep, summary, err) < 0)
+	while (scan_once(store, shelf, visitor ? visitor : &nobody, maintenance, summary, err) < 0)
 		if (err->code != ESTALE || !retry_again(&attempts, CLOCK_NEVER))
 			return -1;
 	return 0;

@@ -2,7 +2,7 @@
 #pragma once
 #include "store/entry.h"
 #include "store/layout.h"
-#include "store/upkeep.h"
+#include "store/maintenance.h"
 
 struct scan_summary {
 	struct build build; /* with the latest version and path that a segment names */
@@ -25,4 +25,4 @@ struct scan_visitor {
 /* A shelf that does not exist is empty. `visitor` may be NULL. To copy a shelf to another store, add its entries to a
  * spool for `summary->build`, and publish that. */
 int scan_shelf(const struct store *store, const struct shelf *shelf, const struct scan_visitor *visitor,
-	       const struct upkeep *upkeep, struct scan_summary *summary, struct error *err);
+	       const struct maintenance *maintenance, struct scan_summary *summary, struct error *err);

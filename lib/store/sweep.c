@@ -3,10 +3,10 @@
 #include <time.h>
 
 #include "store/cursor.h"
-#include "store/place.h"
+#include "store/temporary.h"
 
 struct sweep {
-	const struct upkeep *upkeep;
+	const struct maintenance *maintenance;
 	struct sweep_result *result;
 };
 
@@ -16,13 +16,14 @@ static int remove_temporaries(const struct sweep *sweep, const struct dir *dir, 
 	array_for_each(name, names) {
 		struct stat status;
 
-		if (place_temporary_kind(*name) == TEMPORARY_NONE ||
+		if (temporary_kind_of(*name) == TEMPORARY_NONE ||
 		    fstatat(dir->fd, *name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
 		    (only_stale && status.st_mtime > time(NULL) - SWEEP_STALE_SECONDS))
 			continue;
 
 		const bool directory = S_ISDIR(status.st_mode);
-		const int removed = upkeep_remove(sweep->upkeep, dir, *name, directory ? AT_REMOVEDIR : 0, err);
+		const int removed =
+			maintenance_remove(sweep->maintenance, dir, *name, directory ? AT_REMOVEDIR : 0, err);
 		if (removed < 0)
 			return -1;
 		sweep->result->temporaries += (uint64_t)removed;
@@ -31,10 +32,10 @@ static int remove_temporaries(const struct sweep *sweep, const struct dir *dir, 
 	return 0;
 }
 
-int sweep_listed(const struct dir *dir, const struct names *names, const struct upkeep *upkeep,
+int sweep_listed(const struct dir *dir, const struct names *names, const struct maintenance *maintenance,
 		 struct sweep_result *result, struct error *err)
 {
-	return remove_temporaries(&(struct sweep){ upkeep, result }, dir, names, true, err);
+	return remove_temporaries(&(struct sweep){ maintenance, result }, dir, names, true, err);
 }
 
 static int sweep_directory(void *sweep, const struct dir *dir, const struct names *names, const struct shelf *shelf,
@@ -44,10 +45,10 @@ static int sweep_directory(void *sweep, const struct dir *dir, const struct name
 	return remove_temporaries(sweep, dir, names, true, err);
 }
 
-int sweep_store(const struct store *store, const char *name, const struct upkeep *upkeep, struct sweep_result *result,
-		struct error *err)
+int sweep_store(const struct store *store, const char *name, const struct maintenance *maintenance,
+		struct sweep_result *result, struct error *err)
 {
-	struct sweep sweep = { upkeep, result };
+	struct sweep sweep = { maintenance, result };
 	const struct layout_visitor visitor = { .directory = sweep_directory, .list_shelves = true, .context = &sweep };
 
 	return layout_walk(store, name, &visitor, err);
@@ -61,25 +62,25 @@ static int remove_segment(const struct sweep *sweep, const struct dir *dir, cons
 	if (!cursor)
 		return err->code == ENOENT || err->code == ESTALE || err->code == EINVAL ? 0 : -1;
 	if (cursor->state == SEGMENT_NEWER) {
-		upkeep_fault(sweep->upkeep, cursor_describe(cursor).text);
+		maintenance_fault(sweep->maintenance, cursor_describe(cursor).text);
 		return 0;
 	}
 	const uint64_t size = (uint64_t)cursor->status.st_size;
 	/* NFS keeps an open file under another name, and the shelf would not be empty. */
 	cursor_free(&cursor);
 
-	const int removed = upkeep_remove(sweep->upkeep, dir, name, 0, err);
+	const int removed = maintenance_remove(sweep->maintenance, dir, name, 0, err);
 	if (removed > 0) {
 		sweep->result->segments++;
 		sweep->result->bytes += size;
 	}
-	upkeep_progress(sweep->upkeep, size);
+	maintenance_progress(sweep->maintenance, size);
 	return removed;
 }
 
 int sweep_empty_directories(const struct store *store, const struct shelf *shelf, struct error *err)
 {
-	const struct upkeep quietly = { 0 };
+	const struct maintenance quietly = { 0 };
 	struct shelf_path path;
 	int removed = layout_spell(shelf, &path, err) < 0 ? -1 : 1;
 
@@ -89,15 +90,15 @@ int sweep_empty_directories(const struct store *store, const struct shelf *shelf
 
 		if (layout_open_part(store, &path, depth, &parent, err) < 0)
 			return err->code == ENOENT ? 0 : -1;
-		removed = upkeep_remove(&quietly, &parent, path.parts[depth], AT_REMOVEDIR, err);
+		removed = maintenance_remove(&quietly, &parent, path.parts[depth], AT_REMOVEDIR, err);
 	}
 	return removed < 0 ? -1 : 0;
 }
 
-int sweep_shelf(const struct store *store, const struct shelf *shelf, const struct upkeep *upkeep,
+int sweep_shelf(const struct store *store, const struct shelf *shelf, const struct maintenance *maintenance,
 		struct sweep_result *result, struct error *err)
 {
-	const struct sweep sweep = { upkeep, result };
+	const struct sweep sweep = { maintenance, result };
 	cleanup(names_free) struct names names = { 0 };
 	cleanup_dir struct dir dir = DIR_CLOSED;
 
@@ -108,5 +109,5 @@ int sweep_shelf(const struct store *store, const struct shelf *shelf, const stru
 			return -1;
 	if (remove_temporaries(&sweep, &dir, &names, false, err) < 0)
 		return -1;
-	return upkeep->dry_run ? 0 : sweep_empty_directories(store, shelf, err);
+	return maintenance->dry_run ? 0 : sweep_empty_directories(store, shelf, err);
 }

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <time.h>
 
-#include "store/duty.h"
+#include "store/lease.h"
 #include "store/meta.h"
 #include "store/retry.h"
 #include "store/sweep.h"
@@ -111,7 +111,7 @@ int usage_add(const struct store *store, const struct usage_row *rows, size_t co
 	if (put_rows(&content, rows, count, err) < 0 || meta_open(store, DIRECTORY, true, &dir, err) < 0 ||
 	    meta_write(&file, store, &dir, &content, err) < 0)
 		return -1;
-	return place_rename(&file, name, err);
+	return temporary_rename(&file, name, err);
 }
 
 static struct short_text sum_name(uint64_t number)
@@ -215,7 +215,8 @@ static int read_all(struct books *books, struct error *err)
 	return confirm_sum(&books->dir, books->number, err);
 }
 
-int usage_read(const struct store *store, struct usage_rows *rows, const struct upkeep *upkeep, struct error *err)
+int usage_read(const struct store *store, struct usage_rows *rows, const struct maintenance *maintenance,
+	       struct error *err)
 {
 	cleanup(close_books) struct books books = { .dir.fd = -1 };
 	unsigned attempts = 0;
@@ -229,7 +230,7 @@ int usage_read(const struct store *store, struct usage_rows *rows, const struct 
 	array_for_each(name, &books.damaged) {
 		error_set(err, EBADMSG, "%s/%s is damaged, so some counts are missing; no entry is affected",
 			  books.dir.path, *name);
-		upkeep_fault(upkeep, err->text);
+		maintenance_fault(maintenance, err->text);
 	}
 	*rows = books.rows;
 	books.rows = (struct usage_rows){ 0 };
@@ -301,7 +302,7 @@ static void condense(struct usage_rows *rows)
 }
 
 /* Lists the files that the next sum will cover, and adds the rows of those that the last one does not. */
-static int gather(struct books *books, size_t most, struct names *covered, struct duty *duty, struct error *err)
+static int gather(struct books *books, size_t most, struct names *covered, struct lease *lease, struct error *err)
 {
 	size_t checks = most, reads = most;
 
@@ -310,7 +311,7 @@ static int gather(struct books *books, size_t most, struct names *covered, struc
 		const bool gone = checks && (unlinkat(books->dir.fd, *name, 0) == 0 || errno == ENOENT);
 
 		checks -= checks > 0;
-		duty_renew(duty);
+		lease_renew(lease);
 		if (!gone && names_add(covered, *name) < 0)
 			return error_at(err, ENOMEM, "cannot list", &books->dir, NULL);
 	}
@@ -320,7 +321,7 @@ static int gather(struct books *books, size_t most, struct names *covered, struc
 		if (!reads || !is_uncounted(books, name))
 			continue;
 		reads--;
-		duty_renew(duty);
+		lease_renew(lease);
 		if (read_file(books, *name, err) < 0)
 			books->rows.count = rows;
 		else if (names_add(covered, *name) < 0)
@@ -343,7 +344,8 @@ static int write_sum(const struct store *store, struct books *books, const struc
 	/* Only one can make the next sum. One who slept through several finds its name free again, but a higher there.
 	 */
 	if (meta_write(&file, store, &books->dir, &content, err) < 0 ||
-	    place_claim(&file, sum_name(books->number + 1).text, err) < 0 || place_sync(&books->dir, err) < 0)
+	    temporary_claim_name(&file, sum_name(books->number + 1).text, err) < 0 ||
+	    store_sync_dir(&books->dir, err) < 0)
 		return -1;
 	return confirm_sum(&books->dir, books->number + 1, err);
 }
@@ -361,22 +363,22 @@ int usage_tidy(const struct store *store, size_t most, struct error *err)
 {
 	cleanup(close_books) struct books books = { .dir.fd = -1 };
 	cleanup(names_free) struct names covered = { 0 };
-	cleanup_duty struct duty duty = { 0 };
+	cleanup_lease struct lease lease = { 0 };
 
 	if (meta_open(store, DIRECTORY, false, &books.dir, err) < 0 ||
 	    list_files(&books.dir, &books.listing, &books.number, err) < 0)
 		return err->code == ENOENT ? 0 : -1;
-	if (!is_due(&books.listing) || !duty_take(&duty, &books.dir))
+	if (!is_due(&books.listing) || !lease_take(&lease, &books.dir))
 		return 0;
-	if (read_sum(&books, err) < 0 || gather(&books, most, &covered, &duty, err) < 0 ||
+	if (read_sum(&books, err) < 0 || gather(&books, most, &covered, &lease, err) < 0 ||
 	    write_sum(store, &books, &covered, err) < 0)
 		return err->code == ENOENT || err->code == ESTALE || err->code == EEXIST ? 0 : -1;
 	for (size_t i = covered.count > most ? covered.count - most : 0; i < covered.count; i++) {
-		duty_renew(&duty);
+		lease_renew(&lease);
 		unlinkat(books.dir.fd, covered.items[i], 0);
 	}
 	array_for_each(name, &books.listing)
 		if (sum_number(*name))
 			unlinkat(books.dir.fd, *name, 0);
-	return sweep_listed(&books.dir, &books.listing, &(struct upkeep){ 0 }, &(struct sweep_result){ 0 }, err);
+	return sweep_listed(&books.dir, &books.listing, &(struct maintenance){ 0 }, &(struct sweep_result){ 0 }, err);
 }

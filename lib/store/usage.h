@@ -2,7 +2,7 @@
  * adds the files up, so that their number and size stay bounded. Through any kill or race, each counts exactly once. */
 #pragma once
 #include "store/last_use.h"
-#include "store/upkeep.h"
+#include "store/maintenance.h"
 
 #define USAGE_NO_USER UINT32_MAX
 
@@ -46,6 +46,7 @@ int usage_add(const struct store *store, const struct usage_row *rows, size_t co
 /* Adds up `most` files at most, if that is due and nobody else is at it. */
 int usage_tidy(const struct store *store, size_t most, struct error *err);
 
-/* Replaces `rows` with all that is counted. A damaged file is no failure: it is named to `upkeep->fault`. */
-int usage_read(const struct store *store, struct usage_rows *rows, const struct upkeep *upkeep, struct error *err);
+/* Replaces `rows` with all that is counted. A damaged file is no failure: it is named to `maintenance->fault`. */
+int usage_read(const struct store *store, struct usage_rows *rows, const struct maintenance *maintenance,
+	       struct error *err);
 void usage_rows_free(struct usage_rows *rows);

@@ -2,16 +2,16 @@
 
 #include "miopen/kinds.h"
 #include "store/index.h"
-#include "store/place.h"
 #include "store/retry.h"
 #include "store/snapshot.h"
+#include "store/temporary.h"
 #include "util/clock.h"
 #include "util/text.h"
 
 struct verification {
 	struct store *repairing; /* NULL to check only */
 	const struct shelf *shelf;
-	const struct upkeep *upkeep;
+	const struct maintenance *maintenance;
 	struct verify_result *result;
 	struct dir dir;
 	struct names done;    /* not to be checked again if the reading starts over */
@@ -52,7 +52,7 @@ static void name_record(const struct verification *verification, const struct cu
 
 	record_describe(kind, cursor->head.entry.record.key, key, sizeof key);
 	error_wrap(why, "%s holds a bad %s, %s", cursor->path, files_noun(kind), key);
-	upkeep_fault(verification->upkeep, why->text);
+	maintenance_fault(verification->maintenance, why->text);
 }
 
 static int check_index(struct cursor *cursor, uint64_t sum, struct error *err)
@@ -88,14 +88,14 @@ static int check_segment(const struct verification *verification, struct cursor 
 		*bad += !usable;
 		sum += fingerprint(&cursor->item);
 		tombstones += cursor->item.tombstone;
-		upkeep_progress(verification->upkeep, cursor->item.length);
+		maintenance_progress(verification->maintenance, cursor->item.length);
 		shown += cursor->item.length;
 	}
 	if (found < 0 || check_index(cursor, sum, err) < 0)
 		return -1;
 	if (tombstones != cursor->header.tombstones)
 		cursor_set_damaged(cursor, "it does not hold as many tombstones as its header says");
-	upkeep_progress(verification->upkeep, (uint64_t)cursor->status.st_size - shown);
+	maintenance_progress(verification->maintenance, (uint64_t)cursor->status.st_size - shown);
 	return 0;
 }
 
@@ -111,7 +111,7 @@ static int salvage(struct verification *verification, const struct cursor *damag
 	int found;
 
 	text_copy(build.id, sizeof build.id, shelf->build);
-	if (!cursor || place_open(&file, verification->repairing, dir, TEMPORARY_PLAIN, err) < 0 ||
+	if (!cursor || temporary_open(&file, verification->repairing, dir, TEMPORARY_PLAIN, err) < 0 ||
 	    builder_open(&builder, file.fd, dir->path, &build, shelf->file, err) < 0)
 		return -1;
 	while ((found = next_intact(cursor, err)) > 0) {
@@ -124,10 +124,10 @@ static int salvage(struct verification *verification, const struct cursor *damag
 		return found;
 	if (names_add(&verification->written, name.text) < 0)
 		return error_at(err, ENOMEM, "cannot repair", dir, NULL);
-	if (builder_finish(&builder, NULL, err) < 0 || place_seal(&file, err) < 0 ||
-	    place_rename(&file, name.text, err) < 0)
+	if (builder_finish(&builder, NULL, err) < 0 || temporary_seal(&file, err) < 0 ||
+	    temporary_rename(&file, name.text, err) < 0)
 		return -1;
-	return place_sync(dir, err);
+	return store_sync_dir(dir, err);
 }
 
 static int move_home(struct verification *verification, const struct cursor *foreign, struct error *err)
@@ -147,14 +147,14 @@ static int repair(struct verification *verification, const struct cursor *cursor
 	const struct dir *dir = &verification->dir;
 	struct stat now;
 
-	if (!verification->upkeep->dry_run &&
+	if (!verification->maintenance->dry_run &&
 	    (cursor->state == SEGMENT_FOREIGN ? move_home(verification, cursor, err)
 					      : salvage(verification, cursor, verification->shelf, dir, err)) < 0)
 		return -1;
 	/* After another repair, a writer may have given the name to a sound file. */
 	const int found = layout_stat_file(dir, cursor->name, &now, err);
 	if (found < 0 || (found && now.st_ino == cursor->status.st_ino &&
-			  upkeep_remove(verification->upkeep, dir, cursor->name, 0, err) < 0))
+			  maintenance_remove(verification->maintenance, dir, cursor->name, 0, err) < 0))
 		return -1;
 	verification->result->repaired++;
 	return 0;
@@ -172,7 +172,7 @@ static int visit(void *context, struct cursor **pointer, struct error *err)
 	if (check_segment(verification, cursor, &bad, err) < 0)
 		return -1;
 	if (cursor->state != SEGMENT_SOUND)
-		upkeep_fault(verification->upkeep, cursor_describe(cursor).text);
+		maintenance_fault(verification->maintenance, cursor_describe(cursor).text);
 
 	const bool faulty = bad || cursor->state != SEGMENT_SOUND;
 	if (faulty && verification->repairing && cursor->state != SEGMENT_NEWER &&
@@ -192,7 +192,7 @@ static void refuse(void *context, const struct error *why)
 {
 	const struct verification *verification = context;
 
-	upkeep_fault(verification->upkeep, why->text);
+	maintenance_fault(verification->maintenance, why->text);
 	verification->result->faults++;
 }
 
@@ -217,7 +217,7 @@ static int verify_once(const struct store *store, struct verification *verificat
 	if (snapshot_take(&snapshot, err) < 0)
 		return -1;
 	array_for_each(line, &missing)
-		upkeep_fault(verification->upkeep, *line);
+		maintenance_fault(verification->maintenance, *line);
 	verification->result->faults += missing.count;
 	return 0;
 }
@@ -237,16 +237,18 @@ static int verify(const struct store *store, struct verification verification, s
 	return result;
 }
 
-int verify_shelf(const struct store *store, const struct shelf *shelf, const struct upkeep *upkeep,
+int verify_shelf(const struct store *store, const struct shelf *shelf, const struct maintenance *maintenance,
 		 struct verify_result *result, struct error *err)
 {
-	return verify(store, (struct verification){ .shelf = shelf, .upkeep = upkeep, .result = result }, err);
+	return verify(store, (struct verification){ .shelf = shelf, .maintenance = maintenance, .result = result },
+		      err);
 }
 
-int verify_repair(struct store *store, const struct shelf *shelf, const struct upkeep *upkeep,
+int verify_repair(struct store *store, const struct shelf *shelf, const struct maintenance *maintenance,
 		  struct verify_result *result, struct error *err)
 {
 	return verify(store,
-		      (struct verification){ .repairing = store, .shelf = shelf, .upkeep = upkeep, .result = result },
+		      (struct verification){
+			      .repairing = store, .shelf = shelf, .maintenance = maintenance, .result = result },
 		      err);
 }

@@ -1,7 +1,7 @@
 /* store/verify.h: checks all that can be checked of a shelf, and repairs it. */
 #pragma once
 #include "store/layout.h"
-#include "store/upkeep.h"
+#include "store/maintenance.h"
 
 /* The functions add to it. */
 struct verify_result {
@@ -13,11 +13,11 @@ struct verify_result {
 };
 
 /* Checks every checksum, the order, the index, each record with record_check(), and that nothing is world-writable.
- * What is bad is no failure: it is counted, and named through `upkeep->fault`. */
-int verify_shelf(const struct store *store, const struct shelf *shelf, const struct upkeep *upkeep,
+ * What is bad is no failure: it is counted, and named through `maintenance->fault`. */
+int verify_shelf(const struct store *store, const struct shelf *shelf, const struct maintenance *maintenance,
 		 struct verify_result *result, struct error *err);
 
 /* Likewise, and replaces each damaged segment with one of its sound entries. One that lies on the wrong shelf moves to
  * its own. What is world-writable or of a newer format is for a person to judge, and stays. */
-int verify_repair(struct store *store, const struct shelf *shelf, const struct upkeep *upkeep,
+int verify_repair(struct store *store, const struct shelf *shelf, const struct maintenance *maintenance,
 		  struct verify_result *result, struct error *err);

@@ -237,7 +237,7 @@ void cause_describe(const struct step *step, const struct lack *lack, const stru
 		describe_missing_kernels(lack, &others, cause);
 		return;
 	}
-	const struct place store = sources_place(step, false);
+	const struct storage store = sources_storage(step, false);
 	const char *path = sources ? sources->store.root.path : store.text;
 
 	if (sources && !others.names.count)
@@ -269,7 +269,7 @@ static int answer(const void *argument, void *cause, struct error *err)
 void cause_ask_store(const struct step *step, const struct lack *lack, int64_t deadline, struct note *cause)
 {
 	const struct question question = { .step = step, .lack = lack };
-	const struct place place = sources_place(step, true);
+	const struct storage storage = sources_storage(step, true);
 	cleanup(child_release) struct child child;
 	struct error err;
 
@@ -277,7 +277,7 @@ void cause_ask_store(const struct step *step, const struct lack *lack, int64_t d
 						  .argument = &question,
 						  .result_size = sizeof *cause,
 						  .deadline = deadline,
-						  .place = place.text,
+						  .storage = storage.text,
 						  .ends_with_parent = true });
 	if (child_wait(&child, &err) == 0)
 		*cause = *(struct note *)child_result(&child);

@@ -24,7 +24,7 @@ struct pass {
 	const struct process *process;
 	const char *file;
 	enum file_kind kind;
-	struct progress_mark mark;
+	struct bookmark bookmark;
 	struct stamp stamp;
 	int64_t row;
 	struct known known;
@@ -114,21 +114,21 @@ static bool is_wanted(const struct collection *collection, enum file_kind kind)
 static enum collected read_file(struct collection *collection, const struct process *process, const char *file,
 				struct passes *passes, struct error *err)
 {
-	const struct progress_mark mark = process_read_mark(process, file);
+	const struct bookmark bookmark = process_read_bookmark(process, file);
 	const struct stamp stamp = process_stamp(process, file);
 	const enum file_kind kind = files_kind(file);
 	struct timespec now;
 
-	if (!is_wanted(collection, kind) || !memcmp(&stamp, &mark.collected, sizeof stamp) ||
+	if (!is_wanted(collection, kind) || !memcmp(&stamp, &bookmark.collected, sizeof stamp) ||
 	    (kind != FILE_KERNELS && !stamp.wal_size && stamp.changed_ns % 1000000000 == UNTOUCHED_NS &&
-	     stamp.size == mark.collected.size))
+	     stamp.size == bookmark.collected.size))
 		return COLLECTED_ALL;
 	struct pass *pass = array_add(passes);
 
 	if (!pass)
 		return error_errno(err, ENOMEM, "cannot read %s", file), COLLECTED_FAILED;
-	*pass = (struct pass){ .process = process, .file = file, .kind = kind, .mark = mark, .stamp = stamp };
-	pass->row = goes_by_keys(pass) ? 0 : mark.row;
+	*pass = (struct pass){ .process = process, .file = file, .kind = kind, .bookmark = bookmark, .stamp = stamp };
+	pass->row = goes_by_keys(pass) ? 0 : bookmark.row;
 	clock_gettime(CLOCK_REALTIME, &now);
 	const int64_t settled = (int64_t)now.tv_sec * 1000000000 + now.tv_nsec - TICK_NS;
 	const int result = collect_read(collection->run, process, file, access_for(collection, process),
@@ -309,9 +309,9 @@ static int finish_pass(struct collection *collection, struct pass *pass, const s
 	}
 	notes_merge(&collection->notes, &pass->damage);
 	collection->dropped |= pass->damage.count > 0;
-	pass->mark.collected = pass->stamp;
-	pass->mark.row = pass->row;
-	if (process_write_mark(pass->process, pass->file, &pass->mark, err) < 0)
+	pass->bookmark.collected = pass->stamp;
+	pass->bookmark.row = pass->row;
+	if (process_write_bookmark(pass->process, pass->file, &pass->bookmark, err) < 0)
 		return -1;
 	if (pass->kind == FILE_KERNELS && pass->found.count) {
 		process_count_compiled(pass->process, pass->found.count);

@@ -154,7 +154,7 @@ void finish_save(const struct step *step, const struct rundir *run, struct repor
 	}
 	report->saved = outbox_saved(run);
 	if (!*report->store)
-		text_copy(report->store, sizeof report->store, sources_place(step, false).text);
+		text_copy(report->store, sizeof report->store, sources_storage(step, false).text);
 }
 
 /* Only a program without the shim has left any outside the run directory. It also writes its cache, so a directory

@@ -63,14 +63,14 @@ static void empty_process(struct tidying *tidying, const struct rundir *run, con
 		return;
 	process_list_files(&process, -1, &files);
 	array_for_each(file, &files) {
-		struct progress_mark mark = process_read_mark(&process, *file);
+		struct bookmark bookmark = process_read_bookmark(&process, *file);
 
-		if (files_kind(*file) != FILE_KERNELS || !mark.delivered ||
+		if (files_kind(*file) != FILE_KERNELS || !bookmark.delivered ||
 		    !text_format(path, sizeof path, "%s/%s", process.cache.path, *file) ||
-		    !shrink(tidying, path, KERNELDB_PRIVATE, process_is_task_cache(&process) ? 0 : mark.row))
+		    !shrink(tidying, path, KERNELDB_PRIVATE, process_is_task_cache(&process) ? 0 : bookmark.row))
 			continue;
-		mark.delivered = 0;
-		process_write_mark(&process, *file, &mark, &err);
+		bookmark.delivered = 0;
+		process_write_bookmark(&process, *file, &bookmark, &err);
 	}
 }
 

@@ -99,10 +99,10 @@ static int name_target(struct copy *copy, const char *file, struct error *err)
 
 static int write_mark(const struct process *process, const char *file, int64_t last, struct error *err)
 {
-	struct progress_mark mark = process_read_mark(process, file);
+	struct bookmark bookmark = process_read_bookmark(process, file);
 
-	mark.delivered = last;
-	return process_write_mark(process, file, &mark, err);
+	bookmark.delivered = last;
+	return process_write_bookmark(process, file, &bookmark, err);
 }
 
 /* Returns whether it has copied all that there is room for, or -1. */
@@ -111,7 +111,7 @@ static int copy_kernels(struct copy *copy, const char *kernels, const char *file
 	struct giving *giving = copy->giving;
 
 	text_format(copy->path, sizeof copy->path, "%s/%s", copy->process->cache.path, file);
-	copy->last = process_read_mark(copy->process, file).delivered;
+	copy->last = process_read_bookmark(copy->process, file).delivered;
 	/* SQLite shuts other readers out for a moment, before the first row. */
 	copy->watchdog = watchdog_arm();
 	const int visited = kernels ? kerneldb_visit(kernels, copy->last, copy_kernel, copy, err) : 0;

@@ -111,8 +111,8 @@ static void note_unsuited(struct giving *giving, const struct process *process, 
 }
 
 /* `dir` is NULL to leave the stock out. */
-static int make_image(struct giving *giving, const struct process *process, const struct dir *dir, const char *file,
-		      const char *image, const char *given, struct error *err)
+static int make_master(struct giving *giving, const struct process *process, const struct dir *dir, const char *file,
+		       const char *master, const char *given, struct error *err)
 {
 	const struct dir *work = &giving->run->work;
 	cleanup(rendering_free) struct rendering rendering = { .kind = files_kind(file), .notes = &giving->notes };
@@ -137,16 +137,16 @@ static int make_image(struct giving *giving, const struct process *process, cons
 		note_unsuited(giving, process, &choice);
 	if ((any && writer_finish(rendering.writer, err) < 0) || baseline_write(&rendering.given, work, given, err) < 0)
 		return -1;
-	return renameat(work->fd, "rendering", work->fd, image) < 0
+	return renameat(work->fd, "rendering", work->fd, master) < 0
 		       ? error_at(err, errno, "cannot write in", work, NULL)
 		       : 0;
 }
 
-static int copy_image(const struct process *process, const char *file, int image_fd, struct error *err)
+static int copy_master(const struct process *process, const char *file, int master_fd, struct error *err)
 {
 	cleanup_close int fd = fs_open_regular(process->home.fd, "copying", O_WRONLY | O_CREAT | O_TRUNC);
 
-	if (fd < 0 || (fs_reflink(fd, image_fd) < 0 && fs_copy(fd, image_fd) < 0) ||
+	if (fd < 0 || (fs_reflink(fd, master_fd) < 0 && fs_copy(fd, master_fd) < 0) ||
 	    (give_mark_untouched(fd), renameat(process->home.fd, "copying", process->cache.fd, file) < 0)) {
 		error_at(err, errno, "cannot write", &process->cache, file);
 		unlinkat(process->home.fd, "copying", 0);
@@ -155,42 +155,43 @@ static int copy_image(const struct process *process, const char *file, int image
 	return 0;
 }
 
-struct image {
+/* The names of a rendered file that processes get copies of. */
+struct master {
 	char name[64], given[80], number[80];
 };
 
-static struct image name_image(const struct process *process, const char *file, bool with_stock)
+static struct master name_master(const struct process *process, const char *file, bool with_stock)
 {
 	const struct profile *profile = &process->profile;
 	char identity[SWITCHES_SIZE + 512];
-	struct image image = { .name = "image." };
+	struct master master = { .name = "master." };
 
 	text_hex(identity, &profile->theirs, sizeof profile->theirs);
 	text_append(identity, sizeof identity, " %s %s %d %s", profile->build.id, file, with_stock,
 		    files_kind(file) == FILE_FIND ? profile->context.switches : "");
 	const struct digest digest = entry_digest(bytes_of(identity), (struct bytes){ 0 });
 
-	text_hex(image.name + strlen(image.name), &digest, sizeof digest);
-	text_format(image.given, sizeof image.given, "%s.given", image.name);
-	text_format(image.number, sizeof image.number, "%s.number", image.name);
-	return image;
+	text_hex(master.name + strlen(master.name), &digest, sizeof digest);
+	text_format(master.given, sizeof master.given, "%s.given", master.name);
+	text_format(master.number, sizeof master.number, "%s.number", master.name);
+	return master;
 }
 
-/* Returns a descriptor of the image, which has the stock's segments up to `last`. */
-static int open_image(struct giving *giving, const struct process *process, const struct dir *dir, const char *file,
-		      int64_t last, const struct image *image, struct error *err)
+/* Returns a descriptor of the master, which has the stock's segments up to `last`. */
+static int open_master(struct giving *giving, const struct process *process, const struct dir *dir, const char *file,
+		       int64_t last, const struct master *master, struct error *err)
 {
 	const struct dir *work = &giving->run->work;
 	cleanup(buffer_free) struct buffer number = { 0 };
 
-	if (fs_read_file(work->fd, image->number, sizeof last, &number) < 0 || number.size != sizeof last ||
+	if (fs_read_file(work->fd, master->number, sizeof last, &number) < 0 || number.size != sizeof last ||
 	    memcmp(number.data, &last, sizeof last)) {
-		unlinkat(work->fd, image->number, 0);
-		if (make_image(giving, process, dir, file, image->name, image->given, err) < 0 ||
-		    fs_replace(work, image->number, &last, sizeof last, err) < 0)
+		unlinkat(work->fd, master->number, 0);
+		if (make_master(giving, process, dir, file, master->name, master->given, err) < 0 ||
+		    fs_replace(work, master->number, &last, sizeof last, err) < 0)
 			return -1;
 	}
-	const int fd = fs_open_regular(work->fd, image->name, O_RDONLY);
+	const int fd = fs_open_regular(work->fd, master->name, O_RDONLY);
 
 	return fd < 0 ? error_at(err, errno, "cannot read in", work, NULL) : fd;
 }
@@ -199,8 +200,8 @@ static int open_image(struct giving *giving, const struct process *process, cons
 static int give_file(struct giving *giving, const struct process *process, const struct dir *dir, const char *file,
 		     struct error *err)
 {
-	const struct image image = name_image(process, file, dir);
-	const unsigned copies = faccessat(giving->run->work.fd, image.name, F_OK, 0) == 0 ? 1 : 2;
+	const struct master master = name_master(process, file, dir);
+	const unsigned copies = faccessat(giving->run->work.fd, master.name, F_OK, 0) == 0 ? 1 : 2;
 
 	if (dir && !space_take(giving->space, copies * stock_bytes(dir))) {
 		notes_add(&giving->notes, NOTE_REMARK, "not all records fit on the node for each process, %s",
@@ -208,8 +209,8 @@ static int give_file(struct giving *giving, const struct process *process, const
 		return give_file(giving, process, NULL, file, err);
 	}
 	const struct flat_name given = process_flat_name(GIVEN_KIND, file);
-	struct progress_mark mark = { .delivered = dir ? stock_last(dir) : INT64_MAX };
-	cleanup_close int fd = open_image(giving, process, dir, file, mark.delivered, &image, err);
+	struct bookmark bookmark = { .delivered = dir ? stock_last(dir) : INT64_MAX };
+	cleanup_close int fd = open_master(giving, process, dir, file, bookmark.delivered, &master, err);
 	struct stat status;
 
 	if (fd < 0 || fstat(fd, &status) < 0)
@@ -217,13 +218,13 @@ static int give_file(struct giving *giving, const struct process *process, const
 	const uint64_t size = (uint64_t)status.st_size;
 
 	/* The file comes last, so that nothing in it can pass for the process's own work. */
-	mark.collected.size = size;
+	bookmark.collected.size = size;
 	unlinkat(process->known.fd, given.text, 0);
-	if (linkat(giving->run->work.fd, image.given, process->known.fd, given.text, 0) < 0)
+	if (linkat(giving->run->work.fd, master.given, process->known.fd, given.text, 0) < 0)
 		return error_at(err, errno, "cannot write in", &process->known, NULL);
-	if (process_write_mark(process, file, &mark, err) < 0)
+	if (process_write_bookmark(process, file, &bookmark, err) < 0)
 		return -1;
-	return size ? copy_image(process, file, fd, err) : 0;
+	return size ? copy_master(process, file, fd, err) : 0;
 }
 
 struct delivery {
@@ -311,22 +312,22 @@ static int deliver(struct giving *giving, const struct process *process, const c
 static int give_news(struct giving *giving, const struct process *process, const struct dir *dir, const char *file,
 		     struct error *err)
 {
-	struct progress_mark mark = process_read_mark(process, file);
+	struct bookmark bookmark = process_read_bookmark(process, file);
 	const int64_t last = stock_last(dir);
 	cleanup_known struct known known = { .given.count = 0 };
 	cleanup(delivery_free) struct delivery delivery = { .known = &known };
 	cleanup(choice_free) struct choice choice =
 		choice_for(files_kind(file), process->profile.context.switches, add_if_lacking, &delivery);
 
-	if (last <= mark.delivered || files_are_sqlite(files_kind(file)) ||
+	if (last <= bookmark.delivered || files_are_sqlite(files_kind(file)) ||
 	    (files_kind(file) == FILE_FIND && !process_trust_now(process).find_records))
 		return 0;
 	if (known_read(&known, process, file, err) < 0 ||
-	    choose_from_stock(giving, process, dir, file, mark.delivered, &choice, err) < 0 ||
+	    choose_from_stock(giving, process, dir, file, bookmark.delivered, &choice, err) < 0 ||
 	    (delivery.additions.count && deliver(giving, process, file, &known, &delivery.additions, err) < 0))
 		return -1;
-	mark.delivered = last;
-	return process_write_mark(process, file, &mark, err);
+	bookmark.delivered = last;
+	return process_write_bookmark(process, file, &bookmark, err);
 }
 
 static int give_records(struct giving *giving, const struct process *process, bool is_first, struct error *err)

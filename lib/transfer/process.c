@@ -251,19 +251,19 @@ struct flat_name process_flat_name(const char *kind, const char *file)
 	return name;
 }
 
-struct progress_mark process_read_mark(const struct process *process, const char *file)
+struct bookmark process_read_bookmark(const struct process *process, const char *file)
 {
-	struct progress_mark mark;
+	struct bookmark bookmark;
 
-	if (!read_exactly(process->known.fd, process_flat_name("mark", file).text, &mark, sizeof mark))
-		mark = (struct progress_mark){ .row = 0 };
-	return mark;
+	if (!read_exactly(process->known.fd, process_flat_name("bookmark", file).text, &bookmark, sizeof bookmark))
+		bookmark = (struct bookmark){ .row = 0 };
+	return bookmark;
 }
 
-int process_write_mark(const struct process *process, const char *file, const struct progress_mark *mark,
-		       struct error *err)
+int process_write_bookmark(const struct process *process, const char *file, const struct bookmark *bookmark,
+			   struct error *err)
 {
-	return fs_replace(&process->known, process_flat_name("mark", file).text, mark, sizeof *mark, err);
+	return fs_replace(&process->known, process_flat_name("bookmark", file).text, bookmark, sizeof *bookmark, err);
 }
 
 /* A flat name ends as its file's does. */

@@ -90,15 +90,16 @@ struct stamp {
 
 struct stamp process_stamp(const struct process *process, const char *file);
 
-struct progress_mark {
+/* How far one of its files has been collected from and delivered to. */
+struct bookmark {
 	struct stamp collected; /* the file's state when all of it had been collected */
 	int64_t row;		/* MIOpen's last kernel that was */
 	int64_t delivered;	/* the last of the stock's kernels or segments that it has */
 };
 
-struct progress_mark process_read_mark(const struct process *process, const char *file);
-int process_write_mark(const struct process *process, const char *file, const struct progress_mark *mark,
-		       struct error *err);
+struct bookmark process_read_bookmark(const struct process *process, const char *file);
+int process_write_bookmark(const struct process *process, const char *file, const struct bookmark *bookmark,
+			   struct error *err);
 
 /* A name in one directory for a cache file, whose path may have a slash: KIND.FILE. */
 struct flat_name {

@@ -296,7 +296,7 @@ static int has_results(const struct rundir *run, const struct process *process, 
 
 int results_return(const void *argument, void *result, struct error *err)
 {
-	static const enum hello_fd places[] = { FD_TASK_RECORDS, FD_NAMED_RECORDS };
+	static const enum hello_fd slots[] = { FD_TASK_RECORDS, FD_NAMED_RECORDS };
 	const struct greet_request *request = argument;
 	cleanup_close int lock_fd = rundir_lock(request->run, "results");
 	cleanup_process struct process process = PROCESS_CLOSED;
@@ -325,10 +325,10 @@ int results_return(const void *argument, void *result, struct error *err)
 			continue;
 		if (read_results(&results, err) < 0)
 			return -1;
-		for (size_t i = 0; i < COUNT_OF(places) && results.records.count; i++) {
-			const int fd = request->fds[places[i]];
+		for (size_t i = 0; i < COUNT_OF(slots) && results.records.count; i++) {
+			const int fd = request->fds[slots[i]];
 
-			if (fd >= 0 && merge_into_dir(&results, fd, places[i] == FD_TASK_RECORDS, &failure) < 0) {
+			if (fd >= 0 && merge_into_dir(&results, fd, slots[i] == FD_TASK_RECORDS, &failure) < 0) {
 				*err = failure;
 				outcome = -1;
 			}

@@ -59,24 +59,24 @@ void sources_close(struct sources *sources)
 		store_close(&sources->seeds[i]);
 }
 
-static void add_paths(struct place *place, const char *list, const struct step *step)
+static void add_paths(struct storage *storage, const char *list, const struct step *step)
 {
 	char template[PATH_MAX], path[PATH_MAX];
 	struct error err;
 
 	while (template_next(&list, template))
 		if (template_expand(template, &step->context, path, &err) == 0)
-			text_append(place->text, sizeof place->text, "%s%s", *place->text ? " or " : "", path);
+			text_append(storage->text, sizeof storage->text, "%s%s", *storage->text ? " or " : "", path);
 }
 
-struct place sources_place(const struct step *step, bool with_seeds)
+struct storage sources_storage(const struct step *step, bool with_seeds)
 {
-	struct place place = { "" };
+	struct storage storage = { "" };
 
-	add_paths(&place, step->settings.store, step);
+	add_paths(&storage, step->settings.store, step);
 	if (with_seeds)
-		add_paths(&place, step->settings.seed, step);
-	return place;
+		add_paths(&storage, step->settings.seed, step);
+	return storage;
 }
 
 void sources_list_files(struct sources *sources, const struct step *step, struct names *files, struct notes *notes)
@@ -112,5 +112,5 @@ int sources_check_strict(const void *argument, void *result, struct error *err)
 		return 0;
 	return error_set(err, ENOENT,
 			 "the store %s has no kernels under the name %s; run the program with persist first",
-			 sources_place(step, false).text, step->settings.name);
+			 sources_storage(step, false).text, step->settings.name);
 }

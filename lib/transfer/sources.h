@@ -21,11 +21,11 @@ bool sources_is_no_store(const struct store *seed);
 void sources_open(struct sources *sources, const struct step *step, struct notes *notes);
 void sources_close(struct sources *sources);
 
-/* The store's templates, expanded, and if asked the seeds': a child's `place`. Touches no file. */
-struct place {
+/* The store's templates, expanded, and if asked the seeds': a child's `storage`. Touches no file. */
+struct storage {
 	char text[PATH_MAX];
 };
-struct place sources_place(const struct step *step, bool with_seeds);
+struct storage sources_storage(const struct step *step, bool with_seeds);
 
 /* Adds the cache files that they have under the step's name, of any build. The store's failure is its `store_error`. */
 void sources_list_files(struct sources *sources, const struct step *step, struct names *files, struct notes *notes);

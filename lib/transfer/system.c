@@ -25,11 +25,12 @@ struct system system_find(const struct hello *hello, const int fds[HELLO_FDS], b
 	/* As in AMD's packages, wheels and archives, whose libraries are too large to search. */
 	if (beside >= 0 && (fixed < 0 || is_same_directory(beside, fixed)))
 		return (struct system){ *hello->system_beside, beside, hello->system_beside };
-	const enum system_place place = fds[FD_LIBRARY] < 0 ? SYSTEM_UNKNOWN : library_system_place(fds[FD_LIBRARY]);
+	const enum system_location location =
+		fds[FD_LIBRARY] < 0 ? SYSTEM_UNKNOWN : library_system_location(fds[FD_LIBRARY]);
 
-	if (place == SYSTEM_FIXED)
+	if (location == SYSTEM_FIXED)
 		return (struct system){ true, fixed, FIXED_SYSTEM_PATH };
-	return (struct system){ place == SYSTEM_BESIDE && *hello->library && (beside < 0 || *hello->system_beside),
+	return (struct system){ location == SYSTEM_BESIDE && *hello->library && (beside < 0 || *hello->system_beside),
 				beside, hello->system_beside };
 }
 

@@ -115,6 +115,6 @@ void usage_record(const struct step *step, const struct rundir *run, const struc
 	child_start(&child, &(struct child_work){ .run = start_writer,
 						  .argument = &use,
 						  .deadline = step_deadline(step) + WAIT_MS,
-						  .place = sources_place(step, !report->tally.compiled).text });
+						  .storage = sources_storage(step, !report->tally.compiled).text });
 	child_wait(&child, &ignored);
 }

@@ -14,7 +14,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct error err;
 
 	require(library_id_of_file(fd, "input", id, &err) < 0 ? err.code == ENOEXEC : is_id(id));
-	require(library_system_place(fd) <= SYSTEM_FIXED);
+	require(library_system_location(fd) <= SYSTEM_FIXED);
 	require(library_version(fd, version) == (version[0] != '\0'));
 	return 0;
 }

@@ -14,9 +14,9 @@ struct load {
 	int64_t longest_wait, longest_blindness;
 };
 
-static void count(struct load *load, const struct errand *errand)
+static void count(struct load *load, const struct store_visit *visit)
 {
-	load->operations[errand->began / 1000 / WINDOW_SECONDS] += pace_operations(&errand->traffic);
+	load->operations[visit->began / 1000 / WINDOW_SECONDS] += pace_operations(&visit->traffic);
 }
 
 static void keep_longest(int64_t *longest, int64_t time)
@@ -27,12 +27,12 @@ static void keep_longest(int64_t *longest, int64_t time)
 static void simulate_publishes(struct pace pace, int64_t learning_ms, struct load *load)
 {
 	for (int64_t since = 0, at; (at = pace_next_publish(&pace, since)) < SECONDS * 1000;) {
-		const struct errand errand = { at, at + ERRAND_MS, { .listings = 2, .added = 2 }, 0, false };
+		const struct store_visit visit = { at, at + ERRAND_MS, { .listings = 2, .added = 2 }, 0, false };
 
-		count(load, &errand);
+		count(load, &visit);
 		keep_longest(&load->longest_wait, at - since);
-		pace = pace_after_publish(pace, &errand);
-		since = (errand.ended / learning_ms + 1) * learning_ms;
+		pace = pace_after_publish(pace, &visit);
+		since = (visit.ended / learning_ms + 1) * learning_ms;
 	}
 }
 
@@ -45,15 +45,15 @@ static void simulate_looks(struct pace pace, int64_t learning_ms, struct load *l
 	for (int64_t at; (at = pace_next_look(&pace, 0)) < SECONDS * 1000;) {
 		const int64_t others = (int64_t)pace.crowd - 1;
 		const int64_t added = at * others / period - pace.last_look * others / period;
-		const struct errand errand = { at,
-					       at + ERRAND_MS,
-					       { .listings = 3, .opened = 2 * (unsigned)(added < 8 ? added : 8) },
-					       added > 0,
-					       false };
+		const struct store_visit visit = { at,
+						   at + ERRAND_MS,
+						   { .listings = 3, .opened = 2 * (unsigned)(added < 8 ? added : 8) },
+						   added > 0,
+						   false };
 
-		count(load, &errand);
+		count(load, &visit);
 		keep_longest(&load->longest_blindness, at - pace.last_look);
-		pace = pace_after_look(pace_after_news(pace, at), &errand);
+		pace = pace_after_look(pace_after_news(pace, at), &visit);
 	}
 }
 
@@ -115,10 +115,10 @@ static void no_entry_waits_longer_than_the_checkpoint_and_0_means_the_end(void *
 	}
 }
 
-static int64_t pause_after(struct pace *pace, const struct errand *errand)
+static int64_t pause_after(struct pace *pace, const struct store_visit *visit)
 {
-	*pace = pace_after_look(*pace, errand);
-	return pace_next_look(pace, errand->ended) - errand->began;
+	*pace = pace_after_look(*pace, visit);
+	return pace_next_look(pace, visit->ended) - visit->began;
 }
 
 static void looks_grow_rare_without_news_and_quick_again_with_it(void **state)
@@ -129,7 +129,7 @@ static void looks_grow_rare_without_news_and_quick_again_with_it(void **state)
 
 	(void)state;
 	for (; at < 24 * 3600 * 1000; looks++)
-		at += pause_after(&pace, &(struct errand){ at, at + 1, { .listings = 3 }, 0, false });
+		at += pause_after(&pace, &(struct store_visit){ at, at + 1, { .listings = 3 }, 0, false });
 	assert_between(looks, 100, 500);
 	pace = pace_after_news(pace, pace.last_look + 5);
 	assert_between(pace_next_look(&pace, 0) - pace.last_look, 1, 500);
@@ -140,11 +140,11 @@ static void a_busy_or_slow_store_is_asked_less_often(void **state)
 	struct pace pace = { .crowd = 1 };
 
 	(void)state;
-	assert_between(pause_after(&pace, &(struct errand){ 0, 4000, { .listings = 3 }, 1, false }), 8000, 9000);
+	assert_between(pause_after(&pace, &(struct store_visit){ 0, 4000, { .listings = 3 }, 1, false }), 8000, 9000);
 	/* Jobs that know nothing of each other. */
-	assert_between(pause_after(&pace, &(struct errand){ 9000, 9001, { .opened = 16 }, 500, false }),
+	assert_between(pause_after(&pace, &(struct store_visit){ 9000, 9001, { .opened = 16 }, 500, false }),
 		       500 * 112 * 1000 / 500, INT32_MAX);
-	assert_between(pause_after(&pace, &(struct errand){ 900000, 900001, { .opened = 1 }, 1, false }), 1, 500);
+	assert_between(pause_after(&pace, &(struct store_visit){ 900000, 900001, { .opened = 1 }, 1, false }), 1, 500);
 }
 
 int main(void)

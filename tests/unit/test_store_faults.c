@@ -96,7 +96,8 @@ static int run_repair(void *context)
 	struct verify_result result = { 0 };
 	struct error err;
 
-	return verify_repair(&kit->store, &kit->shelf, &(struct upkeep){ 0 }, &result, &err) < 0 ? failure(&err) : 0;
+	return verify_repair(&kit->store, &kit->shelf, &(struct maintenance){ 0 }, &result, &err) < 0 ? failure(&err)
+												      : 0;
 }
 
 /* It may fail, but must not succeed with less. */
@@ -272,8 +273,9 @@ static void remove_shelf(struct kit *kit)
 	struct error err;
 
 	kit_use_store(kit, "store");
-	assert_works(sweep_shelf(&kit->store, &kit->shelf, &(struct upkeep){ 0 }, &(struct sweep_result){ 0 }, &err),
-		     &err);
+	assert_works(
+		sweep_shelf(&kit->store, &kit->shelf, &(struct maintenance){ 0 }, &(struct sweep_result){ 0 }, &err),
+		&err);
 }
 
 static void interfere_at_every_call(struct kit *kit, struct scene scene, void (*interfere)(struct kit *kit))

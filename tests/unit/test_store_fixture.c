@@ -77,7 +77,8 @@ static void assert_as_listed(struct kit *kit, bool compact)
 		if (compact)
 			kit_compact(kit, true);
 		assert_int_equal(kit_verify(kit).faults, 0);
-		assert_works(scan_shelf(&kit->store, shelf, &visitor, &(struct upkeep){ 0 }, &summary, &err), &err);
+		assert_works(scan_shelf(&kit->store, shelf, &visitor, &(struct maintenance){ 0 }, &summary, &err),
+			     &err);
 	}
 	free(shelves.items);
 	assert_int_equal(fs_read_file(AT_FDCWD, FIXTURE ".txt", sizeof listing.text, &expected), 0);

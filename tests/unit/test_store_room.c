@@ -118,7 +118,7 @@ static const struct held *held(const struct kit *kit)
 	memset(&found, 0, sizeof found);
 	assert_works(scan_shelf(&kit->store, &kit->shelf,
 				&(struct scan_visitor){ .entry = note_entry, .context = &found },
-				&(struct upkeep){ .scratch = &kit->dir }, &summary, &err),
+				&(struct maintenance){ .scratch = &kit->dir }, &summary, &err),
 		     &err);
 	assert_int_equal(summary.faults, 0);
 	return &found;
@@ -149,7 +149,7 @@ static uint64_t evictions(const struct kit *kit)
 	struct usage_counts total = { 0 };
 	struct error err;
 
-	assert_works(usage_read(&kit->store, &rows, &(struct upkeep){ 0 }, &err), &err);
+	assert_works(usage_read(&kit->store, &rows, &(struct maintenance){ 0 }, &err), &err);
 	array_for_each(row, &rows)
 		usage_counts_add(&total, &row->counts);
 	usage_rows_free(&rows);
@@ -394,7 +394,7 @@ static int save_more(void *context)
 	return try_save(trial->kit, kernels(trial->kit, 90, 20, 1), &err) < 0;
 }
 
-static void let_duties_lapse(const struct kit *kit)
+static void let_leases_lapse(const struct kit *kit)
 {
 	utimensat(kit->store.root.fd, "v1/" META_DIRECTORY "/.miopen-cache-duty0.tmp",
 		  (struct timespec[]){ { .tv_sec = PAST }, { .tv_sec = PAST } }, 0);
@@ -417,7 +417,7 @@ static void try_every_moment(struct trial trial)
 			assert_true(now->live[key]);
 		assert_int_equal(now->forgotten_at[0], 2);
 
-		let_duties_lapse(kit);
+		let_leases_lapse(kit);
 		save(kit, 110, 1);
 		assert_between(size_of(kit), 0, terms.max_store);
 	}

@@ -57,7 +57,7 @@ static struct usage_counts total_of(const struct kit *kit, uint64_t job)
 	struct error err;
 
 	damaged_files = 0;
-	assert_works(usage_read(&kit->store, &rows, &(struct upkeep){ .fault = note_damage }, &err), &err);
+	assert_works(usage_read(&kit->store, &rows, &(struct maintenance){ .fault = note_damage }, &err), &err);
 	array_for_each(row, &rows)
 		if (!job || row->job == job)
 			usage_counts_add(&total, &row->counts);

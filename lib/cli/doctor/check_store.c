@@ -5,7 +5,7 @@
 #include "cli/naming.h"
 #include "cli/show.h"
 #include "cli/store_reason.h"
-#include "store/gauge.h"
+#include "store/last_size.h"
 #include "store/room.h"
 #include "transfer/sources.h"
 #include "util/text.h"
@@ -83,7 +83,7 @@ static int inspect_directory(void *context, const struct dir *dir, const struct 
 		if (found) {
 			inspect_part(inspection, dir, *name, &status);
 			inspection->bytes += (uint64_t)status.st_size;
-			if (inspection->name && !gauge_is_evictable(shelf, inspection->name))
+			if (inspection->name && !shelf_is_evictable(shelf, inspection->name))
 				inspection->kept_bytes += (uint64_t)status.st_size;
 		}
 	}

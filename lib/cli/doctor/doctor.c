@@ -25,24 +25,24 @@ static const struct examination {
 	{ "variables", "a directory that MIOpen's variables name", check_environment, KEY_COUNT },
 };
 
-struct errand {
+struct inquiry {
 	const struct examination *examination;
 	const struct invocation *invocation;
 };
 
-static int run_errand(const void *argument, void *findings, struct error *err)
+static int run_inquiry(const void *argument, void *findings, struct error *err)
 {
-	const struct errand *errand = argument;
+	const struct inquiry *inquiry = argument;
 
 	(void)err;
-	errand->examination->run(findings, errand->invocation);
+	inquiry->examination->run(findings, inquiry->invocation);
 	return 0;
 }
 
-static void tell_failure(struct findings *findings, const struct errand *errand, const struct error *err)
+static void tell_failure(struct findings *findings, const struct inquiry *inquiry, const struct error *err)
 {
-	const struct examination *examination = errand->examination;
-	const struct settings *settings = &errand->invocation->settings;
+	const struct examination *examination = inquiry->examination;
+	const struct settings *settings = &inquiry->invocation->settings;
 	char path[PATH_MAX] = "";
 
 	if (examination->key != KEY_COUNT)
@@ -63,12 +63,12 @@ static void examine_machine(struct findings *findings, const struct invocation *
 {
 	const int64_t deadline = clock_ms() + (int64_t)invocation->settings.deadline * 1000;
 	struct child children[COUNT_OF(examinations)];
-	struct errand errands[COUNT_OF(examinations)];
+	struct inquiry inquiries[COUNT_OF(examinations)];
 	struct error err;
 
 	for (size_t i = 0; i < COUNT_OF(examinations); i++) {
-		errands[i] = (struct errand){ &examinations[i], invocation };
-		child_start(&children[i], &(struct child_work){ run_errand, &errands[i], sizeof *findings,
+		inquiries[i] = (struct inquiry){ &examinations[i], invocation };
+		child_start(&children[i], &(struct child_work){ run_inquiry, &inquiries[i], sizeof *findings,
 								.deadline = deadline, .ends_with_parent = true });
 	}
 	for (size_t i = 0; i < COUNT_OF(examinations); i++) {
@@ -76,7 +76,7 @@ static void examine_machine(struct findings *findings, const struct invocation *
 
 		findings_merge(findings, child_result(&children[i]));
 		if (result < 0)
-			tell_failure(findings, &errands[i], &err);
+			tell_failure(findings, &inquiries[i], &err);
 		child_release(&children[i]);
 	}
 }

@@ -109,7 +109,7 @@ static void print_json(struct import *import)
 	struct scope *scope = &import->scope;
 	struct json *json = &scope->json;
 
-	json_bool(json, "dry_run", scope->upkeep.dry_run);
+	json_bool(json, "dry_run", scope->maintenance.dry_run);
 	json_optional(json, "build", scope->build.id);
 	json_optional(json, "version", scope->build.version);
 	json_optional(json, "switches", scope->context.switches);
@@ -136,7 +136,7 @@ static void print_text(const struct import *import)
 
 	array_for_each(skipped, &import->inputs.skipped)
 		show_line("Skipped %s: %s.", skipped->path, skipped->reason);
-	show_line("%s %s into %s%s%s.", scope->upkeep.dry_run ? "Would import" : "Imported",
+	show_line("%s %s into %s%s%s.", scope->maintenance.dry_run ? "Would import" : "Imported",
 		  show_counts(&intake->imported).text, scope->store.root.path,
 		  import->destinations.list.count ? " for " : "",
 		  import->destinations.list.count ? show_build(&scope->build, scope->id_digits).text : "");

@@ -130,19 +130,19 @@ int insert_entries(struct scope *scope, const struct insert_request *wanted, str
 						 .room = room_terms_of(&scope->invocation->settings),
 						 .scratch = &scope->scratch,
 						 .deadline = CLOCK_NEVER };
-	struct upkeep upkeep = scope->upkeep;
+	struct maintenance maintenance = scope->maintenance;
 	struct publish_result published;
 	struct compact_result compacted;
 	struct scan_summary summary;
 
-	upkeep.progress = NULL;
-	if (scan_shelf(&scope->store, shelf, &(struct scan_visitor){ begin, meet, &insertion }, &upkeep, &summary,
+	maintenance.progress = NULL;
+	if (scan_shelf(&scope->store, shelf, &(struct scan_visitor){ begin, meet, &insertion }, &maintenance, &summary,
 		       err) < 0)
 		return -1;
 	while (insertion.more)
 		if (settle(&insertion, err) < 0)
 			return -1;
-	if (!result->added || upkeep.dry_run)
+	if (!result->added || maintenance.dry_run)
 		return 0;
 	if (builder_finish(&insertion.builder, NULL, err) < 0 || publish(&request, &published, err) < 0)
 		return -1;

@@ -194,7 +194,7 @@ void intake_shelves(struct intake *intake, const struct store *source, const str
 		struct scan_summary summary;
 		struct error err;
 
-		if (scan_shelf(source, shelf, &visitor, &scope->upkeep, &summary, &err) < 0 ||
+		if (scan_shelf(source, shelf, &visitor, &scope->maintenance, &summary, &err) < 0 ||
 		    insert(intake, &copy.load, shelf, !scope_twin(shelves, shelf), &err) < 0)
 			scope_fault(scope, err.text);
 		else

@@ -285,7 +285,7 @@ uint64_t kit_forget(struct kit *kit, unsigned first, unsigned count)
 	uint64_t forgotten;
 	struct error err;
 
-	assert_works(forget_entries(&request, &(struct upkeep){ .scratch = &kit->dir }, &forgotten, &err), &err);
+	assert_works(forget_entries(&request, &(struct maintenance){ .scratch = &kit->dir }, &forgotten, &err), &err);
 	return forgotten;
 }
 
@@ -294,7 +294,7 @@ struct verify_result kit_verify(struct kit *kit)
 	struct verify_result result = { 0 };
 	struct error err;
 
-	assert_works(verify_shelf(&kit->store, &kit->shelf, &(struct upkeep){ 0 }, &result, &err), &err);
+	assert_works(verify_shelf(&kit->store, &kit->shelf, &(struct maintenance){ 0 }, &result, &err), &err);
 	return result;
 }
 

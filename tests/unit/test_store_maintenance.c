@@ -3,13 +3,13 @@
 
 #include "store/forget.h"
 #include "store/listing.h"
+#include "store/reservation.h"
 #include "store/scan.h"
 #include "store/sweep.h"
-#include "store/turn.h"
 #include "support/storekit.h"
 
 struct log {
-	struct upkeep upkeep;
+	struct maintenance maintenance;
 	char faults[2048];
 	uint64_t progress;
 };
@@ -24,10 +24,10 @@ static void log_progress(void *log, uint64_t bytes)
 	((struct log *)log)->progress += bytes;
 }
 
-static const struct upkeep *logging(const struct kit *kit, struct log *log, bool dry_run)
+static const struct maintenance *logging(const struct kit *kit, struct log *log, bool dry_run)
 {
-	*log = (struct log){ .upkeep = { &kit->dir, dry_run, log_fault, log_progress, log } };
-	return &log->upkeep;
+	*log = (struct log){ .maintenance = { &kit->dir, dry_run, log_fault, log_progress, log } };
+	return &log->maintenance;
 }
 
 static void save_singly(struct kit *kit, unsigned first, unsigned count)
@@ -118,14 +118,14 @@ static void compactions_leave_each_other_their_segments_until_a_turn_lapses(void
 	cleanup_dir struct dir dir = DIR_CLOSED;
 	struct kit *kit = *state;
 	struct error err;
-	struct turn other;
+	struct reservation other;
 
 	save_singly(kit, 0, 19);
 	assert_true(kit_publish(kit, kit_range(kit, 19, 1)).crowded);
 	assert_works(layout_open_shelf(&kit->store, &kit->shelf, &dir, &err), &err);
 	assert_works(listing_take(&dir, &listing, &err), &err);
-	assert_true(turn_find(&other, &dir, &listing.segments));
-	assert_works(turn_take(&other, &dir, &listing.segments, &err), &err);
+	assert_true(reservation_find(&other, &dir, &listing.segments));
+	assert_works(reservation_take(&other, &dir, &listing.segments, &err), &err);
 
 	save_singly(kit, 20, 2);
 	assert_false(kit_publish(kit, kit_range(kit, 22, 1)).crowded);
@@ -154,12 +154,12 @@ static void arrive_once(void *context, uint64_t bytes)
 static void a_compaction_also_merges_what_came_while_it_ran(void **state)
 {
 	struct kit *kit = *state;
-	const struct upkeep upkeep = { .progress = arrive_once, .context = kit };
+	const struct maintenance maintenance = { .progress = arrive_once, .context = kit };
 	struct compact_result result;
 	struct error err;
 
 	save_singly(kit, 0, 20);
-	assert_works(compact_with(&kit->store, &kit->shelf, false, &upkeep, &result, &err), &err);
+	assert_works(compact_with(&kit->store, &kit->shelf, false, &maintenance, &result, &err), &err);
 	assert_int_equal(kit_count_segments(kit), 1);
 	assert_int_equal(kit_verify(kit).entries, 50);
 }
@@ -173,12 +173,12 @@ static void overtake(void *kit, uint64_t bytes)
 static void a_compaction_that_is_overtaken_leaves_no_duplicate(void **state)
 {
 	struct kit *kit = *state;
-	const struct upkeep upkeep = { .progress = overtake, .context = kit };
+	const struct maintenance maintenance = { .progress = overtake, .context = kit };
 	struct compact_result result;
 	struct error err;
 
 	save_singly(kit, 0, 20);
-	assert_works(compact_with(&kit->store, &kit->shelf, false, &upkeep, &result, &err), &err);
+	assert_works(compact_with(&kit->store, &kit->shelf, false, &maintenance, &result, &err), &err);
 	assert_int_equal(kit_count_segments(kit), 1);
 	assert_int_equal(kit_verify(kit).entries, 20);
 }
@@ -283,7 +283,7 @@ static void only_stale_temporaries_of_ours_are_swept(void **state)
 		assert_int_equal(mkdir(kit_path(kit, names[i]), 0700), 0);
 		set_age(kit_path(kit, names[i]), 2 * SWEEP_STALE_SECONDS);
 	}
-	assert_works(sweep_store(&kit->store, NULL, &(struct upkeep){ 0 }, &swept, &err), &err);
+	assert_works(sweep_store(&kit->store, NULL, &(struct maintenance){ 0 }, &swept, &err), &err);
 	assert_int_equal(swept.temporaries, 3);
 	assert_int_equal(access(kit_path(kit, "notes.tmp"), F_OK), 0);
 	assert_int_equal(access(kit_path(kit, ".miopen-cache-fresh.tmp"), F_OK), 0);

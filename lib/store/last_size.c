@@ -1,11 +1,11 @@
-#include "store/gauge.h"
+#include "store/last_size.h"
 
 #include <inttypes.h>
 
 #include "store/meta.h"
 #include "store/segment.h"
 
-#define GAUGE_FILE "size"
+#define LAST_SIZE_FILE "size"
 
 enum {
 	/* A name that is left out seems to have no kernels, which makes its saver measure. */
@@ -21,47 +21,47 @@ static struct name_size spell(const char *name)
 	return spelt;
 }
 
-bool gauge_is_evictable(const struct shelf *shelf, const char *name)
+bool shelf_is_evictable(const struct shelf *shelf, const char *name)
 {
 	return files_kind(shelf->file) == FILE_KERNELS &&
-	       (!strcmp(shelf->name, GAUGE_COMMON_NAME) || !strcmp(shelf->name, name));
+	       (!strcmp(shelf->name, COMMON_NAME) || !strcmp(shelf->name, name));
 }
 
-int gauge_read(struct gauge *gauge, const struct dir *meta, const char *name, struct error *err)
+int last_size_read(struct last_size *last_size, const struct dir *meta, const char *name, struct error *err)
 {
 	cleanup(names_free) struct names lines = { 0 };
 	uint64_t numbers[4];
 	char *fields[4];
 	bool damaged;
 
-	*gauge = (struct gauge){ .known = false };
-	if (meta_read(meta, GAUGE_FILE, &lines, &damaged, err) < 0)
+	*last_size = (struct last_size){ .known = false };
+	if (meta_read(meta, LAST_SIZE_FILE, &lines, &damaged, err) < 0)
 		return err->code == ENOENT || err->code == ESTALE || err->code == EACCES ? 0 : -1;
 	if (!lines.count || !meta_split(lines.items[0], fields, 4, numbers, 4))
 		return 0;
-	*gauge = (struct gauge){ .known = true,
-				 .time = damaged || numbers[0] > INT64_MAX ? 0 : (int64_t)numbers[0],
-				 .max_store = numbers[1],
-				 .bytes = numbers[2],
-				 .unfinished = numbers[3] };
+	*last_size = (struct last_size){ .known = true,
+					 .time = damaged || numbers[0] > INT64_MAX ? 0 : (int64_t)numbers[0],
+					 .max_store = numbers[1],
+					 .bytes = numbers[2],
+					 .unfinished = numbers[3] };
 	for (size_t i = 1; i < lines.count; i++)
 		if (meta_split(lines.items[i], fields, 2, numbers, 1) &&
-		    numbers[0] <= gauge->bytes - gauge->evictable &&
-		    (!strcmp(fields[1], GAUGE_COMMON_NAME) || !strcmp(fields[1], spell(name).name)))
-			gauge->evictable += numbers[0];
+		    numbers[0] <= last_size->bytes - last_size->evictable &&
+		    (!strcmp(fields[1], COMMON_NAME) || !strcmp(fields[1], spell(name).name)))
+			last_size->evictable += numbers[0];
 	return 0;
 }
 
 struct measuring {
 	struct measurement *found;
 	const char *name;
-	struct duty *duty;
+	struct lease *lease;
 };
 
 static int add_kernels(const struct measuring *measuring, const struct shelf *shelf, uint64_t bytes)
 {
 	struct measurement *found = measuring->found;
-	const bool evictable = gauge_is_evictable(shelf, measuring->name);
+	const bool evictable = shelf_is_evictable(shelf, measuring->name);
 	/* The shelves of a name come together. */
 	struct name_size *size = found->kernels.count ? &found->kernels.items[found->kernels.count - 1] : NULL;
 
@@ -95,7 +95,7 @@ static int measure_shelf(void *context, const struct dir *dir, const struct name
 		struct stat status;
 		const int found = shelf && segment_is_name(*name) ? layout_stat_file(dir, *name, &status, err) : 0;
 
-		duty_renew(measuring->duty);
+		lease_renew(measuring->lease);
 		if (found < 0)
 			return -1;
 		bytes += found ? (uint64_t)status.st_size : 0;
@@ -108,36 +108,36 @@ static int measure_shelf(void *context, const struct dir *dir, const struct name
 	return add_kernels(measuring, shelf, bytes) < 0 ? error_at(err, ENOMEM, "cannot list", dir, NULL) : 0;
 }
 
-int gauge_measure(struct measurement *found, const struct store *store, const char *name, struct duty *duty,
-		  struct error *err)
+int measurement_take(struct measurement *found, const struct store *store, const char *name, struct lease *lease,
+		     struct error *err)
 {
-	struct measuring measuring = { found, name, duty };
+	struct measuring measuring = { found, name, lease };
 	const struct layout_visitor visitor = { .directory = measure_shelf,
 						.list_shelves = true,
 						.context = &measuring };
 
-	gauge_free(found);
+	measurement_free(found);
 	return layout_walk(store, NULL, &visitor, err);
 }
 
-void gauge_free(struct measurement *found)
+void measurement_free(struct measurement *found)
 {
 	free(found->evictable.items);
 	free(found->kernels.items);
 	*found = (struct measurement){ 0 };
 }
 
-int gauge_write(const struct gauge *gauge, const struct measurement *found, const struct store *store,
-		const struct dir *meta, struct error *err)
+int last_size_write(const struct last_size *last_size, const struct measurement *found, const struct store *store,
+		    const struct dir *meta, struct error *err)
 {
 	cleanup(buffer_free) struct buffer content = { 0 };
 	cleanup_temporary struct temporary file = TEMPORARY_CLOSED;
 
-	if (meta_add_line(&content, err, "%" PRId64 "\t%" PRIu64 "\t%" PRIu64 "\t%d", gauge->time, gauge->max_store,
-			  found->bytes, gauge->unfinished) < 0)
+	if (meta_add_line(&content, err, "%" PRId64 "\t%" PRIu64 "\t%" PRIu64 "\t%d", last_size->time,
+			  last_size->max_store, found->bytes, last_size->unfinished) < 0)
 		return -1;
 	array_for_each(size, &found->kernels)
 		if (meta_add_line(&content, err, "%" PRIu64 "\t%s", size->bytes, size->name) < 0)
 			return -1;
-	return meta_write(&file, store, meta, &content, err) < 0 ? -1 : place_rename(&file, GAUGE_FILE, err);
+	return meta_write(&file, store, meta, &content, err) < 0 ? -1 : temporary_rename(&file, LAST_SIZE_FILE, err);
 }

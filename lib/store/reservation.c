@@ -1,4 +1,4 @@
-#include "store/turn.h"
+#include "store/reservation.h"
 
 #include <time.h>
 
@@ -55,11 +55,11 @@ static enum standing read_turn(const struct dir *dir, const char *name, struct n
 	return STANDING_TAKEN;
 }
 
-bool turn_find(struct turn *turn, const struct dir *dir, struct names *segments)
+bool reservation_find(struct reservation *reservation, const struct dir *dir, struct names *segments)
 {
-	*turn = (struct turn){ 0 };
+	*reservation = (struct reservation){ 0 };
 	for (int number = 0; number < MOST_TURNS && segments->count; number++) {
-		char name[sizeof turn->name];
+		char name[sizeof reservation->name];
 
 		text_format(name, sizeof name, ".miopen-cache-turn%d.merge", number);
 
@@ -67,21 +67,22 @@ bool turn_find(struct turn *turn, const struct dir *dir, struct names *segments)
 		if (standing == STANDING_UNKNOWN)
 			return false;
 		/* All who come at once try for the same name, so one of them gets it. */
-		if (standing == STANDING_FREE && !*turn->name)
-			text_copy(turn->name, sizeof turn->name, name);
+		if (standing == STANDING_FREE && !*reservation->name)
+			text_copy(reservation->name, sizeof reservation->name, name);
 	}
-	return *turn->name;
+	return *reservation->name;
 }
 
-int turn_take(struct turn *turn, const struct dir *dir, const struct names *segments, struct error *err)
+int reservation_take(struct reservation *reservation, const struct dir *dir, const struct names *segments,
+		     struct error *err)
 {
-	cleanup_close int fd = openat(dir->fd, turn->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	cleanup_close int fd = openat(dir->fd, reservation->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	cleanup(buffer_free) struct buffer named = { 0 };
 
 	if (fd < 0)
 		return errno == EEXIST ? 0 : error_at(err, errno, "cannot create a file in", dir, NULL);
-	turn->dir = dir;
-	turn->renewed = clock_ms();
+	reservation->dir = dir;
+	reservation->renewed = clock_ms();
 	/* If any of this fails, others just stand back for longer. */
 	array_for_each(segment, segments)
 		if (buffer_append(&named, *segment, strlen(*segment) + 1) < 0)
@@ -91,17 +92,17 @@ int turn_take(struct turn *turn, const struct dir *dir, const struct names *segm
 	return 0;
 }
 
-void turn_renew(struct turn *turn)
+void reservation_renew(struct reservation *reservation)
 {
-	if (!turn->dir || clock_ms() < turn->renewed + RENEWAL_MS)
+	if (!reservation->dir || clock_ms() < reservation->renewed + RENEWAL_MS)
 		return;
-	utimensat(turn->dir->fd, turn->name, NULL, AT_SYMLINK_NOFOLLOW);
-	turn->renewed = clock_ms();
+	utimensat(reservation->dir->fd, reservation->name, NULL, AT_SYMLINK_NOFOLLOW);
+	reservation->renewed = clock_ms();
 }
 
-void turn_end(struct turn *turn)
+void reservation_end(struct reservation *reservation)
 {
-	if (turn->dir)
-		unlinkat(turn->dir->fd, turn->name, 0);
-	turn->dir = NULL;
+	if (reservation->dir)
+		unlinkat(reservation->dir->fd, reservation->name, 0);
+	reservation->dir = NULL;
 }

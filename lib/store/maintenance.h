@@ -1,8 +1,8 @@
-/* store/upkeep.h: what the operations that look after a store have in common. */
+/* store/maintenance.h: what the operations that look after a store have in common. */
 #pragma once
 #include "util/fs.h"
 
-struct upkeep {
+struct maintenance {
 	const struct dir *scratch; /* local; scanning and forgetting need it */
 	bool dry_run;		   /* count and tell all that would be done, and change nothing */
 	/* Each may be NULL. `fault` gets a line that names something bad, and `progress` the bytes of segments read
@@ -12,8 +12,9 @@ struct upkeep {
 	void *context;
 };
 
-void upkeep_fault(const struct upkeep *upkeep, const char *text);
-void upkeep_progress(const struct upkeep *upkeep, uint64_t bytes);
+void maintenance_fault(const struct maintenance *maintenance, const char *text);
+void maintenance_progress(const struct maintenance *maintenance, uint64_t bytes);
 
 /* Removes a file, or with AT_REMOVEDIR an empty directory. Returns 1, 0 if it was gone or is not empty, or -1. */
-int upkeep_remove(const struct upkeep *upkeep, const struct dir *dir, const char *name, int flags, struct error *err);
+int maintenance_remove(const struct maintenance *maintenance, const struct dir *dir, const char *name, int flags,
+		       struct error *err);

@@ -1,4 +1,4 @@
-#include "store/place.h"
+#include "store/temporary.h"
 
 #include <sys/syscall.h>
 
@@ -13,7 +13,7 @@ enum {
 
 static const char *const suffixes[] = { [TEMPORARY_PLAIN] = ".tmp", [TEMPORARY_COMPACTION] = ".merge" };
 
-enum temporary_kind place_temporary_kind(const char *name)
+enum temporary_kind temporary_kind_of(const char *name)
 {
 	if (!text_starts_with(name, TEMPORARY_PREFIX))
 		return TEMPORARY_NONE;
@@ -111,7 +111,7 @@ static int share_by_acl(const struct store *store, int fd, const struct stat *st
 	return 0;
 }
 
-int place_adopt(const struct store *store, int fd, const struct dir *where, struct error *err)
+int store_give_rights(const struct store *store, int fd, const struct dir *where, struct error *err)
 {
 	struct stat status;
 
@@ -122,18 +122,18 @@ int place_adopt(const struct store *store, int fd, const struct dir *where, stru
 	return (store->sharing == SHARING_GROUP ? share_with_group : keep_private)(store, fd, &status, where, err);
 }
 
-int place_open(struct temporary *file, const struct store *store, const struct dir *dir, enum temporary_kind kind,
-	       struct error *err)
+int temporary_open(struct temporary *file, const struct store *store, const struct dir *dir, enum temporary_kind kind,
+		   struct error *err)
 {
 	*file = name_temporary(dir, kind);
 	file->fd = openat(dir->fd, file->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (file->fd >= 0)
-		return place_adopt(store, file->fd, dir, err);
+		return store_give_rights(store, file->fd, dir, err);
 	*file->name = '\0';
 	return error_at(err, errno, "cannot create a file in", dir, NULL);
 }
 
-int place_seal(struct temporary *file, struct error *err)
+int temporary_seal(struct temporary *file, struct error *err)
 {
 	/* A network file system may report a full quota as late as close(). */
 	if (fsync(file->fd) < 0 || close(take_fd(&file->fd)) < 0)
@@ -160,7 +160,7 @@ static int rename_if_free(int dir_fd, const char *from, const char *to)
 	return errno == ENOENT ? renameat(dir_fd, from, dir_fd, to) : -1;
 }
 
-int place_claim(struct temporary *file, const char *name, struct error *err)
+int temporary_claim_name(struct temporary *file, const char *name, struct error *err)
 {
 	const int dir_fd = file->dir->fd;
 
@@ -172,7 +172,7 @@ int place_claim(struct temporary *file, const char *name, struct error *err)
 	return 0;
 }
 
-int place_rename(struct temporary *file, const char *name, struct error *err)
+int temporary_rename(struct temporary *file, const char *name, struct error *err)
 {
 	if (renameat(file->dir->fd, file->name, file->dir->fd, name) < 0)
 		return error_at(err, errno, "cannot create", file->dir, name);
@@ -180,7 +180,7 @@ int place_rename(struct temporary *file, const char *name, struct error *err)
 	return 0;
 }
 
-void place_discard(struct temporary *file)
+void temporary_discard(struct temporary *file)
 {
 	close_fd(&file->fd);
 	if (*file->name)
@@ -188,7 +188,7 @@ void place_discard(struct temporary *file)
 	*file->name = '\0';
 }
 
-int place_sync(const struct dir *dir, struct error *err)
+int store_sync_dir(const struct dir *dir, struct error *err)
 {
 	/* Some file systems have no such call, as their names are durable at once. */
 	if (fsync(dir->fd) < 0 && errno != EINVAL && errno != EROFS && errno != ENOSYS)
@@ -196,7 +196,7 @@ int place_sync(const struct dir *dir, struct error *err)
 	return 0;
 }
 
-int place_dir(const struct store *store, const struct dir *parent, const char *name, struct error *err)
+int store_add_dir(const struct store *store, const struct dir *parent, const char *name, struct error *err)
 {
 	const struct temporary temporary = name_temporary(parent, TEMPORARY_PLAIN);
 	cleanup_dir struct dir dir = DIR_CLOSED;
@@ -204,7 +204,7 @@ int place_dir(const struct store *store, const struct dir *parent, const char *n
 
 	if (mkdirat(parent->fd, temporary.name, 0700) < 0)
 		return error_at(err, errno, "cannot create", parent, name);
-	if (dir_open_at(&dir, parent, temporary.name, err) < 0 || place_adopt(store, dir.fd, parent, err) < 0)
+	if (dir_open_at(&dir, parent, temporary.name, err) < 0 || store_give_rights(store, dir.fd, parent, err) < 0)
 		result = -1;
 	else if (rename_if_free(parent->fd, temporary.name, name) == 0)
 		return 0;

@@ -1,4 +1,4 @@
-#include "store/duty.h"
+#include "store/lease.h"
 
 #include <time.h>
 
@@ -29,12 +29,12 @@ static bool create(const struct dir *dir, const char *name)
 	return fd >= 0;
 }
 
-bool duty_take(struct duty *duty, const struct dir *dir)
+bool lease_take(struct lease *lease, const struct dir *dir)
 {
 	struct stat status;
 	int number = 0;
 
-	*duty = (struct duty){ 0 };
+	*lease = (struct lease){ 0 };
 	for (; number < MOST_FILES && fstatat(dir->fd, name_of(number).text, &status, AT_SYMLINK_NOFOLLOW) == 0;
 	     number++)
 		if (status.st_mtime > time(NULL) - LAPSE_SECONDS && status.st_mtime < time(NULL) + LAPSE_SECONDS)
@@ -44,31 +44,31 @@ bool duty_take(struct duty *duty, const struct dir *dir)
 	if (!create(dir, name_of(number).text))
 		return false;
 	unlinkat(dir->fd, AGAIN, 0);
-	*duty = (struct duty){ .dir = dir, .number = number, .renewed = clock_ms() };
+	*lease = (struct lease){ .dir = dir, .number = number, .renewed = clock_ms() };
 	return true;
 }
 
-void duty_renew(struct duty *duty)
+void lease_renew(struct lease *lease)
 {
-	if (!duty->dir || clock_ms() < duty->renewed + RENEWAL_MS)
+	if (!lease->dir || clock_ms() < lease->renewed + RENEWAL_MS)
 		return;
-	utimensat(duty->dir->fd, name_of(duty->number).text, NULL, AT_SYMLINK_NOFOLLOW);
-	duty->renewed = clock_ms();
+	utimensat(lease->dir->fd, name_of(lease->number).text, NULL, AT_SYMLINK_NOFOLLOW);
+	lease->renewed = clock_ms();
 }
 
-void duty_end(struct duty *duty)
+void lease_end(struct lease *lease)
 {
-	for (int number = duty->number; duty->dir && number >= 0; number--)
-		unlinkat(duty->dir->fd, name_of(number).text, 0);
-	duty->dir = NULL;
+	for (int number = lease->number; lease->dir && number >= 0; number--)
+		unlinkat(lease->dir->fd, name_of(number).text, 0);
+	lease->dir = NULL;
 }
 
-void duty_ask_again(const struct dir *dir)
+void lease_ask_again(const struct dir *dir)
 {
 	create(dir, AGAIN);
 }
 
-bool duty_take_request(const struct dir *dir)
+bool lease_take_request(const struct dir *dir)
 {
 	return unlinkat(dir->fd, AGAIN, 0) == 0;
 }

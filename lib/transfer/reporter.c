@@ -1,4 +1,4 @@
-#include "transfer/voice.h"
+#include "transfer/reporter.h"
 
 #include "node/child.h"
 #include "store/meta.h"
@@ -7,7 +7,7 @@
 
 #include <time.h>
 
-#define VOICES_DIR "voices"
+#define REPORTERS_DIR "voices"
 
 enum {
 	/* A step's nodes end within minutes of each other. */
@@ -38,28 +38,28 @@ static int take(const void *argument, void *result, struct error *err)
 
 	(void)result;
 	if (store_locate(&store, step->settings.store, &step->context, err) < 0 ||
-	    meta_open(&store, VOICES_DIR, true, &dir, err) < 0)
+	    meta_open(&store, REPORTERS_DIR, true, &dir, err) < 0)
 		return -1;
 	text_format(name, sizeof name, "%s.%s", step->job, step->name);
 	cleanup_close int fd = openat(dir.fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
 	if (fd < 0)
 		return error_at(err, errno, "cannot create", &dir, name);
-	place_adopt(&store, fd, &dir, err);
+	store_give_rights(&store, fd, &dir, err);
 	remove_old(&dir);
 	return 0;
 }
 
-bool voice_take(const struct step *step, int64_t deadline)
+bool reporter_claim(const struct step *step, int64_t deadline)
 {
-	const struct place place = sources_place(step, false);
+	const struct storage storage = sources_storage(step, false);
 	cleanup(child_release) struct child child;
 	struct error err;
 
 	child_start(&child, &(struct child_work){ .run = take,
 						  .argument = step,
 						  .deadline = deadline,
-						  .place = place.text,
+						  .storage = storage.text,
 						  .ends_with_parent = true });
 	return child_wait(&child, &err) == 0;
 }

@@ -1,4 +1,4 @@
-#include "marker.h"
+#include "job_file.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -6,24 +6,24 @@
 #include "util/cleanup.h"
 #include "util/text.h"
 
-#define MARKER_DIR "/run"
+#define JOB_FILE_DIR "/run"
 
-struct marker_path {
+struct job_file_path {
 	char text[128];
 };
 
 /* Test clusters share one /run between their nodes. */
-static struct marker_path path_of(uint32_t job)
+static struct job_file_path path_of(uint32_t job)
 {
-	struct marker_path path;
+	struct job_file_path path;
 	char host[65] = "";
 
 	gethostname(host, sizeof host - 1);
-	text_format(path.text, sizeof path.text, MARKER_DIR "/miopen-cache.%s.%u", host, job);
+	text_format(path.text, sizeof path.text, JOB_FILE_DIR "/miopen-cache.%s.%u", host, job);
 	return path;
 }
 
-void marker_set_used(uint32_t job)
+void job_file_set_used(uint32_t job)
 {
 	cleanup_close int fd = open(path_of(job).text, O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
 
@@ -32,7 +32,7 @@ void marker_set_used(uint32_t job)
 		return;
 }
 
-int marker_hold(uint32_t job)
+int job_file_hold(uint32_t job)
 {
 	const int fd = open(path_of(job).text, O_RDONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
 
@@ -40,7 +40,7 @@ int marker_hold(uint32_t job)
 	return fd;
 }
 
-bool marker_is_held(uint32_t job, int own_fd)
+bool job_file_is_held(uint32_t job, int own_fd)
 {
 	cleanup_close int fd =
 		own_fd < 0 ? open(path_of(job).text, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC) : -1;
@@ -49,14 +49,14 @@ bool marker_is_held(uint32_t job, int own_fd)
 	return fcntl(own_fd < 0 ? fd : own_fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
-bool marker_shows_no_use(uint32_t job)
+bool job_file_shows_no_use(uint32_t job)
 {
 	struct stat status;
 
 	return lstat(path_of(job).text, &status) == 0 && !status.st_size;
 }
 
-bool marker_remove(uint32_t job)
+bool job_file_remove(uint32_t job)
 {
-	return unlink(path_of(job).text) == 0 || access(MARKER_DIR, W_OK) < 0;
+	return unlink(path_of(job).text) == 0 || access(JOB_FILE_DIR, W_OK) < 0;
 }
