@@ -6,7 +6,7 @@ enum {
 	SECONDS = 7200,
 	WINDOW_SECONDS = 10,
 	CHECKPOINT_MS = 300000,
-	ERRAND_MS = 10
+	VISIT_MS = 10
 };
 
 struct load {
@@ -27,7 +27,7 @@ static void keep_longest(int64_t *longest, int64_t time)
 static void simulate_publishes(struct pace pace, int64_t learning_ms, struct load *load)
 {
 	for (int64_t since = 0, at; (at = pace_next_publish(&pace, since)) < SECONDS * 1000;) {
-		const struct store_visit visit = { at, at + ERRAND_MS, { .listings = 2, .added = 2 }, 0, false };
+		const struct store_visit visit = { at, at + VISIT_MS, { .listings = 2, .added = 2 }, 0, false };
 
 		count(load, &visit);
 		keep_longest(&load->longest_wait, at - since);
@@ -46,7 +46,7 @@ static void simulate_looks(struct pace pace, int64_t learning_ms, struct load *l
 		const int64_t others = (int64_t)pace.crowd - 1;
 		const int64_t added = at * others / period - pace.last_look * others / period;
 		const struct store_visit visit = { at,
-						   at + ERRAND_MS,
+						   at + VISIT_MS,
 						   { .listings = 3, .opened = 2 * (unsigned)(added < 8 ? added : 8) },
 						   added > 0,
 						   false };
