@@ -1,5 +1,7 @@
 #include "miopen/dbfile.h"
 
+#include <sys/statvfs.h>
+
 #include "util/text.h"
 
 int dbfile_connect(sqlite3 **db, const char *path, enum dbfile_access access)
@@ -26,13 +28,23 @@ void dbfile_close(sqlite3 **db)
 	*db = NULL;
 }
 
+/* Older releases of SQLite also say "full" when a damaged page points beyond the greatest page number. */
+static bool is_disk_full(sqlite3 *db)
+{
+	const char *path = sqlite3_db_filename(db, "main");
+	struct statvfs disk;
+
+	return sqlite3_libversion_number() >= 3040000 || !path || statvfs(path, &disk) < 0 ||
+	       (uint64_t)disk.f_bavail * disk.f_frsize < 1 << 20;
+}
+
 int dbfile_errno(sqlite3 *db, int status)
 {
 	switch (status) {
 	case SQLITE_NOMEM:
 		return ENOMEM;
 	case SQLITE_FULL:
-		return ENOSPC;
+		return is_disk_full(db) ? ENOSPC : 0;
 	case SQLITE_BUSY:
 	case SQLITE_PROTOCOL:
 		return EAGAIN;
