@@ -104,11 +104,11 @@ int launch_helper(const struct launch *launch, const char *role, int mounts_fd, 
 	if (arguments.failed || access(path, X_OK) < 0 || control_open(pair) < 0)
 		return error_errno(err, errno, "cannot start the helper %s", path);
 
-	const int side = process_detach();
-	if (!side)
+	const enum detach_side side = process_detach();
+	if (side == DETACH_GRANDCHILD)
 		become_helper(path, arguments.words, pair[1], mounts_fd);
 	close_fd(&pair[1]);
-	if (side > 0)
+	if (side == DETACH_CALLER)
 		return pair[0];
 	close_fd(&pair[0]);
 	return error_errno(err, errno, "cannot start the helper %s", path);

@@ -18,7 +18,7 @@ void speak_briefly(void (*say)(void))
 
 	if (pipe2(done, O_CLOEXEC) < 0)
 		return;
-	if (process_detach() == 0) {
+	if (process_detach() == DETACH_GRANDCHILD) {
 		process_close_others(&done[1], 1);
 		process_reset_signals();
 		alarm(PATIENCE_SECONDS);

@@ -136,7 +136,7 @@ static bool advance(struct agent *agent, struct call *call)
 {
 	if (!child_is_busy(&call->child))
 		return take_request(agent, call);
-	if (!clients_return_has_ended(agent, &call->child))
+	if (!clients_reap_return(agent, &call->child))
 		return false;
 	answer_send(&call->fd, 0);
 	return true;

@@ -65,6 +65,6 @@ void catch_up_advance(struct agent *agent)
 	struct error err;
 
 	list_for_each(fetch, agent->fetches)
-		if (child_is_busy(&fetch->catch_up) && child_check(&fetch->catch_up, &err) <= 0)
+		if (child_is_busy(&fetch->catch_up) && child_check(&fetch->catch_up, &err) != CHILD_RUNNING)
 			child_release(&fetch->catch_up);
 }

@@ -75,17 +75,17 @@ void clients_start_return(struct agent *agent, struct client *client, struct chi
 	start_child_for(agent, client, child, (struct child_work){ .run = results_return });
 }
 
-bool clients_return_has_ended(struct agent *agent, struct child *child)
+bool clients_reap_return(struct agent *agent, struct child *child)
 {
 	struct error err;
-	const int outcome = child_check(child, &err);
+	const enum child_state outcome = child_check(child, &err);
 
-	if (outcome < 0)
+	if (outcome == CHILD_FAILED)
 		notes_add(&agent->report.notes, NOTE_COMMON_FAULT,
 			  "could not add a tuning's results to your " DB_VARIABLE ": %s", err.text);
-	if (outcome <= 0)
+	if (outcome != CHILD_RUNNING)
 		child_release(child);
-	return outcome <= 0;
+	return outcome != CHILD_RUNNING;
 }
 
 static void close_hello_fds(struct client *client, bool keeps_records)
@@ -155,12 +155,12 @@ static void take_greeting(struct agent *agent, struct client *client, const stru
 static void advance_greeting(struct agent *agent, struct client *client)
 {
 	struct error err;
-	const int outcome = child_check(&client->child, &err);
+	const enum child_state outcome = child_check(&client->child, &err);
 
-	if (outcome > 0)
+	if (outcome == CHILD_RUNNING)
 		return;
 	agent->report.phase_us[PHASE_GREET] += clock_us() - client->child.started;
-	if (outcome == 0) {
+	if (outcome == CHILD_SUCCEEDED) {
 		take_greeting(agent, client, child_result(&client->child));
 	} else {
 		agent->report.used = true;
@@ -195,7 +195,7 @@ void clients_advance(struct agent *agent)
 		if (client->stage == STAGE_FETCHING && !fetches_is_awaited(client->fetch, client->deadline) &&
 		    clock_ms() >= catch_up_deadline(client->fetch))
 			clients_tell(agent, client, EVENT_STOCKED);
-		if (client->stage == STAGE_RETURNING && clients_return_has_ended(agent, &client->child))
+		if (client->stage == STAGE_RETURNING && clients_reap_return(agent, &client->child))
 			clients_tell(agent, client, EVENT_RETURNED);
 		if (client->stage != STAGE_GONE) {
 			link = &client->next;

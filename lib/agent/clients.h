@@ -17,4 +17,5 @@ bool clients_are_busy(const struct agent *agent);
 
 /* Merges a process's results into the user's directory, in that child. */
 void clients_start_return(struct agent *agent, struct client *client, struct child *child);
-bool clients_return_has_ended(struct agent *agent, struct child *child);
+/* Releases that child if it has ended, and tells whether it had. */
+bool clients_reap_return(struct agent *agent, struct child *child);

@@ -100,9 +100,9 @@ static void advance(struct agent *agent, struct fetch *fetch)
 	struct fetch_result *result = child_result(&fetch->child);
 	struct report *report = &agent->report;
 	struct error err;
-	const int outcome = child_check(&fetch->child, &err);
+	const enum child_state outcome = child_check(&fetch->child, &err);
 
-	if (outcome > 0 && !fetch->is_overdue && clock_ms() >= fetch->deadline) {
+	if (outcome == CHILD_RUNNING && !fetch->is_overdue && clock_ms() >= fetch->deadline) {
 		fetch->is_overdue = true;
 		if (result->is_late)
 			report_cold(report, NOTE_COMMON_FAULT,
@@ -110,13 +110,13 @@ static void advance(struct agent *agent, struct fetch *fetch)
 		else
 			report_cold(report, NOTE_COMMON_FAULT, "%s did not answer in time", fetch->child.storage);
 	}
-	if (outcome > 0)
+	if (outcome == CHILD_RUNNING)
 		return;
-	if (outcome == 0)
+	if (outcome == CHILD_SUCCEEDED)
 		take_result(report, fetch, result);
 	else
 		report_cold(report, NOTE_COMMON_FAULT, "%s", err.text);
-	fetch->has_seeds |= outcome == 0;
+	fetch->has_seeds |= outcome == CHILD_SUCCEEDED;
 	if (!fetch->is_whole && !result->store_error.refusal)
 		fetch->retry_at = clock_ms() + pace_retry_pause(&agent->pace, ++fetch->failures);
 	report->phase_us[PHASE_FETCH] += clock_us() - fetch->child.started;

@@ -265,10 +265,10 @@ void rounds_cancel(struct agent *agent)
 void rounds_advance(struct agent *agent)
 {
 	struct error err;
-	int outcome;
+	enum child_state outcome;
 
-	if (child_is_busy(&agent->round) && (outcome = child_check(&agent->round, &err)) <= 0)
-		end_round(agent, outcome < 0);
+	if (child_is_busy(&agent->round) && (outcome = child_check(&agent->round, &err)) != CHILD_RUNNING)
+		end_round(agent, outcome == CHILD_FAILED);
 	if (!agent->workload.has_news && agent->phase == AGENT_SERVING)
 		drain_events(agent);
 	if (clock_ms() >= space_check_due(agent))

@@ -111,15 +111,17 @@ static void advance_saver(struct agent *agent)
 	/* Nothing waits for it, so it may take as long as the store needs. */
 	if (agent->phase == AGENT_SERVING && clock_ms() >= save_due(agent))
 		outbox_start_save(&agent->saver, agent->step, &agent->run, CLOCK_NEVER);
-	const int outcome = child_is_busy(&agent->saver) ? child_check(&agent->saver, &err) : 1;
+	if (!child_is_busy(&agent->saver))
+		return;
+	const enum child_state outcome = child_check(&agent->saver, &err);
 
-	if (outcome > 0)
+	if (outcome == CHILD_RUNNING)
 		return;
 	/* After a failure the entries stay in the outbox, and only the last try is reported. */
 	agent->report.phase_us[PHASE_SAVE] += clock_us() - agent->saver.started;
 	outbox_add_to_report(child_result(&agent->saver), &agent->report);
 	child_release(&agent->saver);
-	agent->workload.has_news |= agent->needs_space && outcome == 0;
+	agent->workload.has_news |= agent->needs_space && outcome == CHILD_SUCCEEDED;
 	agent->needs_space = agent->outbox_waits = false;
 	sharing_note_round(agent);
 }
@@ -165,7 +167,7 @@ static void advance_courier(struct agent *agent)
 {
 	struct error err;
 
-	if (child_is_busy(&agent->courier) && child_check(&agent->courier, &err) <= 0) {
+	if (child_is_busy(&agent->courier) && child_check(&agent->courier, &err) != CHILD_RUNNING) {
 		child_release(&agent->courier);
 		agent->courier_at = clock_ms() + COURIER_RESTART_MS;
 	}

@@ -249,7 +249,7 @@ uint64_t scope_measure(const struct store *store, const struct shelf *shelf)
 	if (layout_open_shelf(store, shelf, &dir, &err) < 0 || dir_list(&dir, &names, &err) < 0)
 		return 0;
 	array_for_each(name, &names)
-		if (segment_is_name(*name) && layout_stat_file(&dir, *name, &status, &err) > 0)
+		if (segment_is_name(*name) && layout_stat_file(&dir, *name, &status, &err) == LOOKUP_FOUND)
 			bytes += (uint64_t)status.st_size;
 	return bytes;
 }

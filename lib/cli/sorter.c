@@ -20,13 +20,13 @@ struct cursor *sorter_read(struct sorter *sorter, struct error *err)
 	return cursor_open_fd(sorter->fd, sorter->scratch->path, NULL, err);
 }
 
-int sorter_next(struct cursor *cursor, struct error *err)
+enum lookup sorter_next(struct cursor *cursor, struct error *err)
 {
-	int found = cursor_next(cursor, err);
+	const enum lookup found = cursor_next(cursor, err);
 
-	if (found > 0)
-		found = cursor_load(cursor, err);
-	if (found >= 0 && cursor->state != SEGMENT_SOUND)
+	if (found == LOOKUP_FAILED || (found == LOOKUP_FOUND && cursor_load(cursor, err) == VALUE_FAILED))
+		return LOOKUP_FAILED;
+	if (cursor->state != SEGMENT_SOUND)
 		return error_set(err, EIO, "a temporary file in %s was damaged; set TMPDIR to another directory",
 				 cursor->path);
 	return found;

@@ -21,8 +21,8 @@ int sorter_open(struct sorter *sorter, const struct dir *scratch, const struct b
 /* Ends the adding, and may be called again to start over. The caller frees the cursor. */
 struct cursor *sorter_read(struct sorter *sorter, struct error *err);
 
-/* Moves to the next whole entry. Returns 1, 0 at the end, or -1. */
-int sorter_next(struct cursor *cursor, struct error *err);
+/* Moves to the next whole entry. */
+enum lookup sorter_next(struct cursor *cursor, struct error *err);
 void sorter_free(struct sorter *sorter);
 
 /* Visits a file that MIOpen or a person wrote, with the -wal or -journal beside it. Nothing there changes. */

@@ -52,8 +52,8 @@ static int visit_row(void *context, sqlite3_stmt *row, int64_t id)
 	}
 	if (kernel_to_record(&kernel, &reader->storage, &record) < 0)
 		return reading_fail(reader->reading, ENOMEM);
-	const int is_new = reading_add_key(reader->reading, record.key);
-	return is_new <= 0 ? is_new : reading_give(reader->reading, &record);
+	const enum key_state state = reading_add_key(reader->reading, record.key);
+	return state != KEY_NEW ? state : reading_give(reader->reading, &record);
 }
 
 int reader_kernels(struct reading *reading)
@@ -62,9 +62,9 @@ int reader_kernels(struct reading *reading)
 	struct kernel_reader reader = { .reading = reading };
 	int result = sqlscan_open(&scan, reading);
 
-	if (result <= 0)
+	if (result != SQLSCAN_READY)
 		return result;
-	if ((result = sqlscan_has_table(&scan, &table)) <= 0)
+	if ((result = sqlscan_find_table(&scan, &table)) != LOOKUP_FOUND)
 		return result < 0 ? -1 : reading_stop(reading, "its schema is not MIOpen's");
 	result = sqlscan_rows(&scan, &table, reading->source->known, visit_row, &reader);
 	if (result == 0 && !reading->stopped && reading->source->access == READER_UNTOUCHED)

@@ -25,8 +25,8 @@ static int try_schema(struct perf_reader *reader, const struct perf_schema *sche
 	}
 	reader->perf.columns[reader->perf.count++] = "config";
 	reader->perf.columns[reader->perf.count++] = "params";
-	const int found = sqlscan_has_table(&reader->scan, &reader->config);
-	return found <= 0 ? found : sqlscan_has_table(&reader->scan, &reader->perf);
+	const enum lookup found = sqlscan_find_table(&reader->scan, &reader->config);
+	return found != LOOKUP_FOUND ? found : sqlscan_find_table(&reader->scan, &reader->perf);
 }
 
 /* Returns 1; 0 if the value cannot be part of a key; or -1. */
@@ -92,8 +92,8 @@ static int visit_row(void *context, sqlite3_stmt *row, int64_t id)
 	const char *fault = perfdb_fault(&record, &key);
 	if (fault)
 		return drop_row(reader, id, fault);
-	const int is_new = reading_add_key(reading, record.key);
-	return is_new <= 0 ? is_new : reading_give(reading, &record);
+	const enum key_state state = reading_add_key(reading, record.key);
+	return state != KEY_NEW ? state : reading_give(reading, &record);
 }
 
 static int read_tables(struct perf_reader *reader)
@@ -106,7 +106,7 @@ static int read_tables(struct perf_reader *reader)
 		return result < 0 ? -1 : reading_stop(reader->scan.reading, "its schema is not MIOpen's");
 	/* No value here is anywhere near the size of a kernel, and a config is read again for each of its solvers. */
 	sqlite3_limit(reader->scan.db, SQLITE_LIMIT_LENGTH, RECORD_MAX_LINE);
-	if ((result = sqlscan_select(&reader->scan, &reader->config, "= ?", &reader->find_config)) <= 0)
+	if ((result = sqlscan_select(&reader->scan, &reader->config, "= ?", &reader->find_config)) != SQLSCAN_READY)
 		return result;
 	return sqlscan_rows(&reader->scan, &reader->perf, 0, visit_row, reader);
 }
@@ -116,7 +116,7 @@ int reader_perf(struct reading *reading)
 	struct perf_reader reader = { 0 };
 	int result = sqlscan_open(&reader.scan, reading);
 
-	if (result > 0)
+	if (result == SQLSCAN_READY)
 		result = read_tables(&reader);
 	sqlscan_close(&reader.scan);
 	buffer_free(&reader.key);

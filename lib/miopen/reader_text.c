@@ -136,9 +136,9 @@ static int read_line(struct text_reader *reader, struct bytes line)
 	keep_sound_items(reader, key);
 	if (!reader->items.count)
 		return drop_line(reader, "it has no well-formed solver");
-	const int is_new = reading_add_key(reader->reading, key);
-	if (is_new <= 0)
-		return is_new;
+	const enum key_state state = reading_add_key(reader->reading, key);
+	if (state != KEY_NEW)
+		return state;
 	if (reader->items.malformed)
 		reading_damage(reader->reading, "dropped part of line %" PRIu64 ": %zu of its solvers are malformed",
 			       reader->line_number, reader->items.malformed);

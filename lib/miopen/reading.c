@@ -77,19 +77,21 @@ static int grow(struct reading *reading)
 	return 0;
 }
 
-int reading_add_key(struct reading *reading, struct bytes key)
+enum key_state reading_add_key(struct reading *reading, struct bytes key)
 {
-	if (reading->seen_count == READER_MAX_RECORDS)
-		return reading_stop(reading, "it has too many records");
+	if (reading->seen_count == READER_MAX_RECORDS) {
+		reading_stop(reading, "it has too many records");
+		return KEY_SKIPPED;
+	}
 	if (2 * reading->seen_count == reading->seen_capacity && grow(reading) < 0)
-		return -1;
+		return KEY_FAILED;
 	const uint64_t hash = XXH64(key.data, key.size, reading->seed) | UINT64_C(1) << 63;
 	uint64_t *slot = find_slot(reading->seen, reading->seen_capacity, hash);
 	if (*slot)
-		return 0;
+		return KEY_SKIPPED;
 	*slot = hash;
 	reading->seen_count++;
-	return 1;
+	return KEY_NEW;
 }
 
 int reading_give(struct reading *reading, const struct record *record)

@@ -26,8 +26,13 @@ int reading_stop(struct reading *reading, const char *why);
 /* Says that the file cannot be read, because of `code`. Returns -1. */
 int reading_fail(struct reading *reading, int code);
 
-/* Returns 1 for a key that was not seen before; 0 for one that was, or if there are too many; or -1. */
-int reading_add_key(struct reading *reading, struct bytes key);
+enum key_state {
+	KEY_FAILED = -1,
+	KEY_SKIPPED, /* it was seen before, or there are too many */
+	KEY_NEW
+};
+
+enum key_state reading_add_key(struct reading *reading, struct bytes key);
 
 /* Gives a record to the visitor. */
 int reading_give(struct reading *reading, const struct record *record);

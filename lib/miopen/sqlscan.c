@@ -91,10 +91,10 @@ int sqlscan_check(struct sqlscan *scan, int status)
 	return code ? reading_fail(scan->reading, code) : 0;
 }
 
-static int give_up(struct sqlscan *scan, int status)
+static enum sqlscan_state give_up(struct sqlscan *scan, int status)
 {
 	if (sqlscan_check(scan, status) < 0)
-		return -1;
+		return SQLSCAN_FAILED;
 	if (status == SQLITE_NOTADB || scan->reading->size < SMALLEST_DATABASE)
 		return reading_stop(scan->reading, "it is not a database");
 	return reading_stop(scan->reading, status == SQLITE_CORRUPT ? "it is corrupt" : "its schema is not MIOpen's");
@@ -133,7 +133,7 @@ static int restrict_connection(struct sqlscan *scan)
 	return status;
 }
 
-int sqlscan_open(struct sqlscan *scan, struct reading *reading)
+enum sqlscan_state sqlscan_open(struct sqlscan *scan, struct reading *reading)
 {
 	cleanup(dbfile_scratch_unlink) struct dbfile_scratch copy = { .dir = NULL };
 	cleanup(finalize) sqlite3_stmt *objects = NULL;
@@ -142,9 +142,9 @@ int sqlscan_open(struct sqlscan *scan, struct reading *reading)
 
 	*scan = (struct sqlscan){ .reading = reading };
 	if (sqlsource_find(&source, reading, &copy) < 0)
-		return -1;
+		return SQLSCAN_FAILED;
 	if (reading->stopped)
-		return 0;
+		return SQLSCAN_OVER;
 	if (in_turns)
 		start_turn(scan);
 	int status = dbfile_connect(&scan->db, source.path, source.access);
@@ -161,9 +161,9 @@ int sqlscan_open(struct sqlscan *scan, struct reading *reading)
 	if (status == SQLITE_OK)
 		status = step(scan, objects);
 	if (status != SQLITE_ROW)
-		return status == SQLITE_DONE ? 0 : give_up(scan, status);
+		return status == SQLITE_DONE ? SQLSCAN_OVER : give_up(scan, status);
 	sqlite3_limit(scan->db, SQLITE_LIMIT_LENGTH, RECORD_MAX_VALUE);
-	return 1;
+	return SQLSCAN_READY;
 }
 
 void sqlscan_close(struct sqlscan *scan)
@@ -180,7 +180,7 @@ static bool is_column(const struct sqlscan_table *table, const char *name)
 	return name && !sqlite3_stricmp(name, "id");
 }
 
-int sqlscan_has_table(struct sqlscan *scan, const struct sqlscan_table *table)
+enum lookup sqlscan_find_table(struct sqlscan *scan, const struct sqlscan_table *table)
 {
 	cleanup(finalize) sqlite3_stmt *columns = NULL;
 	const char *type = NULL;
@@ -200,11 +200,13 @@ int sqlscan_has_table(struct sqlscan *scan, const struct sqlscan_table *table)
 	while ((status = step(scan, columns)) == SQLITE_ROW &&
 	       is_column(table, (const char *)sqlite3_column_text(columns, 1)))
 		count++;
-	return status == SQLITE_DONE ? count == table->count + 1 : sqlscan_check(scan, status);
+	if (status != SQLITE_DONE)
+		return sqlscan_check(scan, status);
+	return count == table->count + 1 ? LOOKUP_FOUND : LOOKUP_NONE;
 }
 
-int sqlscan_select(struct sqlscan *scan, const struct sqlscan_table *table, const char *condition,
-		   sqlite3_stmt **statement)
+enum sqlscan_state sqlscan_select(struct sqlscan *scan, const struct sqlscan_table *table, const char *condition,
+				  sqlite3_stmt **statement)
 {
 	char sql[1024] = "SELECT ";
 
@@ -212,7 +214,7 @@ int sqlscan_select(struct sqlscan *scan, const struct sqlscan_table *table, cons
 		text_append(sql, sizeof sql, "%s, ", table->columns[i]);
 	text_append(sql, sizeof sql, "id FROM %s NOT INDEXED WHERE id %s", table->name, condition);
 	const int status = prepare(scan, sql, statement);
-	return status == SQLITE_OK ? 1 : give_up(scan, status);
+	return status == SQLITE_OK ? SQLSCAN_READY : give_up(scan, status);
 }
 
 int sqlscan_seek(struct sqlscan *scan, sqlite3_stmt *statement, int64_t id)
@@ -231,8 +233,7 @@ bool sqlscan_bytes(sqlite3_stmt *row, int column, int type, struct bytes *bytes)
 	return true;
 }
 
-/* In a corrupt tree, many parents can share a child. Rows that outweigh their file show that. */
-static bool is_going_round(struct sqlscan *scan, sqlite3_stmt *row)
+static void count_row(struct sqlscan *scan, sqlite3_stmt *row)
 {
 	for (int i = 0; i < sqlite3_column_count(row); i++) {
 		const int type = sqlite3_column_type(row, i);
@@ -240,6 +241,11 @@ static bool is_going_round(struct sqlscan *scan, sqlite3_stmt *row)
 		scan->bytes +=
 			1 + (type == SQLITE_TEXT || type == SQLITE_BLOB ? (size_t)sqlite3_column_bytes(row, i) : 0);
 	}
+}
+
+/* In a corrupt tree, many parents can share a child. Rows that outweigh their file show that. */
+static bool is_going_round(const struct sqlscan *scan)
+{
 	if (scan->bytes <= 2 * scan->reading->size)
 		return false;
 	/* One that is in use may have grown. */
@@ -306,17 +312,18 @@ static int walk_rows(struct sqlscan *scan, const struct sqlscan_table *table, co
 {
 	cleanup(finalize) sqlite3_stmt *rows = NULL;
 	struct reading *reading = scan->reading;
-	const int ready = sqlscan_select(scan, table, walk->condition, &rows);
+	const enum sqlscan_state ready = sqlscan_select(scan, table, walk->condition, &rows);
 	clock_t wasted = 0;
 
-	if (ready <= 0)
+	if (ready != SQLSCAN_READY)
 		return ready;
 	for (int status = seek_after(scan, rows, after); status != SQLITE_DONE && !reading->stopped;) {
 		if (status == SQLITE_ROW) {
 			const int64_t id = sqlite3_column_int64(rows, (int)table->count),
 				      position = position_of(walk, id);
 
-			if (is_going_round(scan, rows))
+			count_row(scan, rows);
+			if (is_going_round(scan))
 				return reading_stop(reading, "it is corrupt");
 			after = position > after ? position : after;
 			scan->last_id = id > scan->last_id ? id : scan->last_id;

@@ -1,5 +1,4 @@
-/* miopen/sqlscan.h: gets the rows that can still be reached out of a database that may be corrupt or hostile.
- * Functions return 1 if reading can go on, 0 if it is over (any damage has been named), or -1. */
+/* miopen/sqlscan.h: gets the rows that can still be reached out of a database that may be corrupt or hostile. */
 #pragma once
 #include "miopen/dbfile.h"
 #include "miopen/reading.h"
@@ -26,16 +25,22 @@ struct sqlscan {
 	int64_t last_id;  /* the greatest that was seen */
 };
 
-/* Returns 0 also for a database in which MIOpen has not yet made its tables. `scan` needs closing in any case. */
-int sqlscan_open(struct sqlscan *scan, struct reading *reading);
+enum sqlscan_state {
+	SQLSCAN_FAILED = -1,
+	SQLSCAN_OVER, /* any damage has been named */
+	SQLSCAN_READY
+};
+
+/* It is over also for a database in which MIOpen has not yet made its tables. `scan` needs closing in any case. */
+enum sqlscan_state sqlscan_open(struct sqlscan *scan, struct reading *reading);
 void sqlscan_close(struct sqlscan *scan);
 
-/* Returns 1 if that is a real table with just these columns, all of them stored; 0, in silence, if not; or -1. */
-int sqlscan_has_table(struct sqlscan *scan, const struct sqlscan_table *table);
+/* Finds only a real table with just these columns, all of them stored. Names no damage. */
+enum lookup sqlscan_find_table(struct sqlscan *scan, const struct sqlscan_table *table);
 
 /* Prepares a statement that gives the table's columns and then `id`, of the rows "WHERE id CONDITION". */
-int sqlscan_select(struct sqlscan *scan, const struct sqlscan_table *table, const char *condition,
-		   sqlite3_stmt **statement);
+enum sqlscan_state sqlscan_select(struct sqlscan *scan, const struct sqlscan_table *table, const char *condition,
+				  sqlite3_stmt **statement);
 
 /* Starts such a statement at `id`. Returns SQLite's status. */
 int sqlscan_seek(struct sqlscan *scan, sqlite3_stmt *statement, int64_t id);

@@ -158,12 +158,12 @@ void child_start(struct child *child, const struct child_work *work)
 		child->memory->outcome = FAILED;
 }
 
-int child_check(struct child *child, struct error *err)
+enum child_state child_check(struct child *child, struct error *err)
 {
 	const bool running = child->done_fd >= 0 && poll(&(struct pollfd){ .fd = child->done_fd }, 1, 0) <= 0;
 
 	if (running && clock_ms() < child->deadline)
-		return 1;
+		return CHILD_RUNNING;
 	if (running) {
 		leave_behind(child);
 		return error_set(err, ETIMEDOUT, "%s did not answer in time",
@@ -173,16 +173,16 @@ int child_check(struct child *child, struct error *err)
 	if (child->memory->outcome == UNFINISHED)
 		return error_set(err, ECHILD, "a process of the helper was killed or crashed");
 	*err = child->memory->err;
-	return child->memory->outcome == SUCCEEDED ? 0 : -1;
+	return child->memory->outcome == SUCCEEDED ? CHILD_SUCCEEDED : CHILD_FAILED;
 }
 
 int child_wait(struct child *child, struct error *err)
 {
-	int result;
+	enum child_state state;
 
-	while ((result = child_check(child, err)) > 0)
+	while ((state = child_check(child, err)) == CHILD_RUNNING)
 		poll(&(struct pollfd){ .fd = child->done_fd }, 1, clock_timeout(child->deadline));
-	return result;
+	return state == CHILD_SUCCEEDED ? 0 : -1;
 }
 
 static bool waits_for_processor(pid_t pid)
@@ -200,7 +200,7 @@ void child_cancel(struct child *child, int64_t deadline)
 	struct error err;
 
 	/* While it holds its end of the pipe, the id is still its own. */
-	if (!child_is_busy(child) || child_check(child, &err) <= 0)
+	if (!child_is_busy(child) || child_check(child, &err) != CHILD_RUNNING)
 		return;
 	kill(child->pid, SIGKILL);
 	/* On a busy node its end takes longer, which must not pass for a store that hangs. */

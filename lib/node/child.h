@@ -35,8 +35,14 @@ struct child {
 /* A failure to start shows in child_check(), like any other. */
 void child_start(struct child *child, const struct child_work *work);
 
-/* 1 while it runs, 0 if it succeeded, or -1. Past the deadline it is left behind, with ETIMEDOUT. */
-int child_check(struct child *child, struct error *err);
+enum child_state {
+	CHILD_FAILED = -1,
+	CHILD_SUCCEEDED,
+	CHILD_RUNNING
+};
+
+/* Past the deadline it is left behind, with ETIMEDOUT. */
+enum child_state child_check(struct child *child, struct error *err);
 
 /* Checks until it no longer runs. */
 int child_wait(struct child *child, struct error *err);

@@ -89,8 +89,9 @@ static int add_candidates(struct compaction *compaction, struct names *names, st
 			continue;
 		reservation_renew(&compaction->reservation);
 
-		const int found = layout_stat_file(&compaction->dir, *name, &status, err);
-		if (found < 0 || (found && add_candidate(compaction, *name, (uint64_t)status.st_size, err) < 0))
+		const enum lookup found = layout_stat_file(&compaction->dir, *name, &status, err);
+		if (found == LOOKUP_FAILED ||
+		    (found == LOOKUP_FOUND && add_candidate(compaction, *name, (uint64_t)status.st_size, err) < 0))
 			return -1;
 	}
 	return 0;
@@ -194,20 +195,20 @@ static int write_output(struct compaction *compaction, struct merge *merge, stru
 	const bool dry_run = compaction->maintenance->dry_run;
 	cleanup_builder struct builder builder = { 0 };
 	const struct cursor *at;
-	int found;
+	enum lookup found;
 
 	if (dry_run && (file->fd = open("/dev/null", O_WRONLY | O_CLOEXEC)) < 0)
 		return error_errno(err, errno, "cannot open /dev/null");
 	if ((!dry_run && temporary_open(file, compaction->store, &compaction->dir, TEMPORARY_COMPACTION, err) < 0) ||
 	    builder_open(&builder, file->fd, compaction->dir.path, &merge->build, merge->shelf.file, err) < 0)
 		return -1;
-	while ((found = merge_next(merge, &at, err)) > 0) {
+	while ((found = merge_next(merge, &at, err)) == LOOKUP_FOUND) {
 		if (builder_add(&builder, &at->head.entry, err) < 0)
 			return -1;
 		reservation_renew(&compaction->reservation);
 		maintenance_progress(compaction->maintenance, merge_take_progress(merge));
 	}
-	if (found < 0 || builder_finish(&builder, NULL, err) < 0)
+	if (found == LOOKUP_FAILED || builder_finish(&builder, NULL, err) < 0)
 		return -1;
 	maintenance_progress(compaction->maintenance, merge_take_progress(merge));
 	*size = builder_size(&builder);
@@ -242,7 +243,7 @@ static bool drop_overtaken(struct compaction *compaction, size_t count)
 	/* A cached listing may lack a file that is there. */
 	while (count--)
 		if (!names_contain(&names, items[count].name) &&
-		    layout_stat_file(&compaction->dir, items[count].name, &(struct stat){ 0 }, &ignored) == 0)
+		    layout_stat_file(&compaction->dir, items[count].name, &(struct stat){ 0 }, &ignored) == LOOKUP_NONE)
 			items[count] = items[--compaction->candidates.count];
 	return compaction->candidates.count < before;
 }
@@ -280,12 +281,13 @@ static int merge_smallest(struct compaction *compaction, size_t count, struct er
 			return -1;
 	}
 	array_for_each(input, &merge.whole) {
-		const int removed = maintenance_remove(compaction->maintenance, &compaction->dir, *input, 0, err);
+		const enum removal_outcome removed =
+			maintenance_remove(compaction->maintenance, &compaction->dir, *input, 0, err);
 
 		reservation_renew(&compaction->reservation);
-		if (removed < 0)
+		if (removed == REMOVAL_FAILED)
 			return -1;
-		compaction->result->merged += (uint64_t)removed;
+		compaction->result->merged += removed == REMOVAL_DONE;
 	}
 	drop_candidates(compaction, count, &merge.whole, true);
 	return dry_run ? 0 : add_candidate(compaction, name.text, size, err);

@@ -218,7 +218,7 @@ static int keeps_order(struct cursor *cursor, struct error *err)
 	return 1;
 }
 
-int cursor_next(struct cursor *cursor, struct error *err)
+enum lookup cursor_next(struct cursor *cursor, struct error *err)
 {
 	uint64_t gap_start = cursor->next;
 
@@ -234,13 +234,13 @@ int cursor_next(struct cursor *cursor, struct error *err)
 			found = skip_to_marker(cursor, err);
 		}
 		if (found)
-			return found;
+			return found < 0 ? LOOKUP_FAILED : LOOKUP_FOUND;
 		cursor_set_damaged(cursor, "a checksum is wrong");
 	}
 	if (cursor->sound != cursor->header.entries)
 		cursor_set_damaged(cursor, "it does not hold as many entries as its header says");
 	cursor->ended = true;
-	return 0;
+	return LOOKUP_NONE;
 }
 
 static int read_value(struct cursor *cursor, struct error *err)
@@ -262,20 +262,20 @@ static int read_value(struct cursor *cursor, struct error *err)
 	return got < 0 ? -1 : (size_t)got == value->size;
 }
 
-int cursor_load(struct cursor *cursor, struct error *err)
+enum value_state cursor_load(struct cursor *cursor, struct error *err)
 {
 	const struct bytes *value = &cursor->head.entry.record.value;
 	const int found = read_value(cursor, err);
 
 	heartbeat();
 	if (found < 0)
-		return -1;
+		return VALUE_FAILED;
 	if (!found || XXH3_64bits(value->data, value->size) != cursor->head.value_checksum) {
 		cursor_set_damaged(cursor, "a checksum is wrong");
-		return 0;
+		return VALUE_DAMAGED;
 	}
 	cursor->sound++;
-	return 1;
+	return VALUE_SOUND;
 }
 
 int cursor_confirm(struct cursor *cursor, const struct segment_item *item, uint64_t horizon, struct error *err)

@@ -38,11 +38,17 @@ struct cursor *cursor_open(const struct dir *dir, const char *name, const struct
 /* Reads a local segment; `fd` stays the caller's. Without a `shelf` it goes by the header, and needs a sound one. */
 struct cursor *cursor_open_fd(int fd, const char *path, const struct shelf *shelf, struct error *err);
 
-/* Moves to the next entry whose key is sound. Returns 1, 0 at the end, or -1. */
-int cursor_next(struct cursor *cursor, struct error *err);
+enum value_state {
+	VALUE_FAILED = -1,
+	VALUE_DAMAGED,
+	VALUE_SOUND
+};
 
-/* Then reads its value, so that many open cursors need not hold a large one each. Returns 1, 0 if damaged, or -1. */
-int cursor_load(struct cursor *cursor, struct error *err);
+/* Moves to the next entry whose key is sound. */
+enum lookup cursor_next(struct cursor *cursor, struct error *err);
+
+/* Then reads its value, so that many open cursors need not hold a large one each. */
+enum value_state cursor_load(struct cursor *cursor, struct error *err);
 
 /* Whether the entry that an item of the index promises is there and sound: 1, 0 or -1. It may read ahead as far as
  * `horizon`. cursor_next() is of no use afterwards. */

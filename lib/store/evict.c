@@ -108,14 +108,14 @@ static int read_index(void *context, struct cursor **cursor, struct error *err)
 	struct stock *stock = context;
 	struct segment_item item;
 	uint64_t items = 0;
-	int found;
+	enum lookup found;
 
 	lease_renew(stock->lease);
 	if (!is_ours(*cursor))
 		return 0;
 	if (names_add(&stock->segments, (*cursor)->name) < 0)
 		return fail_for_memory(err);
-	for (; (found = index_next(&index, &item, err)) > 0; items++) {
+	for (; (found = index_next(&index, &item, err)) == LOOKUP_FOUND; items++) {
 		struct kernel *kernel = array_add(&stock->kernels);
 
 		if (!kernel)
@@ -225,9 +225,9 @@ static bool leaves_nothing(const struct stock *stock)
 static int copy_survivors(const struct stock *stock, struct merge *merge, struct builder *builder, struct error *err)
 {
 	const struct cursor *at;
-	int found;
+	enum lookup found;
 
-	while ((found = merge_next(merge, &at, err)) > 0) {
+	while ((found = merge_next(merge, &at, err)) == LOOKUP_FOUND) {
 		struct entry entry = at->head.entry;
 
 		lease_renew(stock->lease);
@@ -242,7 +242,7 @@ static int copy_survivors(const struct stock *stock, struct merge *merge, struct
 		if (builder_add(builder, &entry, err) < 0)
 			return -1;
 	}
-	return found < 0 ? -1 : builder_finish(builder, NULL, err);
+	return found == LOOKUP_FAILED ? -1 : builder_finish(builder, NULL, err);
 }
 
 /* Gives the survivors of some segments a segment of their own, and lists those of the first that can then go. As in a
@@ -285,11 +285,11 @@ static int remove_all(const struct dir *dir, const struct names *names, struct l
 		      struct error *err)
 {
 	array_for_each(name, names) {
-		const int removed = maintenance_remove(&(struct maintenance){ 0 }, dir, *name, 0, err);
+		const enum removal_outcome removed = maintenance_remove(&(struct maintenance){ 0 }, dir, *name, 0, err);
 
-		if (removed < 0)
+		if (removed == REMOVAL_FAILED)
 			return -1;
-		*removed_any |= removed > 0;
+		*removed_any |= removed == REMOVAL_DONE;
 		lease_renew(lease);
 	}
 	return 0;

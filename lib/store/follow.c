@@ -83,12 +83,12 @@ int follow_note_segment(struct follow *follow, struct cursor *cursor, const char
 {
 	cleanup_index struct index index = index_open(cursor, SIZE_MAX);
 	struct segment_item item;
-	int found;
+	enum lookup found;
 
-	while ((found = index_next(&index, &item, err)) > 0)
+	while ((found = index_next(&index, &item, err)) == LOOKUP_FOUND)
 		if (follow_note(follow, &item, err) < 0)
 			return -1;
-	return found < 0 ? -1 : names_add(&follow->read, name) < 0 ? fail_for_memory(follow, err) : 0;
+	return found == LOOKUP_FAILED ? -1 : names_add(&follow->read, name) < 0 ? fail_for_memory(follow, err) : 0;
 }
 
 static int yield(void *context, const struct cursor *at, struct error *err)
@@ -105,12 +105,12 @@ static int read_news(struct follow *follow, struct cursor *cursor, const struct 
 	cleanup_index struct index index = index_open(cursor, SIZE_MAX);
 	cleanup_items struct items news = { 0 };
 	struct segment_item item;
-	int found;
+	enum lookup found;
 
-	while ((found = index_next(&index, &item, err)) > 0)
+	while ((found = index_next(&index, &item, err)) == LOOKUP_FOUND)
 		if (follow_is_news(follow, &item) && items_add(&news, &item, err) < 0)
 			return -1;
-	if (found < 0)
+	if (found == LOOKUP_FAILED)
 		return -1;
 	return items_read(news.items, news.count, cursor, yield, &(struct reading){ follow, look }, err);
 }

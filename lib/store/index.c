@@ -85,7 +85,7 @@ static uint64_t guess_block(const struct index *index, struct digest digest)
 	return (uint64_t)(be32toh(prefix) / 0x1p32 * (double)index->cursor->header.entries) / SEGMENT_BLOCK_ITEMS;
 }
 
-int index_find(struct index *index, struct digest digest, struct segment_item *item, struct error *err)
+enum lookup index_find(struct index *index, struct digest digest, struct segment_item *item, struct error *err)
 {
 	uint64_t low = 0, high = index->blocks, number = guess_block(index, digest);
 
@@ -96,7 +96,7 @@ int index_find(struct index *index, struct digest digest, struct segment_item *i
 			number = low + (high - low) / 2;
 		const int sound = get_block(index, number, SHORT_STRETCH / 2, &block, err);
 		if (sound <= 0)
-			return sound;
+			return sound < 0 ? LOOKUP_FAILED : LOOKUP_NONE;
 
 		if (entry_compare_digests(&digest, block.data) < 0) {
 			high = number;
@@ -110,13 +110,13 @@ int index_find(struct index *index, struct digest digest, struct segment_item *i
 
 			if (at)
 				*item = segment_get_item(at);
-			return at != NULL;
+			return at ? LOOKUP_FOUND : LOOKUP_NONE;
 		}
 	}
-	return 0;
+	return LOOKUP_NONE;
 }
 
-int index_next(struct index *index, struct segment_item *item, struct error *err)
+enum lookup index_next(struct index *index, struct segment_item *item, struct error *err)
 {
 	while (index->position / SEGMENT_BLOCK_ITEMS < index->blocks &&
 	       index->position < index->cursor->header.entries) {
@@ -127,10 +127,10 @@ int index_next(struct index *index, struct segment_item *item, struct error *err
 			*item = segment_get_item(block.data +
 						 index->position++ % SEGMENT_BLOCK_ITEMS * SEGMENT_ITEM_SIZE);
 		if (sound)
-			return sound;
+			return sound < 0 ? LOOKUP_FAILED : LOOKUP_FOUND;
 		index->position += SEGMENT_BLOCK_ITEMS;
 	}
-	return 0;
+	return LOOKUP_NONE;
 }
 
 void index_free(struct index *index)

@@ -19,9 +19,9 @@ struct index {
 /* `lookups` says how many digests will be sought, in ascending order: for many, the reads are few and large. */
 struct index index_open(struct cursor *cursor, size_t lookups);
 
-/* Both return 1 with `item` set, 0 if there is none, or -1. index_next() goes through all items in order. */
-int index_find(struct index *index, struct digest digest, struct segment_item *item, struct error *err);
-int index_next(struct index *index, struct segment_item *item, struct error *err);
+/* Both set `item` if they find one. index_next() goes through all items in order. */
+enum lookup index_find(struct index *index, struct digest digest, struct segment_item *item, struct error *err);
+enum lookup index_next(struct index *index, struct segment_item *item, struct error *err);
 
 /* Also takes one that is all zeroes. */
 void index_free(struct index *index);

@@ -93,13 +93,14 @@ static int measure_shelf(void *context, const struct dir *dir, const struct name
 
 	array_for_each(name, names) {
 		struct stat status;
-		const int found = shelf && segment_is_name(*name) ? layout_stat_file(dir, *name, &status, err) : 0;
+		const enum lookup found =
+			shelf && segment_is_name(*name) ? layout_stat_file(dir, *name, &status, err) : LOOKUP_NONE;
 
 		lease_renew(measuring->lease);
-		if (found < 0)
+		if (found == LOOKUP_FAILED)
 			return -1;
-		bytes += found ? (uint64_t)status.st_size : 0;
-		trusted &= !found || !(status.st_mode & S_IWOTH);
+		bytes += found == LOOKUP_FOUND ? (uint64_t)status.st_size : 0;
+		trusted &= found == LOOKUP_NONE || !(status.st_mode & S_IWOTH);
 	}
 	measuring->found->bytes += bytes;
 	if (!shelf || !bytes || !trusted || files_kind(shelf->file) != FILE_KERNELS ||

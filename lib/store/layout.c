@@ -247,11 +247,11 @@ int layout_list_shelves(const struct store *store, const char *name, struct shel
 	return 0;
 }
 
-int layout_stat_file(const struct dir *dir, const char *name, struct stat *status, struct error *err)
+enum lookup layout_stat_file(const struct dir *dir, const char *name, struct stat *status, struct error *err)
 {
 	if (fstatat(dir->fd, name, status, AT_SYMLINK_NOFOLLOW) == 0)
-		return S_ISREG(status->st_mode);
-	return errno == ENOENT || errno == ESTALE ? 0 : error_at(err, errno, "cannot reach", dir, name);
+		return S_ISREG(status->st_mode) ? LOOKUP_FOUND : LOOKUP_NONE;
+	return errno == ENOENT || errno == ESTALE ? LOOKUP_NONE : error_at(err, errno, "cannot reach", dir, name);
 }
 
 struct usage {
@@ -265,11 +265,12 @@ static int add_usage(void *context, const struct dir *dir, const struct names *n
 
 	array_for_each(name, names) {
 		struct stat status;
-		const int found = shelf && segment_is_name(*name) ? layout_stat_file(dir, *name, &status, err) : 0;
+		const enum lookup found =
+			shelf && segment_is_name(*name) ? layout_stat_file(dir, *name, &status, err) : LOOKUP_NONE;
 
-		if (found < 0)
+		if (found == LOOKUP_FAILED)
 			return -1;
-		if (found) {
+		if (found == LOOKUP_FOUND) {
 			usage->bytes += (uint64_t)status.st_size;
 			usage->segments++;
 		}

@@ -57,5 +57,5 @@ struct layout_visitor {
 /* Goes through all that is under `name`, or under all names if that is NULL. It checks no mode. */
 int layout_walk(const struct store *store, const char *name, const struct layout_visitor *visitor, struct error *err);
 
-/* Returns 1 for a regular file, 0 if it is something else or is lost, or -1. */
-int layout_stat_file(const struct dir *dir, const char *name, struct stat *status, struct error *err);
+/* Finds only a regular file: not something else, nor one that is lost. */
+enum lookup layout_stat_file(const struct dir *dir, const char *name, struct stat *status, struct error *err);

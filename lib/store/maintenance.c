@@ -12,13 +12,13 @@ void maintenance_progress(const struct maintenance *maintenance, uint64_t bytes)
 		maintenance->progress(maintenance->context, bytes);
 }
 
-int maintenance_remove(const struct maintenance *maintenance, const struct dir *dir, const char *name, int flags,
-		       struct error *err)
+enum removal_outcome maintenance_remove(const struct maintenance *maintenance, const struct dir *dir, const char *name,
+					int flags, struct error *err)
 {
 	if (!maintenance->dry_run && unlinkat(dir->fd, name, flags) < 0) {
 		if (errno == ENOENT || errno == ESTALE || errno == ENOTEMPTY || errno == EEXIST)
-			return 0;
+			return REMOVAL_SKIPPED;
 		return error_at(err, errno, "cannot remove", dir, name);
 	}
-	return 1;
+	return REMOVAL_DONE;
 }

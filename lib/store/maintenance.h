@@ -15,6 +15,12 @@ struct maintenance {
 void maintenance_fault(const struct maintenance *maintenance, const char *text);
 void maintenance_progress(const struct maintenance *maintenance, uint64_t bytes);
 
-/* Removes a file, or with AT_REMOVEDIR an empty directory. Returns 1, 0 if it was gone or is not empty, or -1. */
-int maintenance_remove(const struct maintenance *maintenance, const struct dir *dir, const char *name, int flags,
-		       struct error *err);
+enum removal_outcome {
+	REMOVAL_FAILED = -1,
+	REMOVAL_SKIPPED, /* it was gone, or is not empty */
+	REMOVAL_DONE
+};
+
+/* Removes a file, or with AT_REMOVEDIR an empty directory. */
+enum removal_outcome maintenance_remove(const struct maintenance *maintenance, const struct dir *dir, const char *name,
+					int flags, struct error *err);

@@ -65,13 +65,13 @@ static int retire(struct merge *merge, struct merge_input input, struct error *e
 /* Takes an input that is not in the heap, and puts it there at its next entry. */
 static int advance(struct merge *merge, struct merge_input input, struct error *err)
 {
-	const int found = cursor_next(input.cursor, err);
+	const enum lookup found = cursor_next(input.cursor, err);
 
-	if (found < 0) {
+	if (found == LOOKUP_FAILED) {
 		cursor_free(&input.cursor);
 		return -1;
 	}
-	if (!found)
+	if (found == LOOKUP_NONE)
 		return retire(merge, input, err);
 	push(merge, input);
 	return 0;
@@ -99,14 +99,14 @@ static int start(struct merge *merge, struct error *err)
 static int challenge(struct merge *merge, struct error *err)
 {
 	struct merge_input input = pop(merge);
-	const int sound = cursor_load(input.cursor, err);
+	const enum value_state value = cursor_load(input.cursor, err);
 
-	if (sound < 0) {
+	if (value == VALUE_FAILED) {
 		cursor_free(&input.cursor);
 		return -1;
 	}
 	merge->loaded += input.own ? 0 : input.cursor->item.length;
-	if (sound &&
+	if (value == VALUE_SOUND &&
 	    (!merge->current.cursor || entry_rank(merge->kind, entry_of(input), entry_of(merge->current)) > 0)) {
 		const struct merge_input loser = merge->current;
 
@@ -116,26 +116,26 @@ static int challenge(struct merge *merge, struct error *err)
 	return input.cursor ? advance(merge, input, err) : 0;
 }
 
-int merge_next(struct merge *merge, const struct cursor **at, struct error *err)
+enum lookup merge_next(struct merge *merge, const struct cursor **at, struct error *err)
 {
 	const struct merge_input last = merge->current;
 
 	merge->current.cursor = NULL;
 	if ((!merge->started && start(merge, err) < 0) || (last.cursor && advance(merge, last, err) < 0))
-		return -1;
+		return LOOKUP_FAILED;
 	while (merge->count && (!merge->current.cursor || !precedes(merge->current, merge->heap[0])))
 		if (challenge(merge, err) < 0)
-			return -1;
+			return LOOKUP_FAILED;
 	*at = merge->current.cursor;
-	return *at != NULL;
+	return *at ? LOOKUP_FOUND : LOOKUP_NONE;
 }
 
 int merge_into(struct merge *merge, struct builder *builder, struct error *err)
 {
 	const struct cursor *at;
-	int found;
+	enum lookup found;
 
-	while ((found = merge_next(merge, &at, err)) > 0)
+	while ((found = merge_next(merge, &at, err)) == LOOKUP_FOUND)
 		if (builder_add(builder, &at->head.entry, err) < 0)
 			return -1;
 	return found;

@@ -40,8 +40,8 @@ int merge_add(struct merge *merge, struct cursor **cursor, struct error *err);
 /* Likewise adds a scratch file that the caller has just written, and takes over `*fd`. Damage to it is a failure. */
 int merge_add_scratch(struct merge *merge, int *fd, struct error *err);
 
-/* Returns 1, 0 at the end, or -1. `(*at)->head` and `(*at)->item` describe the entry until the next call. */
-int merge_next(struct merge *merge, const struct cursor **at, struct error *err);
+/* `(*at)->head` and `(*at)->item` describe the entry until the next call. */
+enum lookup merge_next(struct merge *merge, const struct cursor **at, struct error *err);
 
 /* Adds all that merge_next() has left to give. */
 int merge_into(struct merge *merge, struct builder *builder, struct error *err);

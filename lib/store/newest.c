@@ -49,10 +49,10 @@ static int fail_for_memory(struct error *err)
 
 static int step(struct census *census, struct walker *walker, struct error *err)
 {
-	const int found = index_next(&walker->index, &walker->item, err);
+	const enum lookup found = index_next(&walker->index, &walker->item, err);
 
-	walker->ended = found <= 0;
-	if (found < 0)
+	walker->ended = found != LOOKUP_FOUND;
+	if (found == LOOKUP_FAILED)
 		*census->culprit = walker->layer;
 	return found;
 }
@@ -238,24 +238,24 @@ static int read_batch(const struct census *census, const struct pick *first, con
 	return 0;
 }
 
-int newest_read(struct merge *layers, size_t count, uint64_t limit, struct newest_visitor *visitor, size_t *culprit,
-		struct error *err)
+enum newest_outcome newest_read(struct merge *layers, size_t count, uint64_t limit, struct newest_visitor *visitor,
+				size_t *culprit, struct error *err)
 {
 	cleanup(free_census) struct census census = { .culprit = culprit };
 	uint64_t batch_bytes = FIRST_BATCH_BYTES;
 
 	if (open_walkers(&census, layers, count, err) < 0 || pick_entries(&census, limit, &visitor->left_out, err) < 0)
-		return -1;
+		return NEWEST_FAILED;
 	array_for_each(walker, &census.walkers)
 		if (walker->index.cursor->state == SEGMENT_DAMAGED)
-			return 0;
+			return NEWEST_UNORDERED;
 	for (size_t first = 0, end = 0; first < census.picks.count; first = end, batch_bytes *= BATCH_GROWTH) {
 		for (uint64_t bytes = 0; end < census.picks.count && bytes < batch_bytes;)
 			bytes += census.picks.items[end++].item.length;
 		if (read_batch(&census, census.picks.items + first, census.picks.items + end, visitor, err) < 0)
-			return -1;
+			return NEWEST_FAILED;
 	}
-	return 1;
+	return NEWEST_READ;
 }
 
 bool newest_take(struct newest *newest, const struct entry *entry)

@@ -25,10 +25,15 @@ struct newest_visitor {
 	uint64_t left_out; /* result */
 };
 
-/* Reads the live entries that fit, the newest first, in batches that grow. The others it does not read. Returns 1, -1,
- * or 0 before it has read any if an index is damaged. */
-int newest_read(struct merge *layers, size_t count, uint64_t limit, struct newest_visitor *visitor, size_t *culprit,
-		struct error *err);
+enum newest_outcome {
+	NEWEST_FAILED = -1,
+	NEWEST_UNORDERED, /* an index is damaged, and no entry has been read */
+	NEWEST_READ
+};
+
+/* Reads the live entries that fit, the newest first, in batches that grow. The others it does not read. */
+enum newest_outcome newest_read(struct merge *layers, size_t count, uint64_t limit, struct newest_visitor *visitor,
+				size_t *culprit, struct error *err);
 
 /* Whether the entry fits, in which case it is counted. The limit holds even where an index was damaged. */
 bool newest_take(struct newest *newest, const struct entry *entry);

@@ -103,17 +103,17 @@ static int collect_hits(struct search *search, struct cursor *cursor, struct ite
 {
 	cleanup_index struct index index = index_open(cursor, search->count);
 	struct segment_item item;
-	int found;
+	enum lookup found;
 
 	if (cursor->header.entries <= search->count) {
-		while ((found = index_next(&index, &item, err)) > 0)
+		while ((found = index_next(&index, &item, err)) == LOOKUP_FOUND)
 			if (add_hit(search, hits, find(search, item.digest), &item, err) < 0)
 				return -1;
 		return found;
 	}
 	array_for_each(sought, search) {
 		found = index_find(&index, sought->digest, &item, err);
-		if (found < 0 || (found && add_hit(search, hits, sought, &item, err) < 0))
+		if (found == LOOKUP_FAILED || (found == LOOKUP_FOUND && add_hit(search, hits, sought, &item, err) < 0))
 			return -1;
 	}
 	return 0;

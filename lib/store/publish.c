@@ -89,13 +89,13 @@ static int list_entries(struct publication *publication, const struct follow *fo
 {
 	cleanup_merge struct merge merge = { 0 };
 	const struct cursor *at;
-	int found;
+	enum lookup found;
 
 	if (open_sources(publication, &merge, err) < 0)
 		return -1;
 	publication->search.kind = merge.kind;
 	publication->bytes = merge.bytes;
-	while ((found = merge_next(&merge, &at, err)) > 0)
+	while ((found = merge_next(&merge, &at, err)) == LOOKUP_FOUND)
 		if ((!follow || follow_is_news(follow, &at->item)) && presence_add(&publication->search, at, err) < 0)
 			return -1;
 	publication->result->damaged = merge.faults.count;
@@ -156,20 +156,20 @@ static int write_draft(const struct publication *publication, struct draft *draf
 	cleanup_builder struct builder builder = { 0 };
 	cleanup_merge struct merge merge = { 0 };
 	const struct cursor *at;
-	int found;
+	enum lookup found;
 
 	draft->fd = fs_open_scratch(scratch, err);
 	if (draft->fd < 0 || open_sources(publication, &merge, err) < 0 ||
 	    builder_open(&builder, draft->fd, scratch->path, &merge.build, merge.shelf.file, err) < 0)
 		return -1;
-	while ((found = merge_next(&merge, &at, err)) > 0) {
+	while ((found = merge_next(&merge, &at, err)) == LOOKUP_FOUND) {
 		const struct sought *sought = presence_find(&publication->search, at->item.digest);
 
 		if (sought && sought->presence == PRESENCE_ABSENT && sought->generation == at->item.generation &&
 		    builder_add(&builder, &at->head.entry, err) < 0)
 			return -1;
 	}
-	if (found < 0 || builder_finish(&builder, &draft->name, err) < 0)
+	if (found == LOOKUP_FAILED || builder_finish(&builder, &draft->name, err) < 0)
 		return -1;
 	draft->size = builder_size(&builder);
 	draft->entries = builder.header.entries;
@@ -212,27 +212,33 @@ static int copy_draft(int fd, const struct draft *draft)
 	return 0;
 }
 
-/* Returns 1 if the draft was added, under the name that it then has, 0 if another writer had added the same, or -1. */
-static int add_draft(struct publication *publication, const struct dir *dir, struct draft *draft, struct error *err)
+enum draft_fate {
+	DRAFT_FAILED = -1,
+	DRAFT_NEEDLESS, /* another writer had added the same */
+	DRAFT_ADDED	/* under the name that it then has */
+};
+
+static enum draft_fate add_draft(struct publication *publication, const struct dir *dir, struct draft *draft,
+				 struct error *err)
 {
 	cleanup_temporary struct temporary file = TEMPORARY_CLOSED;
 
 	if (temporary_open(&file, publication->request->store, dir, TEMPORARY_PLAIN, err) < 0)
-		return -1;
+		return DRAFT_FAILED;
 	if (copy_draft(file.fd, draft) < 0)
 		return error_at(err, errno, "cannot write a segment in", dir, NULL);
 	if (temporary_seal(&file, err) < 0)
-		return -1;
+		return DRAFT_FAILED;
 	if (temporary_claim_name(&file, draft->name.text, err) == 0)
-		return 1;
+		return DRAFT_ADDED;
 	if (err->code != EEXIST)
-		return -1;
+		return DRAFT_FAILED;
 
 	const int sound = check_twin(publication, dir, draft->name.text, err);
 	if (sound)
-		return sound < 0 ? -1 : 0;
+		return sound < 0 ? DRAFT_FAILED : DRAFT_NEEDLESS;
 	draft->name = segment_random_name();
-	return temporary_rename(&file, draft->name.text, err) < 0 ? -1 : 1;
+	return temporary_rename(&file, draft->name.text, err) < 0 ? DRAFT_FAILED : DRAFT_ADDED;
 }
 
 static int attempt(struct publication *publication, struct error *err)
@@ -242,7 +248,7 @@ static int attempt(struct publication *publication, struct error *err)
 	cleanup(close_draft) struct draft draft = { .fd = -1 };
 	cleanup_dir struct dir dir = DIR_CLOSED;
 	struct room_request room = { 0 };
-	int added = 0;
+	enum draft_fate fate = DRAFT_NEEDLESS;
 
 	if (search_shelf(publication, &dir, err) < 0)
 		return -1;
@@ -255,19 +261,19 @@ static int attempt(struct publication *publication, struct error *err)
 		/* Whoever adds a shelf's first segment has synced the directories above it. */
 		if (dir.fd < 0 && layout_make_shelf(request->store, &result->shelf, &dir, err) < 0)
 			return -1;
-		added = add_draft(publication, &dir, &draft, err);
+		fate = add_draft(publication, &dir, &draft, err);
 	}
 	/* Also for entries that were there: their writer may not have got this far. */
-	if (added < 0 || store_sync_dir(&dir, err) < 0)
+	if (fate == DRAFT_FAILED || store_sync_dir(&dir, err) < 0)
 		return -1;
 
 	/* A twin may have shown some of what was written to be of no use. */
-	result->written = added ? presence_count(&publication->search, PRESENCE_ABSENT) : 0;
-	result->bytes = added ? draft.size : 0;
+	result->written = fate == DRAFT_ADDED ? presence_count(&publication->search, PRESENCE_ABSENT) : 0;
+	result->bytes = fate == DRAFT_ADDED ? draft.size : 0;
 	result->present = presence_count(&publication->search, PRESENCE_SAME);
 	result->outranked = presence_count(&publication->search, PRESENCE_OUTRANKED);
 	result->superseded = presence_count(&publication->search, PRESENCE_LATER);
-	if (added)
+	if (fate == DRAFT_ADDED)
 		room_keep(&room);
 	result->crowded = compact_is_wanted(&dir);
 	return 0;
@@ -351,15 +357,15 @@ int publish_live(const struct publish_request *request, struct follow *follow, s
 		return -1;
 	traffic->added++;
 
-	const int added = add_draft(&publication, &follow->dir, &draft, err);
-	if (added < 0) {
+	const enum draft_fate fate = add_draft(&publication, &follow->dir, &draft, err);
+	if (fate == DRAFT_FAILED) {
 		dir_close(&follow->dir);
 		return -1;
 	}
 	traffic->listings++;
-	result->written = added ? draft.entries : 0;
+	result->written = fate == DRAFT_ADDED ? draft.entries : 0;
 	result->crowded = compact_is_wanted(&follow->dir);
-	if (!added)
+	if (fate == DRAFT_NEEDLESS)
 		return 0;
 	room_keep(&room);
 

@@ -275,8 +275,8 @@ static void keep_in_background(struct keeper *keeper)
 		return;
 	cleanup_close int read_end = ends[0], write_end = ends[1];
 
-	const int side = process_detach();
-	if (!side) {
+	const enum detach_side side = process_detach();
+	if (side == DETACH_GRANDCHILD) {
 		process_close_others((int[]){ write_end, keeper->meta.fd, keeper->request->store->root.fd }, 3);
 		process_silence();
 		prctl(PR_SET_NAME, "miopen-evict");
@@ -284,7 +284,7 @@ static void keep_in_background(struct keeper *keeper)
 		keep_while_asked(keeper);
 		_exit(0);
 	}
-	if (side > 0)
+	if (side == DETACH_CALLER)
 		keeper->lease.dir = NULL;
 	close_fd(&write_end);
 	poll(&(struct pollfd){ .fd = read_end, .events = POLLIN }, 1, WAIT_MS);

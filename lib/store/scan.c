@@ -25,7 +25,7 @@ static int scan_once(const struct store *store, const struct shelf *shelf, const
 	*summary = (struct scan_summary){ .build = merge.build, .segments = merge.inputs, .bytes = merge.bytes };
 	if (visitor->begin && visitor->begin(visitor->context, summary, err) < 0)
 		return -1;
-	while (!verdict && (found = merge_next(&merge, &at, err)) > 0) {
+	while (!verdict && (found = merge_next(&merge, &at, err)) == LOOKUP_FOUND) {
 		count_entry(summary, &at->head.entry);
 		verdict = visitor->entry ? visitor->entry(visitor->context, &at->head.entry, err) : 0;
 		maintenance_progress(maintenance, merge_take_progress(&merge));

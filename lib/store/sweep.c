@@ -22,12 +22,12 @@ static int remove_temporaries(const struct sweep *sweep, const struct dir *dir, 
 			continue;
 
 		const bool directory = S_ISDIR(status.st_mode);
-		const int removed =
+		const enum removal_outcome removed =
 			maintenance_remove(sweep->maintenance, dir, *name, directory ? AT_REMOVEDIR : 0, err);
-		if (removed < 0)
+		if (removed == REMOVAL_FAILED)
 			return -1;
-		sweep->result->temporaries += (uint64_t)removed;
-		sweep->result->bytes += removed && !directory ? (uint64_t)status.st_size : 0;
+		sweep->result->temporaries += removed == REMOVAL_DONE;
+		sweep->result->bytes += removed == REMOVAL_DONE && !directory ? (uint64_t)status.st_size : 0;
 	}
 	return 0;
 }
@@ -69,8 +69,8 @@ static int remove_segment(const struct sweep *sweep, const struct dir *dir, cons
 	/* NFS keeps an open file under another name, and the shelf would not be empty. */
 	cursor_free(&cursor);
 
-	const int removed = maintenance_remove(sweep->maintenance, dir, name, 0, err);
-	if (removed > 0) {
+	const enum removal_outcome removed = maintenance_remove(sweep->maintenance, dir, name, 0, err);
+	if (removed == REMOVAL_DONE) {
 		sweep->result->segments++;
 		sweep->result->bytes += size;
 	}

@@ -35,13 +35,17 @@ static int check_record(const struct shelf *shelf, const struct entry *entry, st
 	return err->code == EBADMSG ? 0 : -1;
 }
 
-/* Moves to the next entry whose checksums are right. Returns 1, 0 at the end, or -1. */
-static int next_intact(struct cursor *cursor, struct error *err)
+/* Moves to the next entry whose checksums are right. */
+static enum lookup next_intact(struct cursor *cursor, struct error *err)
 {
-	int found;
+	enum lookup found;
 
-	while ((found = cursor_next(cursor, err)) > 0 && !(found = cursor_load(cursor, err)))
-		continue;
+	while ((found = cursor_next(cursor, err)) == LOOKUP_FOUND) {
+		const enum value_state value = cursor_load(cursor, err);
+
+		if (value != VALUE_DAMAGED)
+			return value == VALUE_SOUND ? LOOKUP_FOUND : LOOKUP_FAILED;
+	}
 	return found;
 }
 
@@ -59,14 +63,14 @@ static int check_index(struct cursor *cursor, uint64_t sum, struct error *err)
 {
 	cleanup_index struct index index = index_open(cursor, SIZE_MAX);
 	struct segment_item item, last = { 0 };
-	int found;
+	enum lookup found;
 
-	for (uint64_t i = 0; (found = index_next(&index, &item, err)) > 0; i++, last = item) {
+	for (uint64_t i = 0; (found = index_next(&index, &item, err)) == LOOKUP_FOUND; i++, last = item) {
 		if (i && segment_compare_items(&last, &item) >= 0)
 			cursor_set_damaged(cursor, "its index is out of order");
 		sum -= fingerprint(&item);
 	}
-	if (!found && sum)
+	if (found == LOOKUP_NONE && sum)
 		cursor_set_damaged(cursor, "its index does not match its entries");
 	return found;
 }
@@ -76,9 +80,9 @@ static int check_segment(const struct verification *verification, struct cursor 
 			 struct error *err)
 {
 	uint64_t sum = 0, tombstones = 0, shown = 0;
-	int found;
+	enum lookup found;
 
-	while ((found = next_intact(cursor, err)) > 0) {
+	while ((found = next_intact(cursor, err)) == LOOKUP_FOUND) {
 		const int usable = check_record(verification->shelf, &cursor->head.entry, err);
 
 		if (usable < 0)
@@ -91,7 +95,7 @@ static int check_segment(const struct verification *verification, struct cursor 
 		maintenance_progress(verification->maintenance, cursor->item.length);
 		shown += cursor->item.length;
 	}
-	if (found < 0 || check_index(cursor, sum, err) < 0)
+	if (found == LOOKUP_FAILED || check_index(cursor, sum, err) < 0)
 		return -1;
 	if (tombstones != cursor->header.tombstones)
 		cursor_set_damaged(cursor, "it does not hold as many tombstones as its header says");
@@ -108,19 +112,19 @@ static int salvage(struct verification *verification, const struct cursor *damag
 	cleanup_builder struct builder builder = { 0 };
 	const struct segment_name name = segment_random_name();
 	struct build build = damaged->header.build;
-	int found;
+	enum lookup found;
 
 	text_copy(build.id, sizeof build.id, shelf->build);
 	if (!cursor || temporary_open(&file, verification->repairing, dir, TEMPORARY_PLAIN, err) < 0 ||
 	    builder_open(&builder, file.fd, dir->path, &build, shelf->file, err) < 0)
 		return -1;
-	while ((found = next_intact(cursor, err)) > 0) {
+	while ((found = next_intact(cursor, err)) == LOOKUP_FOUND) {
 		const int usable = check_record(shelf, &cursor->head.entry, err);
 
 		if (usable < 0 || (usable && builder_add(&builder, &cursor->head.entry, err) < 0))
 			return -1;
 	}
-	if (found < 0 || !builder.header.entries)
+	if (found == LOOKUP_FAILED || !builder.header.entries)
 		return found;
 	if (names_add(&verification->written, name.text) < 0)
 		return error_at(err, ENOMEM, "cannot repair", dir, NULL);
@@ -152,9 +156,9 @@ static int repair(struct verification *verification, const struct cursor *cursor
 					      : salvage(verification, cursor, verification->shelf, dir, err)) < 0)
 		return -1;
 	/* After another repair, a writer may have given the name to a sound file. */
-	const int found = layout_stat_file(dir, cursor->name, &now, err);
-	if (found < 0 || (found && now.st_ino == cursor->status.st_ino &&
-			  maintenance_remove(verification->maintenance, dir, cursor->name, 0, err) < 0))
+	const enum lookup found = layout_stat_file(dir, cursor->name, &now, err);
+	if (found == LOOKUP_FAILED || (found == LOOKUP_FOUND && now.st_ino == cursor->status.st_ino &&
+				       maintenance_remove(verification->maintenance, dir, cursor->name, 0, err) < 0))
 		return -1;
 	verification->result->repaired++;
 	return 0;

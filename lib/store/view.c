@@ -54,9 +54,9 @@ static void drop_seed(struct view *view, size_t layer, struct error *why)
 
 static int advance(struct view *view, size_t layer, struct error *err)
 {
-	const int found = merge_next(&view->merges[layer], &view->layers[layer].at, err);
+	const enum lookup found = merge_next(&view->merges[layer], &view->layers[layer].at, err);
 
-	if (found < 0)
+	if (found == LOOKUP_FAILED)
 		view->culprit = layer;
 	return found;
 }
@@ -170,8 +170,8 @@ static int try_newest_first(struct view *view, uint64_t bytes, uint64_t limit, s
 	if (limit >= bytes && !is_slow(view, bytes))
 		return 0;
 
-	const int result = newest_read(view->merges, view->count, limit, &visitor, &view->culprit, err);
-	*unread = result > 0 ? visitor.left_out : 0;
+	const enum newest_outcome result = newest_read(view->merges, view->count, limit, &visitor, &view->culprit, err);
+	*unread = result == NEWEST_READ ? visitor.left_out : 0;
 	return result;
 }
 

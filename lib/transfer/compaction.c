@@ -17,7 +17,7 @@ void compaction_start(struct store *store, const struct shelf *shelf)
 	struct compact_result result;
 	struct error err;
 
-	if (store->root.fd < 0 || process_detach() != 0)
+	if (store->root.fd < 0 || process_detach() != DETACH_GRANDCHILD)
 		return;
 	process_close_others(&store->root.fd, 1);
 	prctl(PR_SET_NAME, "miopen-compact");

@@ -28,15 +28,15 @@ static int choose_from_stock(const struct giving *giving, const struct process *
 {
 	cleanup_merge struct merge merge = { 0 };
 	const struct cursor *at;
-	int found;
+	enum lookup found;
 
 	stock_merge_init(&merge, giving->run, process->profile.build.id, file);
 	if (stock_merge(dir, after, &merge, err) < 0)
 		return -1;
-	while ((found = merge_next(&merge, &at, err)) > 0)
+	while ((found = merge_next(&merge, &at, err)) == LOOKUP_FOUND)
 		if (choice_add(choice, &at->head.entry, stock_generation(&at->head.entry), err) < 0)
 			return -1;
-	return found < 0 ? -1 : choice_end(choice, err);
+	return found == LOOKUP_FAILED ? -1 : choice_end(choice, err);
 }
 
 /* The writing of one file, which all processes with the same context and records of their own then get a copy of. */
@@ -89,7 +89,7 @@ static int render_item(void *context, const struct view_item *item, struct error
 
 		if ((wins &&
 		     render(rendering, theirs->record.key, &theirs->record, order ? 0 : item->generation, err) < 0) ||
-		    merge_next(&rendering->theirs, &rendering->their_next, err) < 0)
+		    merge_next(&rendering->theirs, &rendering->their_next, err) == LOOKUP_FAILED)
 			return -1;
 		is_done |= wins && !order;
 	}
@@ -127,7 +127,7 @@ static int make_master(struct giving *giving, const struct process *process, con
 	if (!(rendering.writer =
 		      writer_open(fd, &(struct writer_options){ .kind = rendering.kind, .scratch = work }, err)) ||
 	    theirs_merge(process, file, &rendering.theirs, err) < 0 ||
-	    merge_next(&rendering.theirs, &rendering.their_next, err) < 0 ||
+	    merge_next(&rendering.theirs, &rendering.their_next, err) == LOOKUP_FAILED ||
 	    (dir && choose_from_stock(giving, process, dir, file, 0, &choice, err) < 0) ||
 	    render_item(&rendering, NULL, err) < 0)
 		return -1;

@@ -169,8 +169,8 @@ static int write_sorted(const struct results *results, struct spool *spool, int 
 		       : NULL;
 	int found = writer ? 1 : -1;
 
-	while (found > 0 && (found = cursor_next(cursor, err)) > 0)
-		if (cursor_load(cursor, err) <= 0 || writer_add(writer, &cursor->head.entry.record, err) < 0)
+	while (found > 0 && (found = cursor_next(cursor, err)) == LOOKUP_FOUND)
+		if (cursor_load(cursor, err) != VALUE_SOUND || writer_add(writer, &cursor->head.entry.record, err) < 0)
 			return -1;
 	return found < 0 ? -1 : writer_finish(writer, err);
 }

@@ -250,11 +250,12 @@ static int add_some_kernels(const char *path, struct cursor *cursor, struct erro
 	const struct entry *entry = &cursor->head.entry;
 	int found = db ? 1 : -1;
 
-	for (uint64_t bytes = 0; found > 0 && bytes < TRANSACTION_BYTES && (found = cursor_next(cursor, err)) > 0;) {
-		const int sound = cursor_load(cursor, err);
+	for (uint64_t bytes = 0;
+	     found > 0 && bytes < TRANSACTION_BYTES && (found = cursor_next(cursor, err)) == LOOKUP_FOUND;) {
+		const enum value_state value = cursor_load(cursor, err);
 
-		if (sound < 0 ||
-		    (sound && !entry->tombstone && kerneldb_add(db, &entry->record, err) < 0 && err->code != EBADMSG))
+		if (value == VALUE_FAILED || (value == VALUE_SOUND && !entry->tombstone &&
+					      kerneldb_add(db, &entry->record, err) < 0 && err->code != EBADMSG))
 			return -1;
 		bytes += cursor->item.length;
 	}

@@ -54,7 +54,7 @@ static int start_writer(const void *use, void *result, struct error *err)
 	(void)result;
 	if (pipe2(ends, O_CLOEXEC) < 0)
 		return error_errno(err, errno, "cannot start a process");
-	if (process_detach() == 0) {
+	if (process_detach() == DETACH_GRANDCHILD) {
 		process_close_others(&ends[1], 1);
 		prctl(PR_SET_NAME, "miopen-count");
 		alarm(LONGEST_SECONDS);

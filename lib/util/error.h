@@ -18,3 +18,10 @@ int error_refuse(struct error *err, int code, const char *format, ...) __attribu
 
 /* Puts some context and ": " before the text. Returns -1. */
 int error_wrap(struct error *err, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* The result of looking for something, or for the next one. */
+enum lookup {
+	LOOKUP_FAILED = -1, /* the error is set */
+	LOOKUP_NONE,
+	LOOKUP_FOUND
+};

@@ -100,19 +100,19 @@ void process_close_others(const int *keep, size_t count)
 			close(fd);
 }
 
-int process_detach(void)
+enum detach_side process_detach(void)
 {
 	const pid_t child = fork();
 
 	if (child < 0)
-		return -1;
+		return DETACH_FAILED;
 	if (child) {
 		while (waitpid(child, NULL, 0) < 0 && errno == EINTR)
 			;
-		return 1;
+		return DETACH_CALLER;
 	}
 	setsid();
 	if (fork() != 0)
 		_exit(0);
-	return 0;
+	return DETACH_GRANDCHILD;
 }

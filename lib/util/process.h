@@ -11,5 +11,11 @@ void process_silence(void);
 /* Closes every descriptor above 2 but those in `keep`, where negative numbers are ignored. */
 void process_close_others(const int *keep, size_t count);
 
-/* Forks twice. Returns 0 in the grandchild, which has its own session; 1 in the caller; or -1. */
-int process_detach(void);
+enum detach_side {
+	DETACH_FAILED = -1,
+	DETACH_GRANDCHILD, /* which has its own session */
+	DETACH_CALLER
+};
+
+/* Forks twice. */
+enum detach_side process_detach(void);

@@ -26,7 +26,7 @@ static struct specimen make_specimen(struct kit *kit)
 	cleanup_cursor struct cursor *cursor = cursor_open_fd(fd, "specimen", NULL, &err);
 
 	for (int i = 0; i < ENTRIES; i++) {
-		assert_int_equal(cursor_next(cursor, &err), 1);
+		assert_int_equal(cursor_next(cursor, &err), LOOKUP_FOUND);
 		specimen.entries[i] = (struct extent){ cursor->item.offset, cursor->item.offset + cursor->item.length };
 	}
 	specimen.size = (uint64_t)cursor->status.st_size;

@@ -76,11 +76,12 @@ static int inspect_directory(void *context, const struct dir *dir, const struct 
 	if (inspect_acl(inspection, dir, &status, err) < 0)
 		return -1;
 	array_for_each(name, names) {
-		const int found = shelf && segment_is_name(*name) ? layout_stat_file(dir, *name, &status, err) : 0;
+		const enum lookup found =
+			shelf && segment_is_name(*name) ? layout_stat_file(dir, *name, &status, err) : LOOKUP_NONE;
 
-		if (found < 0)
+		if (found == LOOKUP_FAILED)
 			return -1;
-		if (found) {
+		if (found == LOOKUP_FOUND) {
 			inspect_part(inspection, dir, *name, &status);
 			inspection->bytes += (uint64_t)status.st_size;
 			if (inspection->name && !shelf_is_evictable(shelf, inspection->name))

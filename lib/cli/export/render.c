@@ -67,11 +67,11 @@ static int write_entries(struct rendering *rendering, struct scope *scope, struc
 {
 	const struct writer_options options = { .kind = cursor->header.kind, .scratch = &scope->scratch };
 	cleanup(writer_free) struct writer *writer = writer_open(fd, &options, err);
-	int found;
+	enum lookup found;
 
 	if (!writer)
 		return -1;
-	while ((found = sorter_next(cursor, err)) > 0) {
+	while ((found = sorter_next(cursor, err)) == LOOKUP_FOUND) {
 		const struct entry *entry = &cursor->head.entry;
 
 		progress_add(&scope->progress, cursor->item.length);
@@ -84,7 +84,7 @@ static int write_entries(struct rendering *rendering, struct scope *scope, struc
 		error_wrap(err, "left an entry out of %s", rendering->name);
 		scope_fault(scope, err->text);
 	}
-	return found < 0 ? -1 : writer_finish(writer, err);
+	return found == LOOKUP_FAILED ? -1 : writer_finish(writer, err);
 }
 
 int render_file(struct rendering *rendering, struct scope *scope, const struct sources *seeds, const char *top,

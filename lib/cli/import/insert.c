@@ -31,11 +31,11 @@ static void free_insertion(struct insertion *insertion)
 
 static int advance(struct insertion *insertion, struct error *err)
 {
-	const int found = sorter_next(insertion->cursor, err);
+	const enum lookup found = sorter_next(insertion->cursor, err);
 
-	insertion->more = found > 0;
+	insertion->more = found == LOOKUP_FOUND;
 	insertion->own = insertion->systemless = (struct held){ .generation = 0 };
-	return found < 0 ? -1 : 0;
+	return found == LOOKUP_FAILED ? -1 : 0;
 }
 
 static int begin(void *context, const struct scan_summary *summary, struct error *err)
