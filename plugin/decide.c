@@ -40,7 +40,7 @@ static void set_variable(void *spank, const char *name, const char *value)
 
 struct environment decide_environment(spank_t spank)
 {
-	return (struct environment){ get_variable, set_variable, spank };
+	return (struct environment){ .get = get_variable, .set = set_variable, .context = spank };
 }
 
 static void read_job(struct launch *launch, spank_t spank, const struct environment *environment)

@@ -68,7 +68,7 @@ static int make(const struct call *call, char *const *environment)
 	}
 }
 
-static bool can_execute(const char *path, struct stat *status)
+static bool stat_executable(const char *path, struct stat *status)
 {
 	return stat_at(AT_FDCWD, path, status) && S_ISREG(status->st_mode) &&
 	       !syscall(SYS_faccessat, AT_FDCWD, path, X_OK);
@@ -83,7 +83,7 @@ static int open_program(const struct call *call)
 	if (call->kind == EXECVEAT)
 		return open_at(call->fd, call->path, O_RDONLY);
 	if (call->kind == EXECVE || call->kind == SPAWN || contains(call->path, "/"))
-		return can_execute(call->path, &status) ? open_at(AT_FDCWD, call->path, O_RDONLY) : -1;
+		return stat_executable(call->path, &status) ? open_at(AT_FDCWD, call->path, O_RDONLY) : -1;
 	while (search && *search) {
 		size_t length = 0;
 
@@ -91,7 +91,7 @@ static int open_program(const struct call *call)
 			path[length++] = *search;
 		search += *search != '\0';
 		join(path + length, sizeof path - length, (const char *const[]){ length ? "/" : "", call->path, NULL });
-		if (can_execute(path, &status))
+		if (stat_executable(path, &status))
 			return open_at(AT_FDCWD, path, O_RDONLY);
 	}
 	return -1;
@@ -115,7 +115,7 @@ static bool may_hand_on(const struct call *call, char *const *environment)
 	KEEP_ERRNO;
 
 	return (!run || equal(run, run_path)) && !equal(program, "sbatch") && !equal(program, "srun") &&
-	       !value_in(environment, "LD_TRACE_LOADED_OBJECTS") && can_execute(shim_path, &status) &&
+	       !value_in(environment, "LD_TRACE_LOADED_OBJECTS") && stat_executable(shim_path, &status) &&
 	       status.st_uid == syscall(SYS_geteuid) && !has_other_word_size(call);
 }
 

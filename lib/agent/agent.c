@@ -62,8 +62,10 @@ static int prepare(struct agent *agent, struct error *err)
 static void start_recovery(struct agent *agent)
 {
 	if (step_is(agent->step, MODE_PERSIST))
-		child_start(&agent->recovery, &(struct child_work){ recover_all, agent->step, sizeof(struct counts),
-								    NULL, 0, CLOCK_NEVER, NULL, false });
+		child_start(&agent->recovery, &(struct child_work){ .run = recover_all,
+								    .argument = agent->step,
+								    .result_size = sizeof(struct counts),
+								    .deadline = CLOCK_NEVER });
 }
 
 static void await_recovery(struct agent *agent, int64_t deadline)

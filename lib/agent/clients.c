@@ -24,7 +24,9 @@ struct client *clients_find(const struct agent *agent, const char *name)
 
 static void start_child_for(struct agent *agent, struct client *client, struct child *child, struct child_work work)
 {
-	const struct greet_request request = { agent->step, &agent->run, client->name, client->fds };
+	const struct greet_request request = {
+		.step = agent->step, .run = &agent->run, .process = client->name, .fds = client->fds
+	};
 	int keep[HELLO_FDS + 5] = { RUNDIR_FDS(&agent->run), agent->step->observer_fd };
 
 	memcpy(keep + 5, client->fds, sizeof client->fds);

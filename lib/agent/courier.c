@@ -54,7 +54,9 @@ static int locate(struct courier *courier, struct traffic *traffic, struct error
 static void publish(struct courier *courier)
 {
 	const struct courier_request *request = courier->request;
-	const struct outbox_request outbox = { request->step, request->run, step_deadline(request->step) };
+	const struct outbox_request outbox = { .step = request->step,
+					       .run = request->run,
+					       .deadline = step_deadline(request->step) };
 	struct store_visit visit = { .began = now_for(courier) };
 	struct error err;
 

@@ -13,7 +13,7 @@
 static bool stage_sysdb(struct agent *agent, char path[PATH_MAX])
 {
 	const struct step *step = agent->step;
-	const struct sysdb_request request = { step, &agent->run, path };
+	const struct sysdb_request request = { .step = step, .run = &agent->run, .source = path };
 	const int keep[] = { RUNDIR_FDS(&agent->run) };
 	cleanup(child_release) struct child child = { 0 };
 	struct error err;

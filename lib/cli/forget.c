@@ -55,8 +55,11 @@ static void forget_all(struct scope *scope, const struct selector *selector, str
 	scope_start_progress(scope, "Searching", 1);
 	array_for_each(shelf, &scope->shelves) {
 		struct shelf_selector on_shelf = { selector, files_kind(shelf->file) };
-		const struct forget_request request = { &scope->store, shelf, scope_origin(scope), matches_on_shelf,
-							&on_shelf };
+		const struct forget_request request = { .store = &scope->store,
+							.shelf = shelf,
+							.origin = scope_origin(scope),
+							.matches = matches_on_shelf,
+							.context = &on_shelf };
 		const struct shelf *twin = scope_twin(&scope->shelves, shelf);
 		const uint64_t counted = twin ? by_shelf[twin - scope->shelves.items] : 0;
 		uint64_t *forgotten = &by_shelf[shelf - scope->shelves.items];

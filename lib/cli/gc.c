@@ -41,7 +41,7 @@ static bool is_recent(const struct collection *collection, int64_t time_of_use)
 	return time_of_use > now || (uint64_t)(now - time_of_use) < collection->age;
 }
 
-static bool is_in_use(struct collection *collection, const struct shelf *shelf)
+static bool decide_to_keep(struct collection *collection, const struct shelf *shelf)
 {
 	const struct library_key library = last_use_key(shelf->build);
 	struct timespec used;
@@ -134,7 +134,7 @@ static void collect(struct collection *collection)
 		const struct shelf *first = &scope->shelves.items[i];
 
 		count = scope_count_build(&scope->shelves, first);
-		if (collection->by_age ? !is_in_use(collection, first) : *scope->build.id)
+		if (collection->by_age ? !decide_to_keep(collection, first) : *scope->build.id)
 			remove_build(collection, first, count);
 	}
 	for (size_t i = 0, count; i < scope->shelves.count; i += count) {

@@ -21,7 +21,7 @@ static void learn_from_shelf(struct build *build, const struct shelf *shelf, con
 static int stop(void *context, const struct entry *entry, struct error *err)
 {
 	(void)context, (void)entry, (void)err;
-	return 1;
+	return VISIT_STOP;
 }
 
 void inventory_learn_build(struct build *build, const struct scope *scope, const struct shelf *shelf)

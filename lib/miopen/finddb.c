@@ -107,7 +107,8 @@ bool finddb_parse(const struct text_item *text, struct find_item *item)
 	return old ? name.size && rest.size : is_whole_algorithm(name) && (!more || rest.size);
 }
 
-size_t finddb_items(struct bytes value, struct find_item items[TEXTDB_MAX_ITEMS])
+/* Gives the well-formed items of a record's value, and returns their number. */
+static size_t parse_items(struct bytes value, struct find_item items[TEXTDB_MAX_ITEMS])
 {
 	struct text_items text;
 	size_t count = 0;
@@ -167,7 +168,7 @@ struct record_summary finddb_summarize(const struct record *record)
 {
 	struct find_item items[TEXTDB_MAX_ITEMS];
 
-	return summarize_items(items, finddb_items(record->value, items));
+	return summarize_items(items, parse_items(record->value, items));
 }
 
 bool finddb_changed(const struct record *record, struct record_summary before)
@@ -175,7 +176,7 @@ bool finddb_changed(const struct record *record, struct record_summary before)
 	struct find_item items[TEXTDB_MAX_ITEMS];
 	double old_best = INFINITY;
 
-	const size_t count = finddb_items(record->value, items);
+	const size_t count = parse_items(record->value, items);
 	if (summarize_items(items, count).content != before.content)
 		return true;
 	for (size_t i = 0; i < count; i++)
@@ -188,7 +189,7 @@ bool finddb_changed(const struct record *record, struct record_summary before)
 double finddb_best_time(struct bytes value)
 {
 	struct find_item items[TEXTDB_MAX_ITEMS];
-	const struct find_item *best = fastest(items, finddb_items(value, items));
+	const struct find_item *best = fastest(items, parse_items(value, items));
 
 	return best ? best->time : INFINITY;
 }

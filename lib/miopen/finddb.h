@@ -15,9 +15,6 @@ struct find_item {
 /* False if the item is malformed. */
 bool finddb_parse(const struct text_item *text, struct find_item *item);
 
-/* Gives the well-formed items of a record's value, and returns their number. */
-size_t finddb_items(struct bytes value, struct find_item items[TEXTDB_MAX_ITEMS]);
-
 /* What is wrong with a record, or NULL. */
 const char *finddb_fault(struct bytes key, struct bytes value);
 

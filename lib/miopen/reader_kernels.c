@@ -14,11 +14,10 @@ enum {
 	COLUMNS
 };
 
-static const struct sqlscan_table table = {
-	"kern_db",
-	{ "kernel_name", "kernel_args", "kernel_blob", "kernel_hash", "uncompressed_size" },
-	COLUMNS,
-};
+static const struct sqlscan_table table = { .name = "kern_db",
+					    .columns = { "kernel_name", "kernel_args", "kernel_blob", "kernel_hash",
+							 "uncompressed_size" },
+					    .count = COLUMNS };
 
 struct kernel_reader {
 	struct reading *reading;

@@ -51,7 +51,7 @@ static void set_own(void *context, const char *name, const char *value)
 		unsetenv(name);
 }
 
-const struct environment environment_of_process = { get_own, set_own, NULL };
+const struct environment environment_of_process = { .get = get_own, .set = set_own, .context = NULL };
 
 static struct name join(const char *prefix, const char *name)
 {

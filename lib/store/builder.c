@@ -75,8 +75,9 @@ int builder_add(struct builder *builder, const struct entry *entry, struct error
 	if (!item)
 		return fail(builder, ENOMEM, err);
 
-	const struct segment_head head = { *entry, entry_digest(key, entry->switches),
-					   XXH3_64bits(value.data, value.size) };
+	const struct segment_head head = { .entry = *entry,
+					   .digest = entry_digest(key, entry->switches),
+					   .value_checksum = XXH3_64bits(value.data, value.size) };
 	*item = segment_item_of(&head, builder_size(builder));
 	segment_put_head(bytes, &head, builder->seed, item->offset);
 	if (put(builder, bytes, sizeof bytes) < 0 || put(builder, key.data, key.size) < 0 ||

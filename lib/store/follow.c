@@ -62,7 +62,7 @@ static int fail_for_memory(const struct follow *follow, struct error *err)
 	return error_errno(err, ENOMEM, "cannot follow %s", follow->shelf.file);
 }
 
-int follow_note(struct follow *follow, const struct segment_item *item, struct error *err)
+static int note_item(struct follow *follow, const struct segment_item *item, struct error *err)
 {
 	if (!item->generation || !follow_is_news(follow, item))
 		return 0;
@@ -86,7 +86,7 @@ int follow_note_segment(struct follow *follow, struct cursor *cursor, const char
 	enum lookup found;
 
 	while ((found = index_next(&index, &item, err)) == LOOKUP_FOUND)
-		if (follow_note(follow, &item, err) < 0)
+		if (note_item(follow, &item, err) < 0)
 			return -1;
 	return found == LOOKUP_FAILED ? -1 : names_add(&follow->read, name) < 0 ? fail_for_memory(follow, err) : 0;
 }
@@ -97,7 +97,7 @@ static int yield(void *context, const struct cursor *at, struct error *err)
 
 	if (reading->look->entry(reading->look->context, &at->head.entry, err) < 0)
 		return -1;
-	return follow_note(reading->follow, &at->item, err);
+	return note_item(reading->follow, &at->item, err);
 }
 
 static int read_news(struct follow *follow, struct cursor *cursor, const struct look *look, struct error *err)
@@ -220,13 +220,13 @@ int follow_read(struct follow *follow, const struct dir *dir, const char *name, 
 			return fail_for_memory(follow, err);
 	for (struct met met; at + sizeof met <= content.size; at += sizeof met) {
 		memcpy(&met, content.data + at, sizeof met);
-		if (follow_note(follow,
-				&(struct segment_item){ .digest = met.digest,
-							.generation = met.generation,
-							.time = met.time,
-							.length = met.length,
-							.tombstone = met.tombstone },
-				err) < 0)
+		if (note_item(follow,
+			      &(struct segment_item){ .digest = met.digest,
+						      .generation = met.generation,
+						      .time = met.time,
+						      .length = met.length,
+						      .tombstone = met.tombstone },
+			      err) < 0)
 			return -1;
 	}
 	return 0;

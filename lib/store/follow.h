@@ -50,8 +50,7 @@ int follow_look(struct follow *follow, const struct store *store, struct look *l
 /* Of a later generation than the node has met, or a tombstone for that generation, or another tuning of it. */
 bool follow_is_news(const struct follow *follow, const struct segment_item *item);
 
-/* These tell of an entry, or of all in a segment of the shelf, that the node has met in another way. */
-int follow_note(struct follow *follow, const struct segment_item *item, struct error *err);
+/* Tells of the entries in a segment of the shelf that the node has met in another way. */
 int follow_note_segment(struct follow *follow, struct cursor *cursor, const char *name, struct error *err);
 
 /* Pass what was met to another process, by a local file. follow_read() adds to what `follow` has. */

@@ -51,7 +51,7 @@ int forget_entries(const struct forget_request *request, const struct maintenanc
 	cleanup(free_forgetting) struct forgetting forgetting = { .request = request,
 								  .scratch = maintenance->scratch,
 								  .fd = -1 };
-	const struct scan_visitor visitor = { begin, consider, &forgetting };
+	const struct scan_visitor visitor = { .begin = begin, .entry = consider, .context = &forgetting };
 	const struct publish_request publication = { .store = request->store,
 						     .name = request->shelf->name,
 						     .sources = &forgetting.fd,

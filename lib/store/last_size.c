@@ -112,7 +112,7 @@ static int measure_shelf(void *context, const struct dir *dir, const struct name
 int measurement_take(struct measurement *found, const struct store *store, const char *name, struct lease *lease,
 		     struct error *err)
 {
-	struct measuring measuring = { found, name, lease };
+	struct measuring measuring = { .found = found, .name = name, .lease = lease };
 	const struct layout_visitor visitor = { .directory = measure_shelf,
 						.list_shelves = true,
 						.context = &measuring };

@@ -54,7 +54,7 @@ static int mend_tree(const struct mending *mending, const struct dir *parent, co
 int mend_rights(struct store *store, const struct maintenance *maintenance, struct mend_result *result,
 		struct error *err)
 {
-	const struct mending mending = { store, maintenance, result };
+	const struct mending mending = { .store = store, .maintenance = maintenance, .result = result };
 	const bool may_change = !geteuid() || store->owner == geteuid();
 
 	*result = (struct mend_result){ 0 };

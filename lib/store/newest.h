@@ -11,7 +11,7 @@ struct newest {
 /* Takes entries of any age, as they come, up to the limit. */
 static inline struct newest newest_all(uint64_t limit)
 {
-	return (struct newest){ limit, INT64_MIN, limit };
+	return (struct newest){ .left = limit, .oldest = INT64_MIN, .left_then = limit };
 }
 
 /* Narrows that to the newest. `layers` have not been read yet, and an earlier one hides a later. Entries under switches

@@ -21,7 +21,7 @@ struct view_visitor {
 	/* Comes before the items, and again if the reading has to start over. Gets the size of the segments, and may
 	 * lower `*limit`, the bytes of keys and values that fit, from UINT64_MAX. */
 	int (*begin)(void *context, uint64_t bytes, uint64_t *limit, struct error *err);
-	/* Keys ascend, but see `unread`. Returns 0 for more, 1 to end early and well, or -1. */
+	/* Keys ascend, but see `unread`. Returns 0 for more, VISIT_STOP, or -1. */
 	int (*item)(void *context, const struct view_item *item, struct error *err);
 	/* Gets a line that names a damaged segment, or a seed that could not be read. */
 	void (*damage)(void *context, const char *text);

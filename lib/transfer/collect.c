@@ -131,8 +131,10 @@ static enum collected read_file(struct collection *collection, const struct proc
 	pass->row = goes_by_keys(pass) ? 0 : bookmark.row;
 	clock_gettime(CLOCK_REALTIME, &now);
 	const int64_t settled = (int64_t)now.tv_sec * 1000000000 + now.tv_nsec - TICK_NS;
-	const int result = collect_read(collection->run, process, file, access_for(collection, process),
-					&(struct reader_visitor){ keep_if_new, note_damage, pass }, &pass->row, err);
+	const int result =
+		collect_read(collection->run, process, file, access_for(collection, process),
+			     &(struct reader_visitor){ .record = keep_if_new, .damage = note_damage, .context = pass },
+			     &pass->row, err);
 
 	if (pass->is_full || stamp.changed_ns > settled || stamp.wal_changed_ns > settled)
 		pass->stamp = (struct stamp){ 0 };
@@ -270,15 +272,19 @@ static int take_found(struct collection *collection, struct pass *pass, struct e
 	return goes_by_keys(pass) ? known_write(&pass->known, pass->process, pass->file, err) : 0;
 }
 
-static bool is_trusted(struct collection *collection, const struct pass *pass, const struct hello *hello)
+static bool is_trusted(const struct pass *pass, const struct hello *hello)
 {
 	const struct trust trust = process_trust(&pass->process->profile, hello);
+
+	return pass->kind == FILE_KERNELS ? trust.kernels
+	       : pass->kind == FILE_FIND  ? trust.find_records
+					  : trust.perf_records;
+}
+
+static void note_distrust(struct collection *collection, const struct pass *pass, const struct hello *hello)
+{
 	const char *why = "it changed MIOpen's settings after its first use of the cache; set them before";
 
-	if (pass->kind == FILE_KERNELS ? trust.kernels
-	    : pass->kind == FILE_FIND  ? trust.find_records
-				       : trust.perf_records)
-		return true;
 	if (!pass->process->profile.is_known)
 		why = "its MIOpen build or its settings are unknown";
 	else if (hello->flags & HELLO_SECOND_LIBRARY)
@@ -291,7 +297,6 @@ static bool is_trusted(struct collection *collection, const struct pass *pass, c
 	if (step_is(collection->step, MODE_PERSIST))
 		notes_add(&collection->notes, NOTE_REMARK, "did not save a program's %ss, as %s",
 			  files_noun(pass->kind), why);
-	return false;
 }
 
 static int finish_pass(struct collection *collection, struct pass *pass, const struct hello *hello, struct error *err)
@@ -300,7 +305,8 @@ static int finish_pass(struct collection *collection, struct pass *pass, const s
 
 	if (pass->kind == FILE_KERNELS && pass->damage.count)
 		process_lose_count(pass->process);
-	if (pass->found.count && !is_trusted(collection, pass, hello)) {
+	if (pass->found.count && !is_trusted(pass, hello)) {
+		note_distrust(collection, pass, hello);
 		/* Another batch would be the same. */
 		pass->is_full = pass->is_full && !goes_by_keys(pass);
 	} else if (pass->found.count && take_found(collection, pass, err) < 0) {

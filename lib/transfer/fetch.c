@@ -291,7 +291,10 @@ static int fetch_file(const struct fetch_request *request, const struct process 
 		return -1;
 	if (fetch.kind == FILE_KERNELS)
 		fetch.kernels = stock_kernels(&fetch.stock, file);
-	if (view_read(&view, &(struct view_visitor){ begin, add_item, note_damage, &fetch }, NULL, err) < 0 ||
+	if (view_read(&view,
+		      &(struct view_visitor){
+			      .begin = begin, .item = add_item, .damage = note_damage, .context = &fetch },
+		      NULL, err) < 0 ||
 	    hand_over(&fetch, err) < 0 || (step_follows(step) && follower_hand_over(request->run, &fetch.met, err) < 0))
 		return -1;
 	fetch.left_out += fetch.unread;

@@ -370,12 +370,19 @@ int outbox_show(const struct outbox_request *request, struct outbox_sharing *sha
 
 void outbox_start_save(struct child *child, const struct step *step, const struct rundir *run, int64_t deadline)
 {
-	const struct outbox_request request = { step, run, deadline == CLOCK_NEVER ? step_deadline(step) : deadline };
+	const struct outbox_request request = { .step = step,
+						.run = run,
+						.deadline = deadline == CLOCK_NEVER ? step_deadline(step) : deadline };
 	const struct storage storage = sources_storage(step, false);
 	const int keep[] = { RUNDIR_FDS(run) };
 
-	child_start(child, &(struct child_work){ outbox_save, &request, sizeof(struct outbox_result), keep,
-						 COUNT_OF(keep), deadline, storage.text, false });
+	child_start(child, &(struct child_work){ .run = outbox_save,
+						 .argument = &request,
+						 .result_size = sizeof(struct outbox_result),
+						 .keep = keep,
+						 .keep_count = COUNT_OF(keep),
+						 .deadline = deadline,
+						 .storage = storage.text });
 }
 
 void outbox_add_to_report(const struct outbox_result *result, struct report *report)

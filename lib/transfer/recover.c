@@ -111,7 +111,12 @@ int recover_all(const void *step, void *counts, struct error *err)
 	struct report report = { 0 };
 
 	(void)err;
-	recover_matching(&(struct search){ step, rundir_prefix(NULL, NULL), false, true, CLOCK_NEVER, &report });
+	recover_matching(&(struct search){ .step = step,
+					   .prefix = rundir_prefix(NULL, NULL),
+					   .job_is_over = false,
+					   .retries = true,
+					   .deadline = CLOCK_NEVER,
+					   .report = &report });
 	*(struct counts *)counts = report.recovered;
 	return 0;
 }
@@ -120,16 +125,24 @@ void recover_job(const struct step *step)
 {
 	struct report report = { 0 };
 
-	recover_matching(
-		&(struct search){ step, rundir_prefix(step->job, NULL), true, false, step_deadline(step), &report });
+	recover_matching(&(struct search){ .step = step,
+					   .prefix = rundir_prefix(step->job, NULL),
+					   .job_is_over = true,
+					   .retries = false,
+					   .deadline = step_deadline(step),
+					   .report = &report });
 }
 
 void recover_step(const struct step *step, struct report *report)
 {
 	*report = (struct report){ .used = true, .unwatched = true };
 	notes_add(&report->notes, NOTE_FAULT, "the cache's agent ended early, so MIOpen may have run cold");
-	recover_matching(&(struct search){ step, rundir_prefix(step->job, step->name), true, false, step_deadline(step),
-					   report });
+	recover_matching(&(struct search){ .step = step,
+					   .prefix = rundir_prefix(step->job, step->name),
+					   .job_is_over = true,
+					   .retries = false,
+					   .deadline = step_deadline(step),
+					   .report = report });
 	report->saved = report->recovered;
 	report->recovered = (struct counts){ { 0 } };
 }

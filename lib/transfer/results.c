@@ -54,9 +54,10 @@ static int read_results(struct results *results, struct error *err)
 	for (int tries = 0; result < 0 && tries < TRIES && (!tries || err->code == EAGAIN); tries++) {
 		additions_free(&all);
 		clock_sleep(tries ? PAUSE_MS : 0);
-		result = collect_read(results->run, results->process, results->file, READER_UNTOUCHED,
-				      &(struct reader_visitor){ keep_record, ignore_damage, &all }, &(int64_t){ 0 },
-				      err);
+		result = collect_read(
+			results->run, results->process, results->file, READER_UNTOUCHED,
+			&(struct reader_visitor){ .record = keep_record, .damage = ignore_damage, .context = &all },
+			&(int64_t){ 0 }, err);
 	}
 	if (result == 0)
 		result = known_read(&known, results->process, results->file, err);
@@ -198,9 +199,11 @@ static int merge_database(struct results *results, struct target *target, struct
 					      .fd = target->fd,
 					      .scratch = &results->run->work };
 
-	if (!spool ||
-	    (target->fd >= 0 &&
-	     reader_visit(&source, &(struct reader_visitor){ spool_present, ignore_damage, spool }, NULL, err) < 0))
+	if (!spool || (target->fd >= 0 &&
+		       reader_visit(&source,
+				    &(struct reader_visitor){
+					    .record = spool_present, .damage = ignore_damage, .context = spool },
+				    NULL, err) < 0))
 		return -1;
 	array_for_each(found, &results->records)
 		if (spool_add(spool,

@@ -20,18 +20,21 @@ struct system system_find(const struct hello *hello, const int fds[HELLO_FDS], b
 
 	/* MIOpen expands a '~' for its kernels, and not for its records. */
 	if (heeds_variable && named && *named)
-		return (struct system){ *hello->named_system && !strchr(named, '~'), fds[FD_NAMED_SYSTEM],
-					hello->named_system };
+		return (struct system){ .is_sure = *hello->named_system && !strchr(named, '~'),
+					.fd = fds[FD_NAMED_SYSTEM],
+					.path = hello->named_system };
 	/* As in AMD's packages, wheels and archives, whose libraries are too large to search. */
 	if (beside >= 0 && (fixed < 0 || is_same_directory(beside, fixed)))
-		return (struct system){ *hello->system_beside, beside, hello->system_beside };
+		return (struct system){ .is_sure = *hello->system_beside, .fd = beside, .path = hello->system_beside };
 	const enum system_location location =
 		fds[FD_LIBRARY] < 0 ? SYSTEM_UNKNOWN : library_system_location(fds[FD_LIBRARY]);
 
 	if (location == SYSTEM_FIXED)
-		return (struct system){ true, fixed, FIXED_SYSTEM_PATH };
-	return (struct system){ location == SYSTEM_BESIDE && *hello->library && (beside < 0 || *hello->system_beside),
-				beside, hello->system_beside };
+		return (struct system){ .is_sure = true, .fd = fixed, .path = FIXED_SYSTEM_PATH };
+	return (struct system){ .is_sure = location == SYSTEM_BESIDE && *hello->library &&
+					   (beside < 0 || *hello->system_beside),
+				.fd = beside,
+				.path = hello->system_beside };
 }
 
 void system_link(struct process *process, const struct system *system, struct circumstances *circumstances)

@@ -95,7 +95,9 @@ static int convert(const struct rundir *run, const struct process *process, int 
 
 	intake->spool = spool;
 	if (!spool ||
-	    reader_visit(&source, &(struct reader_visitor){ take_record, note_damage, intake }, NULL, err) < 0)
+	    reader_visit(&source,
+			 &(struct reader_visitor){ .record = take_record, .damage = note_damage, .context = intake },
+			 NULL, err) < 0)
 		return -1;
 	cleanup_close int out = fs_open_regular(run->work.fd, temporary.text, O_RDWR | O_CREAT | O_EXCL);
 

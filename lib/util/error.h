@@ -25,3 +25,8 @@ enum lookup {
 	LOOKUP_NONE,
 	LOOKUP_FOUND
 };
+
+/* What a visitor returns, where its contract allows it, to end a walk early and well. */
+enum {
+	VISIT_STOP = 1
+};

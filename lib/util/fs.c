@@ -253,7 +253,7 @@ static int remove_below(struct removal *removal, int parent_fd, const char *name
 		return moved;
 	}
 	if (!depth)
-		*removal = (struct removal){ status.st_dev, handle, false };
+		*removal = (struct removal){ .device = status.st_dev, .top_fd = handle, .lifted = false };
 	if (list_names(handle, &names) < 0)
 		return errno == ENOENT ? 0 : -1;
 	array_for_each(child, &names)

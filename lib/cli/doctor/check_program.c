@@ -56,7 +56,7 @@ static pid_t start(struct trial *trial, const struct invocation *invocation)
 		be_program(invocation, pipes, trial->hellos_fd);
 	for (size_t i = 0; i < STREAMS; i++) {
 		close_fd(&pipes[i][1]);
-		trial->from[i] = (struct pollfd){ pipes[i][0], POLLIN, 0 };
+		trial->from[i] = (struct pollfd){ .fd = pipes[i][0], .events = POLLIN, .revents = 0 };
 	}
 	return pid;
 }

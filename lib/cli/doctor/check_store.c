@@ -94,7 +94,9 @@ static int inspect_directory(void *context, const struct dir *dir, const struct 
 /* Returns whether it can be read. */
 static bool inspect(struct findings *findings, const char *check, struct inspection *inspection)
 {
-	const struct layout_visitor visitor = { inspect_directory, true, inspection };
+	const struct layout_visitor visitor = { .directory = inspect_directory,
+						.list_shelves = true,
+						.context = inspection };
 	const char *ask = "its owner must give you access, as with chmod -R g+rX";
 	struct error err;
 

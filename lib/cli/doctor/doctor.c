@@ -68,8 +68,11 @@ static void examine_machine(struct findings *findings, const struct invocation *
 
 	for (size_t i = 0; i < COUNT_OF(examinations); i++) {
 		inquiries[i] = (struct inquiry){ &examinations[i], invocation };
-		child_start(&children[i], &(struct child_work){ run_inquiry, &inquiries[i], sizeof *findings,
-								.deadline = deadline, .ends_with_parent = true });
+		child_start(&children[i], &(struct child_work){ .run = run_inquiry,
+								.argument = &inquiries[i],
+								.result_size = sizeof *findings,
+								.deadline = deadline,
+								.ends_with_parent = true });
 	}
 	for (size_t i = 0; i < COUNT_OF(examinations); i++) {
 		const int result = child_wait(&children[i], &err);

@@ -99,8 +99,9 @@ bool slurm_find_plugin(struct plugin_line *line)
 	const char *const paths[] = { getenv("SLURM_CONF"), "/etc/slurm/slurm.conf", "/run/slurm/conf/slurm.conf",
 				      "/etc/slurm-llnl/slurm.conf", "/usr/local/etc/slurm.conf" };
 	/* Slurm's own default is in its binaries, so these are those of its packages and of a plain build. */
-	struct search search = { line, .plugin_dirs = "/usr/lib64/slurm:/usr/lib/x86_64-linux-gnu/slurm-wlm:"
-						      "/usr/lib/x86_64-linux-gnu/slurm:/usr/local/lib/slurm" };
+	struct search search = { .line = line,
+				 .plugin_dirs = "/usr/lib64/slurm:/usr/lib/x86_64-linux-gnu/slurm-wlm:"
+						"/usr/lib/x86_64-linux-gnu/slurm:/usr/local/lib/slurm" };
 
 	for (size_t i = 0; i < COUNT_OF(paths); i++) {
 		if (!paths[i] || access(paths[i], R_OK) < 0)

@@ -58,8 +58,9 @@ static int gather(struct gathering *gathering, const struct rendering *rendering
 	}
 	if (!*rendering->beneath)
 		return 0;
-	return sorter_visit_file(&gathering->sorter, rendering->beneath, files_kind(request.shelf.file),
-				 &(struct reader_visitor){ add_inherited, name_damage, gathering }, err);
+	return sorter_visit_file(
+		&gathering->sorter, rendering->beneath, files_kind(request.shelf.file),
+		&(struct reader_visitor){ .record = add_inherited, .damage = name_damage, .context = gathering }, err);
 }
 
 static int write_entries(struct rendering *rendering, struct scope *scope, struct cursor *cursor, int fd,

@@ -155,7 +155,11 @@ static int compare_destinations(const void *a, const void *b)
 
 void destinations_plan(struct destinations *destinations, struct inputs *inputs, const char *only_gpu)
 {
-	struct planning planning = { destinations, inputs, inputs->scope, only_gpu, .gpus = { 0 } };
+	struct planning planning = { .destinations = destinations,
+				     .inputs = inputs,
+				     .scope = inputs->scope,
+				     .only_gpu = only_gpu,
+				     .gpus = { 0 } };
 	const struct build *build = &inputs->scope->build;
 	const unsigned seen = learn_from_store(&planning);
 	char real[PATH_MAX];

@@ -165,7 +165,7 @@ static int import_main(const struct invocation *invocation)
 	if (!invocation->operand_count)
 		return cli_usage_error(&command_import, "name the files, directories or stores to import");
 	import.inputs.scope = scope;
-	import.intake = (struct intake){ scope, .replace = cli_flag(invocation, "replace") != NULL };
+	import.intake = (struct intake){ .scope = scope, .replace = cli_flag(invocation, "replace") != NULL };
 	if ((status = scope_open(scope, invocation, SCOPE_AS_A_JOB)) || (status = plan(&import, invocation)))
 		return status;
 	take_all(&import);

@@ -78,7 +78,9 @@ static void add_file(struct inputs *inputs, const char *path, const struct stat 
 		     const struct surroundings *around)
 {
 	const char *name = naming_base(path);
-	struct found_file file = { strdup(path), kind_of(name), .size = (uint64_t)status->st_size,
+	struct found_file file = { .path = strdup(path),
+				   .kind = kind_of(name),
+				   .size = (uint64_t)status->st_size,
 				   .modified = status->st_mtime };
 	struct found_file *added = file.path ? array_add(&inputs->files) : NULL;
 

@@ -115,7 +115,7 @@ static int meet(void *context, const struct entry *entry, struct error *err)
 		if (settle(insertion, err) < 0)
 			return -1;
 	}
-	return 1;
+	return VISIT_STOP;
 }
 
 int insert_entries(struct scope *scope, const struct insert_request *wanted, struct insert_result *result,
@@ -136,8 +136,9 @@ int insert_entries(struct scope *scope, const struct insert_request *wanted, str
 	struct scan_summary summary;
 
 	maintenance.progress = NULL;
-	if (scan_shelf(&scope->store, shelf, &(struct scan_visitor){ begin, meet, &insertion }, &maintenance, &summary,
-		       err) < 0)
+	if (scan_shelf(&scope->store, shelf,
+		       &(struct scan_visitor){ .begin = begin, .entry = meet, .context = &insertion }, &maintenance,
+		       &summary, err) < 0)
 		return -1;
 	while (insertion.more)
 		if (settle(&insertion, err) < 0)

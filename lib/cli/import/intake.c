@@ -85,8 +85,9 @@ static int read_file(struct load *load, const struct found_file *file, struct er
 	/* Among the sources, the latest file's tuning wins; of find records, the fastest. */
 	load->model.generation = load->kind != FILE_FIND && file->modified > 0 ? (uint64_t)file->modified : 1;
 
-	const int result = sorter_visit_file(&load->sorter, file->path, load->kind,
-					     &(struct reader_visitor){ take_record, name_damage, load }, err);
+	const int result = sorter_visit_file(
+		&load->sorter, file->path, load->kind,
+		&(struct reader_visitor){ .record = take_record, .damage = name_damage, .context = load }, err);
 	progress->done = done;
 	return result;
 }
@@ -131,7 +132,9 @@ static int load_files(struct intake *intake, const struct destination *first, co
 		      unsigned dirs, struct error *err)
 {
 	struct scope *scope = intake->scope;
-	cleanup(free_load) struct load load = { scope, .sorter = SORTER_CLOSED, .model.origin = scope_origin(scope) };
+	cleanup(free_load) struct load load = { .scope = scope,
+						.sorter = SORTER_CLOSED,
+						.model.origin = scope_origin(scope) };
 	const struct build build = scope_build_of(scope, first->file);
 	struct context systemless;
 
@@ -189,8 +192,12 @@ void intake_shelves(struct intake *intake, const struct store *source, const str
 	struct scope *scope = intake->scope;
 
 	array_for_each(shelf, shelves) {
-		struct shelf_load copy = { { scope, .path = source->root.path, .sorter = SORTER_CLOSED }, shelf };
-		const struct scan_visitor visitor = { begin_shelf, take_from_shelf, &copy };
+		struct shelf_load copy = {
+			.load = { .scope = scope, .path = source->root.path, .sorter = SORTER_CLOSED }, .shelf = shelf
+		};
+		const struct scan_visitor visitor = { .begin = begin_shelf,
+						      .entry = take_from_shelf,
+						      .context = &copy };
 		struct scan_summary summary;
 		struct error err;
 
