@@ -4,8 +4,10 @@
 #include "files.h"
 #include "request.h"
 
+#include <linux/magic.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/vfs.h>
 #include <time.h>
 
 static const char *const compiler_variables[] = { COMPILER_VARIABLES };
@@ -131,6 +133,15 @@ __attribute__((noreturn)) static void refuse(const char *why)
 		syscall(SYS_exit_group, 1);
 }
 
+/* On overlayfs a mapping holds the file beneath, and not the one that is locked. There a descriptor has to stay. */
+static void keep_open_on_overlay(int fd)
+{
+	struct statfs system;
+
+	if (!syscall(SYS_fstatfs, fd, &system) && system.f_type == OVERLAYFS_SUPER_MAGIC)
+		syscall(SYS_fcntl, fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+}
+
 /* The lock lives as long as the mapping: through closefrom() and fork(), until the last exec() or exit. */
 static bool make_home(void)
 {
@@ -153,6 +164,7 @@ static bool make_home(void)
 		return false;
 	const long mapped = syscall(SYS_mmap, NULL, sizeof early, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
+	keep_open_on_overlay(fd);
 	hello = mapped == -1 ? &early : (struct hello *)mapped;
 	return mapped != -1;
 }

@@ -85,6 +85,17 @@ has_reports() {
 	done
 }
 
+@test "local is on overlayfs, as on a node without a disk: a running program is not taken for ended" {
+	learn 0 2
+	mount_small 100M
+	on_node login env -C "$SHARED/small" sh -ec 'mkdir lower work top; mkdir -m 1777 upper
+		mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work overlay top'
+	site_config "local=$SHARED/small/top"
+	step -w n1 "$P" standin 0 4
+	assert_counts cached=2 compiled=2
+	assert_said 'saved 2 kernels'
+}
+
 @test "local is short: the copies take at most half of it" {
 	fill_store 2
 	mount_small 24M
