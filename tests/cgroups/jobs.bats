@@ -23,7 +23,7 @@ cgroup_of() {
 @test "the agent is outside the job's cgroup, and the task is inside" {
 	submit alice -w n1 "$P" --wrap 'srun standin --wait-after end 0 1'
 	wait_at_gate end
-	run -0 cgroup_of "$(gate_pids end)"
+	capture -0 cgroup_of "$(gate_pids end)"
 	assert_output "/job_$JOB/step_0/"
 	agents=$(agent_pids n1)
 	assert_equal "$(wc -l <<<"$agents")" 2
@@ -32,7 +32,7 @@ cgroup_of() {
 		assert_equal "$(on_node login cat "/proc/$agent/oom_score_adj")" 0
 	done
 	# Its user cannot follow it there.
-	run ! on_node_as n1 alice sh -c 'echo 0 >/sys/fs/cgroup/system.slice/n1_slurmstepd.scope/miopen-cache/cgroup.procs'
+	capture ! on_node_as n1 alice sh -c 'echo 0 >/sys/fs/cgroup/system.slice/n1_slurmstepd.scope/miopen-cache/cgroup.procs'
 	assert_output 'Permission denied'
 }
 
@@ -40,7 +40,7 @@ cgroup_of() {
 	local ours=/sys/fs/cgroup/system.slice/n2_slurmstepd.scope/miopen-cache
 	# A cgroup that hands a controller down takes no process.
 	on_node n2 sh -ec 'mkdir -p "$0"; echo +memory >"$0/cgroup.subtree_control"' $ours
-	run as_user alice srun -w n2 "$P" standin 0 1
+	capture as_user alice srun -w n2 "$P" standin 0 1
 	on_node n2 sh -c 'echo -memory >"$0/cgroup.subtree_control"' $ours
 	assert_equal "$status" 0
 	assert_counts
@@ -80,7 +80,7 @@ cgroup_of() {
 	stuck=$(pids_of miopen-store)
 	# It is beyond even SIGKILL, which is what makes Slurm drain a node.
 	signal KILL "$stuck"
-	run -0 as_user alice srun -w n1 "$P" standin 2 1
+	capture -0 as_user alice srun -w n1 "$P" standin 2 1
 	assert_said 'has not answered an earlier request'
 	wait_for_jobs
 	nodes_are_idle
@@ -90,6 +90,6 @@ cgroup_of() {
 	faults none
 	site_config "store=$FAULTY/cache"
 	wait_until not pids_of miopen-store
-	run -0 as_user alice srun -w n1 "$P" true
+	capture -0 as_user alice srun -w n1 "$P" true
 	assert_stored 0 3
 }

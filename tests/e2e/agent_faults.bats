@@ -107,7 +107,7 @@ BAD_REQUESTS='use Socket; my $run = $ENV{MIOPEN_CACHE_RUN};
 
 @test "a malformed request or hello gets no cache, and costs the others nothing" {
 	start_pair "$P" standin standin
-	run -0 on_node_as n1 alice MIOPEN_CACHE_RUN="$(on_its_node "$(run_dir)")" perl -e "$BAD_REQUESTS"
+	capture -0 on_node_as n1 alice MIOPEN_CACHE_RUN="$(on_its_node "$(run_dir)")" perl -e "$BAD_REQUESTS"
 	assert_lines 16 '^answer=0$'
 	ask 0 1 1
 	wait_until has_records 1 2
@@ -191,7 +191,7 @@ stop_a_round() {
 
 @test "a program that outlives miopen-cache run keeps its directory, and is saved" {
 	mkfifo -m 666 rank0.in
-	run -0 on_node_as n1 alice miopen-cache run -- sh -c '(sed -u /end/Q <>rank0.in | standin -) >rank0.out 2>&1 &
+	capture -0 on_node_as n1 alice miopen-cache run -- sh -c '(sed -u /end/Q <>rank0.in | standin -) >rank0.out 2>&1 &
 		echo 0 1 >rank0.in; until [ -s rank0.out ]; do sleep 0.05; done'
 	assert_saved 1
 	ask 0 1 2 compiled=2
@@ -250,7 +250,7 @@ stop_a_round() {
 	dead=("$AGENT" "$(stepd_of "$(gate_pids end)")" "$(gate_pids end)")
 	signal KILL "${dead[@]}"
 	wait_until have_ended "${dead[@]}"
-	run -0 as_user alice srun -w n1 "$P" true
+	capture -0 as_user alice srun -w n1 "$P" true
 	assert_said 'recovered 3 kernels, 3 find records'
 	assert_stored 0 3
 	as_user alice scancel "$JOB"
@@ -262,7 +262,7 @@ stop_a_round() {
 	chmod 755 "$SHARED"/{crashes,silent}
 	for case in 'missing:cannot find the helper' 'crashes:ended before it was ready' 'silent:did not get ready'; do
 		plugin_args "helper=$SHARED/${case%:*}" deadline=1
-		run -0 as_user alice srun -w n1 -n2 "$P" standin 0 1
+		capture -0 as_user alice srun -w n1 -n2 "$P" standin 0 1
 		assert_lines 2 'shapes=1 failed=0'
 		assert_said "${case#*:}.*runs without the cache"
 		wait_for_jobs
@@ -274,7 +274,7 @@ stop_a_round() {
 @test "node-local space is unwritable: the next directory is used, or none" {
 	mkdir -m 555 "$SHARED/closed"
 	site_config "local=$SHARED/closed"
-	run -0 as_user alice srun -n2 -w n1 "$P" standin 0 1
+	capture -0 as_user alice srun -n2 -w n1 "$P" standin 0 1
 	assert_said "$SHARED/closed: Permission denied; this step runs without the cache"
 	site_config "local=$SHARED/closed:/tmp"
 	learn 0 2

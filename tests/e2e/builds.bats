@@ -28,7 +28,7 @@ assert_compiled() {
 	assert_lines 1 'ended the program.*MIOpen build'
 
 	old=$(build_id_of "$OLD") new=$(build_id_of "$NEW")
-	run -0 as_user alice miopen-cache status
+	capture -0 as_user alice miopen-cache status
 	assert_output "${old:0:8}"
 	assert_output "${new:0:8}"
 	as_user alice miopen-cache gc --build "$old"

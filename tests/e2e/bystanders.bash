@@ -23,7 +23,7 @@ compile() {
 
 # What a step prints on each stream, and its status. Slurm's own line about a status comes at any moment.
 observe() {
-	run --separate-stderr as_user alice "${VARIABLES[@]}" srun "$@"
+	capture --separate-stderr as_user alice "${VARIABLES[@]}" srun "$@"
 	output=$(printf '%s\n' "$output" "-- standard error" "$stderr" "-- status $status" |
 		sed -E "/^srun: error: .* Exited with exit code/d; ${BLUR-}")
 }

@@ -8,7 +8,7 @@ load bystanders
 LIBRARIES=/usr/lib/x86_64-linux-gnu
 
 @test "the two sides of these comparisons differ: only one has the shim" {
-	run -1 unnoticed libc.so sh -c 'grep -o "/.*\.so.*" /proc/self/maps | uniq'
+	capture -1 unnoticed libc.so sh -c 'grep -o "/.*\.so.*" /proc/self/maps | uniq'
 	assert_lines 1 '^\+/tmp/miopen-cache\.'
 }
 
@@ -147,7 +147,7 @@ libc.execl(b"/bin/sh", b"sh", b"-c", b"env; echo ran", None)'
 
 # stays_warm COMMAND...: it assigns libm to LD_PRELOAD, and then runs ./both.
 stays_warm() {
-	run -0 as_user alice srun "$@"
+	capture -0 as_user alice srun "$@"
 	assert_lines 1 '^libm is preloaded$' && assert_warm
 }
 
@@ -170,6 +170,6 @@ stays_warm() {
 	for way in $(./start); do
 		stays_warm env START_SET=LD_PRELOAD=libm.so.6 ./start "$way" ./both 1 2
 	done
-	run -0 as_user alice srun sh -c 'unset LD_PRELOAD; standin 0 1'
+	capture -0 as_user alice srun sh -c 'unset LD_PRELOAD; standin 0 1'
 	assert_warm
 }

@@ -13,7 +13,7 @@ need_client() {
 
 # client_step TREE [NAME=VALUE]... srun ARGUMENT...: alice's step, which must succeed. Sets $output.
 client_step() {
-	run -0 as_user alice MIOPEN_TEST_ROOT="$1" MIOPEN_LOG_LEVEL=6 "${@:2}"
+	capture -0 as_user alice MIOPEN_TEST_ROOT="$1" MIOPEN_LOG_LEVEL=6 "${@:2}"
 	output=$(sed -E 's/^MIOpen.*\] (.*(Saving|loaded) binary for):.*/\1/; /^MIOpen(\(HIP\))?: /d' <<<"$output")
 }
 

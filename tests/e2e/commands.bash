@@ -13,11 +13,11 @@ cache() {
 
 # save [NAME=VALUE]... PROGRAM... and use [NAME=VALUE]... PROGRAM...: a persist and a readonly run, which set $output.
 save() {
-	run -0 cache SLURM_JOB_ID="${AS_JOB:-1}" run -- env "$@"
+	capture -0 cache SLURM_JOB_ID="${AS_JOB:-1}" run -- env "$@"
 }
 
 use() {
-	run -0 cache run --mode readonly -- env "$@"
+	capture -0 cache run --mode readonly -- env "$@"
 }
 
 # plain DIR [NAME=VALUE]... PROGRAM...: without us, on a cache in DIR.

@@ -13,37 +13,37 @@ assert_finding() {
 }
 
 @test "doctor finds no fault on a sound site, and leaves nothing behind" {
-	run -0 cache doctor
+	capture -0 cache doctor
 	assert_output "fits Slurm $(slurm_release | sed 's/../&./')"
 	assert_output "Found no fault."
 	assert [ ! -e "$STORE" ]
 	save standin 0 1
-	run -0 as_user alice srun "$P" miopen-cache doctor --config /etc/miopen-cache.conf
+	capture -0 as_user alice srun "$P" miopen-cache doctor --config /etc/miopen-cache.conf
 	assert_output "Found no fault."
 }
 
 @test "doctor checks the configuration and the plugin's line" {
 	site_config "max_stoer = 1G"
-	run -1 cache doctor --json
+	capture -1 cache doctor --json
 	assert_finding fault config max_stoer
 	site_config
 	plugin_args helper=/absent "store=$PROJECT/other"
-	run -1 cache doctor --json
+	capture -1 cache doctor --json
 	assert_finding fault plugin "helper /absent"
 	assert_finding warning plugin "jobs get store=$PROJECT/other"
 	plugin_args
 
 	mkdir -m 755 bin etc etc/plugstack.d
 	printf '#!/bin/sh\necho slurm 19.05.8\n' | install -m 755 /dev/stdin bin/sinfo
-	run -1 cache PATH="$WORK/bin:/usr/local/bin:/usr/bin" doctor --json
+	capture -1 cache PATH="$WORK/bin:/usr/local/bin:/usr/bin" doctor --json
 	assert_finding fault plugin "but 19.05 is installed"
 
 	install -m 644 /dev/null etc/slurm.conf
 	echo 'include plugstack.d/*.conf # all' | install -m 644 /dev/stdin etc/plugstack.conf
-	run -0 cache SLURM_CONF="$WORK/etc/slurm.conf" doctor --json
+	capture -0 cache SLURM_CONF="$WORK/etc/slurm.conf" doctor --json
 	assert_finding warning plugin "does not enable the plugin"
 	echo 'optional /absent/spank_miopen.so' | install -m 644 /dev/stdin etc/plugstack.d/a.conf
-	run -1 cache SLURM_CONF="$WORK/etc/slurm.conf" doctor --json
+	capture -1 cache SLURM_CONF="$WORK/etc/slurm.conf" doctor --json
 	assert_finding fault plugin "cannot read the plugin /absent/spank_miopen.so"
 }
 
@@ -52,20 +52,20 @@ assert_finding() {
 	local segment
 	save standin 0 1
 	segment=$(segments_of .ukdb)
-	run -1 cache doctor --json --max-store 100 --seed "$PROJECT/absent"
+	capture -1 cache doctor --json --max-store 100 --seed "$PROJECT/absent"
 	assert_finding fault store "are not evicted"
 	assert_finding fault seed "does not exist"
-	WHO=carol run -1 cache doctor --json
+	WHO=carol capture -1 cache doctor --json
 	assert_finding fault store "Permission denied"
 	chmod 600 "$segment"
-	run -0 cache doctor --json
+	capture -0 cache doctor --json
 	assert_finding warning store "$segment is not open to all of group"
-	WHO=bob run -1 cache doctor --json
+	WHO=bob capture -1 cache doctor --json
 	assert_finding fault store "you cannot read $segment"
 	chmod 646 "$segment"
-	run -1 cache doctor --json
+	capture -1 cache doctor --json
 	assert_finding fault store "world-writable"
-	run -1 cache doctor --json --store /usr/store
+	capture -1 cache doctor --json --store /usr/store
 	assert_finding fault store "cannot create /usr/store"
 }
 
@@ -73,7 +73,7 @@ assert_finding() {
 	mount_faulty
 	site_config "store=$FAULTY/cache" deadline=2
 	faults hang
-	run -1 cache doctor --json
+	capture -1 cache doctor --json
 	assert_finding fault store "did not answer within 2 seconds"
 	assert_finding ok shim ""
 }
@@ -84,24 +84,24 @@ assert_no_finding() {
 }
 
 @test "doctor checks local space, and lock directories only where the shim is off" {
-	run -1 cache TMPDIR=/absent doctor --json --local /absent
+	capture -1 cache TMPDIR=/absent doctor --json --local /absent
 	assert_finding fault local /absent
 	assert_no_finding locks
-	run -1 cache TMPDIR=/absent doctor --json --shim off
+	capture -1 cache TMPDIR=/absent doctor --json --shim off
 	assert_finding fault locks /absent
 	assert_finding warning shim "the shim is off"
-	run -0 cache doctor --json --max-stage 1M
+	capture -0 cache doctor --json --max-stage 1M
 	assert_finding warning local "may take 1M"
 	mkdir -m 755 tmp tmp/miopen-lockfiles
 	chmod 1777 tmp
 	chmod 555 tmp/miopen-lockfiles
-	run -0 cache TMPDIR="$WORK/tmp" doctor --json --shim off
+	capture -0 cache TMPDIR="$WORK/tmp" doctor --json --shim off
 	assert_finding warning locks "cannot write $WORK/tmp/miopen-lockfiles"
 }
 
 @test "doctor finds a local directory from which the shim cannot be loaded" {
 	mkdir -m 1777 'two words'
-	run -1 cache doctor --json --local "$WORK/two words"
+	capture -1 cache doctor --json --local "$WORK/two words"
 	assert_finding fault shim "has a space"
 	assert_equal "$(ls -A 'two words')" ''
 }
@@ -111,26 +111,26 @@ assert_no_finding() {
 	cp "$(library_file standin)" rocm/lib/libMIOpen.so.1
 	find_line theirs 1 >rocm/share/miopen/db/gfx90a6e.HIP.fdb.txt
 	chmod -R a+rX rocm empty
-	run -0 cache doctor --json --library rocm/lib/libMIOpen.so.1
+	capture -0 cache doctor --json --library rocm/lib/libMIOpen.so.1
 	assert_finding ok system "$WORK/rocm/share/miopen/db"
-	run -0 cache MIOPEN_SYSTEM_DB_PATH="$WORK/empty" doctor --json --library rocm/lib/libMIOpen.so.1
+	capture -0 cache MIOPEN_SYSTEM_DB_PATH="$WORK/empty" doctor --json --library rocm/lib/libMIOpen.so.1
 	assert_finding warning system "names $WORK/empty, which has no find database"
-	run -0 cache MIOPEN_SYSTEM_DB_PATH=/absent doctor --json
+	capture -0 cache MIOPEN_SYSTEM_DB_PATH=/absent doctor --json
 	assert_finding warning system /absent
 
-	run -0 --separate-stderr cache doctor --json -- env MIOPEN_SYSTEM_DB_PATH="$WORK/rocm/share/miopen/db" standin 0 1
+	capture -0 --separate-stderr cache doctor --json -- env MIOPEN_SYSTEM_DB_PATH="$WORK/rocm/share/miopen/db" standin 0 1
 	assert_finding ok system "$WORK/rocm/share/miopen/db"
-	run -0 --separate-stderr cache doctor --json -- standin 0 1
+	capture -0 --separate-stderr cache doctor --json -- standin 0 1
 	assert_finding note system "no system find database"
 }
 
 @test "doctor finds tunings that could be imported, and a seed that should be" {
-	run -0 cache doctor --json
+	capture -0 cache doctor --json
 	assert_no_finding tunings
 	as_user alice standin --tune A:1 0 1
 	plain mine standin --tune A:1 0 1
 	chmod o-w mine
-	run -1 cache MIOPEN_USER_DB_PATH="$WORK/mine" doctor --json --seed mine
+	capture -1 cache MIOPEN_USER_DB_PATH="$WORK/mine" doctor --json --seed mine
 	assert_finding note tunings "$SHARED/home/alice/.config/miopen has 1 perf database"
 	assert_finding note tunings "$WORK/mine has 1 perf database"
 	assert_finding fault seed "$WORK/mine is no store"
@@ -138,23 +138,23 @@ assert_no_finding() {
 
 @test "doctor checks MIOpen's variables, and warns of a named directory only where it would stand" {
 	plain mine standin 0 1
-	run -0 cache MIOPEN_CUSTOM_CACHE_DIR="$WORK/mine" doctor --json
+	capture -0 cache MIOPEN_CUSTOM_CACHE_DIR="$WORK/mine" doctor --json
 	assert_no_finding variables
 	site_config default=persist
-	run -0 cache MIOPEN_CUSTOM_CACHE_DIR=/tmp doctor --json
+	capture -0 cache MIOPEN_CUSTOM_CACHE_DIR=/tmp doctor --json
 	assert_no_finding variables
-	run -0 cache MIOPEN_DISABLE_CACHE=1 MIOPEN_CUSTOM_CACHE_PATH=/x MIOPEN_CUSTOM_CACHE_DIR="$WORK/mine" \
+	capture -0 cache MIOPEN_DISABLE_CACHE=1 MIOPEN_CUSTOM_CACHE_PATH=/x MIOPEN_CUSTOM_CACHE_DIR="$WORK/mine" \
 		MIOPEN_DEBUG_CONV_GEMM=0 doctor --json
 	assert_finding warning variables MIOPEN_DISABLE_CACHE
 	assert_finding warning variables "did you mean MIOPEN_CUSTOM_CACHE_DIR?"
 	assert_finding warning variables "MIOPEN_CUSTOM_CACHE_DIR is set to \"$WORK/mine\""
 	assert_finding note context MIOPEN_DEBUG_CONV_GEMM=0
-	run -1 cache MIOPEN_DISABLE_CACHE=1 doctor --json --shim off
+	capture -1 cache MIOPEN_DISABLE_CACHE=1 doctor --json --shim off
 	assert_finding fault variables MIOPEN_DISABLE_CACHE
 }
 
 @test "doctor tells which libMIOpen a program loads, and saves nothing" {
-	run -0 cache MIOPEN_TEST_ROOT="$WHEEL" doctor -- convs 0 1
+	capture -0 cache MIOPEN_TEST_ROOT="$WHEEL" doctor -- convs 0 1
 	assert_counts compiled=1
 	assert_lines 1 "it loads .*/torch/lib/libMIOpen.so, which is build [0-9a-f]+ \(MIOpen $(version_of "$OLD")\)"
 	assert_output "Found no fault."
@@ -162,7 +162,7 @@ assert_no_finding() {
 }
 
 @test "doctor tells each build and context of a script's processes once" {
-	run -0 cache doctor -- sh -ec 'standin 0 1; standin 0 1; standin-new 0 1
+	capture -0 cache doctor -- sh -ec 'standin 0 1; standin 0 1; standin-new 0 1
 		MIOPEN_DEBUG_CONV_DIRECT=0 standin 0 1; MIOPEN_DEBUG_CONV_DIRECT=0 standin-new 0 1
 		HIPRTC_COMPILE_OPTIONS_APPEND=-O1 standin 0 1'
 	assert_lines 2 '^ok +program +it loads'
@@ -173,13 +173,13 @@ assert_no_finding() {
 
 @test "doctor tells of a directory that a script names, and of a program without the shim" {
 	plain mine standin 0 1
-	run -0 --separate-stderr cache doctor --json --report quiet -- env MIOPEN_CUSTOM_CACHE_DIR="$WORK/mine" standin 0 1
+	capture -0 --separate-stderr cache doctor --json --report quiet -- env MIOPEN_CUSTOM_CACHE_DIR="$WORK/mine" standin 0 1
 	assert_finding note log "overrode your MIOPEN_CUSTOM_CACHE_DIR"
 
-	run -0 --separate-stderr cache doctor --json --shim off -- standin 0 1
+	capture -0 --separate-stderr cache doctor --json --shim off -- standin 0 1
 	assert_finding warning log "without the shim"
 	assert_no_finding program
-	run -0 --separate-stderr cache doctor --json --library "$(library_of standin)" -- true
+	capture -0 --separate-stderr cache doctor --json --library "$(library_of standin)" -- true
 	assert_finding warning program "no process was seen to use MIOpen"
 	refute_output "it loads"
 }
@@ -187,11 +187,11 @@ assert_no_finding() {
 @test "doctor explains the real library's errors, and gives a program that failed early no advice" {
 	mkdir -m 777 mine
 	head -c 8192 /dev/urandom | install -m 666 /dev/stdin "mine/$(kernel_file)"
-	run -1 cache doctor --shim off -- env MIOPEN_{CUSTOM_CACHE_DIR,USER_DB_PATH}="$WORK/mine" convs 0 1
+	capture -1 cache doctor --shim off -- env MIOPEN_{CUSTOM_CACHE_DIR,USER_DB_PATH}="$WORK/mine" convs 0 1
 	assert_lines 1 "^fault +program +env exited with status"
 	assert_lines 1 "^fault +log +a database is damaged.*file is not a database"
 
-	run -1 --separate-stderr cache doctor --json -- sh -c 'echo noise; exit 3'
+	capture -1 --separate-stderr cache doctor --json -- sh -c 'echo noise; exit 3'
 	assert_json '[.findings[] | select(.check == "program") | .text]' '["sh exited with status 3"]'
 }
 
@@ -202,12 +202,12 @@ assert_no_finding() {
 		MIOpen Error: Timeout while waiting for Database: /home/alice/.cache/miopen/gfx90a6e.ukdb
 	END
 	chmod 644 job.log
-	run -1 cache doctor --log job.log --json
+	capture -1 cache doctor --log job.log --json
 	assert_json '[.findings[] | [.level, .unrelated]]' '[["note",true],["fault",true],["fault",false]]'
-	run -1 cache doctor --log job.log
+	capture -1 cache doctor --log job.log
 	assert_output "does not know the GPU (line 2"
 	assert_lines 2 "not the cache's fault"
-	run -0 cache doctor --log /etc/passwd
-	run -1 cache doctor --log absent
+	capture -0 cache doctor --log /etc/passwd
+	capture -1 cache doctor --log absent
 	assert_output "cannot read absent"
 }

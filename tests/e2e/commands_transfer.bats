@@ -14,14 +14,14 @@ take() {
 @test "a home's caches warm a job of the real library, and those of another version are listed" {
 	local home=$SHARED/home/alice before tree
 	for tree in "$OLD" "$NEW"; do
-		run -0 as_user alice MIOPEN_TEST_ROOT="$tree" convs 0 1
+		capture -0 as_user alice MIOPEN_TEST_ROOT="$tree" convs 0 1
 	done
 	before=$(fingerprint "$home")
 	# That is the mode of convs.
-	run -0 cache MIOPEN_FIND_MODE=NORMAL import "$home/.cache/miopen" "$home/.config/miopen/" --library "$(library_of "$OLD")"
+	capture -0 cache MIOPEN_FIND_MODE=NORMAL import "$home/.cache/miopen" "$home/.config/miopen/" --library "$(library_of "$OLD")"
 	assert_output "Imported 1 kernel, 1 find record into"
 	assert_lines 2 "^Skipped .*: it is of MIOpen $(version_of "$NEW"), not $(version_of "$OLD")"
-	run -0 cache MIOPEN_FIND_MODE=NORMAL import "$home" --library "$(library_of "$NEW")"
+	capture -0 cache MIOPEN_FIND_MODE=NORMAL import "$home" --library "$(library_of "$NEW")"
 	assert_holds 2 2 0
 	assert_equal "$(fingerprint "$home")" "$before"
 	find "$home/.config/miopen" -name "*db.txt" -delete
@@ -30,27 +30,27 @@ take() {
 		assert_warm
 		assert_output "nothing new to save"
 	done
-	run -0 cache forget --kernel '*' --library "$(library_of "$NEW")"
+	capture -0 cache forget --kernel '*' --library "$(library_of "$NEW")"
 	assert_output "Forgot 1 kernel in"
 }
 
 @test "a tree of per-rank directories is imported once, read-only and with a -wal or a hot journal" {
 	plain ranks/0 standin --tune A:1 0 3
 	plain ranks/10.0.0.1 standin 2 2
-	run plain ranks/2 standin --keep-open --kill 4 2
-	run plain ranks/3 standin --damage journal 6 1
+	capture plain ranks/2 standin --keep-open --kill 4 2
+	capture plain ranks/3 standin --damage journal 6 1
 	assert [ -s "ranks/2/$(kernel_file)-wal" ]
 	assert [ -s "ranks/3/$(kernel_file)-journal" ]
 	chmod -R a-w ranks
 	local sources imported
 	sources=$(fingerprint ranks)
 
-	run -0 take ranks --dry-run
+	capture -0 take ranks --dry-run
 	assert_output "Would import 7 kernels, 7 find records, 3 perf records"
 	assert [ ! -e "$STORE" ]
-	run -0 take ranks
+	capture -0 take ranks
 	imported=$(fingerprint "$STORE")
-	run -0 take ranks ranks/0/* --replace --json
+	capture -0 take ranks ranks/0/* --replace --json
 	assert_json '[.imported.kernels, .present]' '[0,17]'
 	assert_equal "$(fingerprint "$STORE") $(fingerprint ranks)" "$imported $sources"
 	chmod -R u+w ranks
@@ -61,15 +61,15 @@ take() {
 @test "kernels beside the records of another version are not taken for this build's" {
 	plain mine standin 0 1
 	plain other standin-new 1 2
-	run -0 take mine other
+	capture -0 take mine other
 	assert_output "other/$(kernel_file): the records beside it show that MIOpen $(version_of standin-new) wrote there"
 	assert_holds 1 1 0
-	run -0 take "other/$(kernel_file)"
+	capture -0 take "other/$(kernel_file)"
 	assert_holds 3 1 0
 
 	as_user alice MIOPEN_USER_DB_PATH="$WORK/split/a/db" MIOPEN_CUSTOM_CACHE_DIR="$WORK/split/a/cache" standin 3 1
 	as_user alice MIOPEN_USER_DB_PATH="$WORK/split/b/db" MIOPEN_CUSTOM_CACHE_DIR="$WORK/split/b/cache" standin-new 4 2
-	run -0 take split
+	capture -0 take split
 	assert_output "Skipped split/b/cache/"
 	assert_holds 4 2 0
 }
@@ -78,13 +78,13 @@ take() {
 	plain hash standin --damage hash 0 3
 	plain torn standin --damage torn 3 1
 	plain garbage standin --damage garbage 4 1
-	run -1 take hash torn garbage absent
+	capture -1 take hash torn garbage absent
 	assert_output "hash/$(kernel_file): dropped the kernel"
 	assert_output "torn/$(find_file_of standin): dropped line 2"
 	assert_output "garbage/$(kernel_file): dropped the file"
 	assert_output "cannot read absent"
 	assert_holds 3 5 0
-	run -0 cache verify
+	capture -0 cache verify
 }
 
 @test "import takes bare CR line ends, and names in capitals" {
@@ -96,7 +96,7 @@ take() {
 	done
 	file=$(kernel_file)
 	cp "mine/$file" "copy/${file^^}"
-	run -0 take copy
+	capture -0 take copy
 	assert_holds 3 3 3
 	use standin 0 3
 	assert_warm
@@ -105,19 +105,19 @@ take() {
 
 @test "import says what it needs" {
 	plain mine standin 0 1
-	run -2 cache import
-	run -2 cache import mine
+	capture -2 cache import
+	capture -2 cache import mine
 	assert_output "add --library"
-	run -1 cache import mine --library /etc/passwd
+	capture -1 cache import mine --library /etc/passwd
 	assert_output "not a shared library"
 	mkdir empty
-	run -1 take empty
+	capture -1 take empty
 	assert_output "found no cache file"
 	cp "mine/$(find_file_of standin)" gfx90a6e.ufdb.txt
-	run -1 take gfx90a6e.ufdb.txt /etc/passwd
+	capture -1 take gfx90a6e.ufdb.txt /etc/passwd
 	assert_output "MIOpen opens no file of that name"
 	assert_output "/etc/passwd is not named like"
-	run -1 take mine --max-store 100
+	capture -1 take mine --max-store 100
 	assert_output "would pass max_store"
 	assert_holds 0 0 0
 }
@@ -132,21 +132,21 @@ take() {
 	} | sed 's/$/\r/' >"one/$file"
 	find_line c 1 | tr -d '\n' >>"one/$file"
 	find_line b 3 >"two/$file"
-	run -0 take one two
-	run -0 cache export out
+	capture -0 take one two
+	capture -0 cache export out
 	assert_equal "$(<"out/$file")" "$(find_line a 2 && find_line b 3 && find_line c 1)"
 }
 
 @test "the store's values and forgotten keys stay, unless --replace is given" {
 	save standin --tune A:1 0 2
-	run -0 cache forget --key '1-16-*'
+	capture -0 cache forget --key '1-16-*'
 	plain mine standin --tune A:2 0 2
-	run -0 take mine --json
+	capture -0 take mine --json
 	assert_json '[.imported[], .differing, .forgotten]' '[0,0,0,2,1]'
 	use standin --show 1 1
 	assert_output A:1
 
-	run -0 take mine --replace --json
+	capture -0 take mine --replace --json
 	assert_json '[.imported[], .replaced]' '[0,1,2,3]'
 	use standin --show 0 2
 	assert_counts found=2
@@ -155,28 +155,28 @@ take() {
 
 @test "--replace also takes effect for a job whose own record was made without a system database" {
 	save standin 0 1
-	run -0 cache export mine
+	capture -0 cache export mine
 	local file
 	file=mine/$(find_file_of standin)
 	find_line "$(cut -d= -f1 "$file")" 9 >"$file"
-	run -0 take "$file" --replace --json
+	capture -0 take "$file" --replace --json
 	assert_json '[.imported.find_records, .replaced]' '[1,1]'
-	run -0 cache export out
+	capture -0 cache export out
 	assert_equal "$(<"out/${file#mine/}")" "$(<"$file")"
 }
 
 @test "import and export go by their own solver switches" {
 	local switch=MIOPEN_DEBUG_CONV_DIRECT=0
 	plain mine "$switch" standin 0 2
-	run -0 cache "$switch" import mine --library "$(library_of standin)"
+	capture -0 cache "$switch" import mine --library "$(library_of standin)"
 	assert_output "start with $switch"
 	use standin 0 2
 	assert_counts compiled=0 found=0
 	use "$switch" standin 0 2
 	assert_counts found=2
-	run -0 cache export without --json
+	capture -0 cache export without --json
 	assert_json '[.exported[]]' '[2,0,0]'
-	run -0 cache "$switch" export with --json
+	capture -0 cache "$switch" export with --json
 	assert_json '[.exported[]]' '[2,2,0]'
 }
 
@@ -191,7 +191,7 @@ with_system() {
 @test "records that are imported with no variable set serve the default mode, with a system database or none" {
 	with_system
 	plain mine standin 0 2
-	run -0 take mine
+	capture -0 take mine
 	use standin 0 2
 	assert_counts found=2
 	use MIOPEN_SYSTEM_DB_PATH="$WORK/rocm/share/miopen/db" standin 0 2
@@ -205,18 +205,18 @@ with_system() {
 	with_system
 	save standin 0 2
 	save MIOPEN_SYSTEM_DB_PATH="$db" standin 2 1
-	run -0 cache export all --json
+	capture -0 cache export all --json
 	assert_json '[.exported.find_records, .unsuited_find_records]' '[3,0]'
-	run -0 cache export all-system --sysdb --json
+	capture -0 cache export all-system --sysdb --json
 	assert_json '[.exported.find_records, .unsuited_find_records]' '[3,0]'
 
-	run -0 cache export some --library rocm/lib/libMIOpen.so.1
+	capture -0 cache export some --library rocm/lib/libMIOpen.so.1
 	assert_output "Exported 3 kernels, 1 find record of"
 	assert_output "Left out 2 find records made under other settings (system=none) than this command's (MIOpen's"
 	assert_equal "$(cd some && echo *)" "$(find_file_of standin) $(kernel_file)"
-	run -0 cache MIOPEN_SYSTEM_DB_PATH="$db" export named --json
+	capture -0 cache MIOPEN_SYSTEM_DB_PATH="$db" export named --json
 	assert_json '[.exported.find_records, .unsuited_find_records]' '[1,2]'
-	run -0 cache export some-system --sysdb --system "$db" --json
+	capture -0 cache export some-system --sysdb --system "$db" --json
 	assert_json '[.exported.find_records, .unsuited_find_records, .from_system.find_records]' '[1,2,1]'
 }
 
@@ -225,32 +225,32 @@ with_system() {
 	install -m 644 "$(library_file standin)" gone/libMIOpen.so.1
 	save LD_PRELOAD="$WORK/gone/libMIOpen.so.1" standin 0 2
 	rm gone/libMIOpen.so.1
-	run -0 cache export out
+	capture -0 cache export out
 	assert_output "Left out 2 find records"
 	assert_output "--system DIR"
-	run -0 cache export out --force --system empty
+	capture -0 cache export out --force --system empty
 	assert_output "Exported 2 kernels, 2 find records"
 }
 
 @test "kernels that were compiled under other options stay apart through import and export" {
 	local options=HIPRTC_COMPILE_OPTIONS_APPEND=-O1
 	plain mine "$options" standin 0 2
-	run -0 cache "$options" import mine --library "$(library_of standin)"
+	capture -0 cache "$options" import mine --library "$(library_of standin)"
 	assert_output "The kernels serve only programs that start with $options"
 	use "$options" standin 0 2
 	assert_warm
 	save standin 1 3
 	assert_counts compiled=3
 
-	run -0 cache export usual
+	capture -0 cache export usual
 	assert_output "Left out the kernels that were compiled under other variables"
 	assert_equal "$(kernels_in "usual/$(kernel_file)")" $((3 * 2)) # each under both of its keys
-	run -0 cache "$options" export special --sysdb
+	capture -0 cache "$options" export special --sysdb
 	assert_output "Exported 2 kernels, 2 find records"
 	assert_output "Use it only for programs that start with $options"
 
-	run -0 cache import "$STORE" --store "$PROJECT/copy" --library "$(library_of standin)"
-	run -0 cache status --store "$PROJECT/copy"
+	capture -0 cache import "$STORE" --store "$PROJECT/copy" --library "$(library_of standin)"
+	capture -0 cache status --store "$PROJECT/copy"
 	assert_lines 1 " 2 +2  $options\$"
 }
 
@@ -258,31 +258,31 @@ with_system() {
 	plain mine standin 0 2
 	cp "mine/$(kernel_file)" gfx90a.kdb
 	cp "mine/$(kernel_file)" gfx90a6e.kdb
-	run -1 take gfx90a.kdb
+	capture -1 take gfx90a.kdb
 	assert_output "with --gpu"
-	run -2 take gfx90a.kdb --gpu gfx90a
-	run -0 take gfx90a.kdb --gpu gfx90a6e --name a
-	run -0 take gfx90a.kdb --name b
-	run -0 take gfx90a6e.kdb --name c
+	capture -2 take gfx90a.kdb --gpu gfx90a
+	capture -0 take gfx90a.kdb --gpu gfx90a6e --name a
+	capture -0 take gfx90a.kdb --name b
+	capture -0 take gfx90a6e.kdb --name c
 	for name in a b c; do
-		run -0 cache run --mode readonly --name "$name" -- standin 0 2
+		capture -0 cache run --mode readonly --name "$name" -- standin 0 2
 		assert_warm
 	done
 }
 
 @test "another store's live entries keep their name, build and origin" {
 	local mine=$SHARED/home/alice/store
-	run -0 cache SLURM_JOB_ID=5 run --store "$mine" -- standin 0 3
-	run -0 cache SLURM_JOB_ID=6 run --store "$mine" --name tuned -- standin-new 0 1
-	run -0 cache forget --store "$mine" --key '2-16-*'
-	run -0 cache import "$mine" --build "$(build_id_of standin-new | cut -c-6)"
+	capture -0 cache SLURM_JOB_ID=5 run --store "$mine" -- standin 0 3
+	capture -0 cache SLURM_JOB_ID=6 run --store "$mine" --name tuned -- standin-new 0 1
+	capture -0 cache forget --store "$mine" --key '2-16-*'
+	capture -0 cache import "$mine" --build "$(build_id_of standin-new | cut -c-6)"
 	assert_holds 1 1 0
-	run -0 cache import "$mine" "$STORE"
+	capture -0 cache import "$mine" "$STORE"
 	assert_output "it is the store itself"
-	run -0 cache status --json
+	capture -0 cache status --json
 	assert_json '[.caches[] | [.name, .kernels, .find_records, .last_saved.job]]' '[["default",3,2,5],["tuned",1,1,6]]'
 	chmod o+w "$mine"
-	run -1 cache import "$mine"
+	capture -1 cache import "$mine"
 	assert_output "world-writable"
 }
 
@@ -291,38 +291,38 @@ with_system() {
 	for tree in "$OLD" "$NEW"; do
 		name=${tree##*/}
 		save MIOPEN_TEST_ROOT="$tree" convs 0 2
-		run -0 cache export "$name" --library "$(library_of "$tree")"
-		run -0 plain "$name" MIOPEN_TEST_ROOT="$tree" convs 0 2
+		capture -0 cache export "$name" --library "$(library_of "$tree")"
+		capture -0 plain "$name" MIOPEN_TEST_ROOT="$tree" convs 0 2
 		assert_warm
 
-		run -0 cache export "$name-system" --sysdb --library "$(library_of "$tree")"
+		capture -0 cache export "$name-system" --sysdb --library "$(library_of "$tree")"
 		chmod -R a-w "$name-system"
-		run -0 plain "$name-empty" MIOPEN_TEST_ROOT="$tree" MIOPEN_SYSTEM_DB_PATH="$WORK/$name-system" convs 0 2
+		capture -0 plain "$name-empty" MIOPEN_TEST_ROOT="$tree" MIOPEN_SYSTEM_DB_PATH="$WORK/$name-system" convs 0 2
 		assert_warm
-		run -0 cache MIOPEN_TEST_ROOT="$tree" run --mode readonly --name empty --sysdb "$name-system" \
+		capture -0 cache MIOPEN_TEST_ROOT="$tree" run --mode readonly --name empty --sysdb "$name-system" \
 			--library "$(library_of "$tree")" -- convs 0 2
 		assert_warm
 		chmod -R u+w "$name-system"
 	done
-	run -2 cache export which
+	capture -2 cache export which
 	assert_output "$(build_id_of "$OLD")"
 }
 
 @test "export includes seeds, and replaces no file unless it is forced" {
-	run -1 cache export out
+	capture -1 cache export out
 	assert_output "holds nothing"
-	run -0 cache run --store "$PROJECT/seed" -- standin 0 2
+	capture -0 cache run --store "$PROJECT/seed" -- standin 0 2
 	save standin 2 1
-	run -0 cache export out
+	capture -0 cache export out
 	local before
 	before=$(fingerprint out)
-	run -1 cache export out --seed "$PROJECT/seed"
+	capture -1 cache export out --seed "$PROJECT/seed"
 	assert_output "--force"
 	assert_equal "$(fingerprint out)" "$before"
 
-	run plain out standin --keep-open --kill 7 1
-	run -0 cache export out --seed "$PROJECT/seed" --force
-	run -0 plain out standin 0 3
+	capture plain out standin --keep-open --kill 7 1
+	capture -0 cache export out --seed "$PROJECT/seed" --force
+	capture -0 plain out standin 0 3
 	assert_warm
 }
 
@@ -337,14 +337,14 @@ with_system() {
 	chmod -R a+rX rocm
 	save MIOPEN_FIND_MODE=NORMAL standin --tune A:1 2 1
 
-	run -0 cache export system --sysdb --library rocm/lib/libMIOpen.so.1 --json
+	capture -0 cache export system --sysdb --library rocm/lib/libMIOpen.so.1 --json
 	assert_json '[.exported[], .from_system[]]' '[1,1,1,2,1,0]'
 	assert_json '.files | sort' \
 		'["gfx90a.tn.model","gfx90a68.db.txt","gfx90a6e.HIP.fdb.txt","gfx90a6e.db.txt","gfx90a6e.kdb"]'
 	assert grep -q ^theirs= system/gfx90a6e.HIP.fdb.txt
 	refute grep -q 0.001, system/gfx90a6e.HIP.fdb.txt
-	run -0 plain empty MIOPEN_SYSTEM_DB_PATH="$WORK/system" standin 0 3
+	capture -0 plain empty MIOPEN_SYSTEM_DB_PATH="$WORK/system" standin 0 3
 	assert_warm
-	run -0 cache export bare --sysdb
+	capture -0 cache export bare --sysdb
 	assert_output "system directory was not found"
 }

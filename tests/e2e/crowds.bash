@@ -12,7 +12,7 @@ jobs_at_once() {
 	open_gate go
 	PATIENCE=$COMMAND_LIMIT wait_for_jobs
 	for job in "${jobs[@]}"; do
-		run -0 job_output "$job"
+		capture -0 job_output "$job"
 		assert_counts shapes="$2"
 		assert_output status=0
 		assert_lines 0 'SQLite|sqlite|MIOpen Error'
@@ -59,11 +59,11 @@ workers_in_one_task() {
 
 # workers_with_exec SHAPES: for each of four workers.
 workers_with_exec() {
-	run -0 as_user alice miopen-cache run -- sh -c 'for w in 0 1 2 3; do
+	capture -0 as_user alice miopen-cache run -- sh -c 'for w in 0 1 2 3; do
 		LOCAL_RANK=$w miopen-cache exec -- sh -c "echo db=\$MIOPEN_USER_DB_PATH; exec convs $((w * $1)) $1" &
 		done; wait' sh "$1"
 	assert_cold 4
 	assert_equal "$(grep '^db=/' <<<"$output" | sort -u | wc -l)" 4
-	run -0 as_user alice miopen-cache run -- convs 0 $((4 * $1))
+	capture -0 as_user alice miopen-cache run -- convs 0 $((4 * $1))
 	assert_warm
 }

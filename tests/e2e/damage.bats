@@ -11,7 +11,7 @@ UNSEEN='set -o pipefail; mkfifo started.$$; exec 9>>"$MIOPEN_CACHE_RUN/work/exch
 
 # damaged KIND: a persist step of four shapes, which then does that to its cache.
 damaged() {
-	run as_user alice srun -w n1 "$P" bash -c "$UNSEEN" 4 --damage "$1"
+	capture as_user alice srun -w n1 "$P" bash -c "$UNSEEN" 4 --damage "$1"
 }
 
 @test "a row with a wrong hash, length or blob is named and dropped, and the others are saved" {
@@ -21,7 +21,7 @@ damaged() {
 		assert_equal "$status" 0
 		assert_said "saved 3 kernels, 4 find records.*$(kernel_file): dropped the kernel .*${kind#*:}"
 		refute_output loaded
-		run -0 as_user alice srun -w n2 "$R" standin 0 4
+		capture -0 as_user alice srun -w n2 "$R" standin 0 4
 		assert_counts compiled=1 cached=3
 	done
 }
@@ -29,17 +29,17 @@ damaged() {
 @test "a torn text line is named and dropped" {
 	damaged torn
 	assert_said "saved 4 kernels, 4 find records.*$(find_file_of standin): dropped line 5: it is torn"
-	run -0 as_user alice srun -w n2 "$R" standin 0 5
+	capture -0 as_user alice srun -w n2 "$R" standin 0 5
 	assert_counts compiled=1 found=4
 }
 
 @test "of a truncated database, the rows that are left are saved" {
-	run -0 as_user alice srun -w n1 "$P" bash -c "$UNSEEN" 200 --bulk --damage truncate
+	capture -0 as_user alice srun -w n1 "$P" bash -c "$UNSEEN" 200 --bulk --damage truncate
 	assert_said "saved [0-9]+ kernels, 200 find records.*$(kernel_file): .*truncated"
 	[[ $output =~ saved\ ([0-9]+) ]]
 	saved=${BASH_REMATCH[1]}
 	assert test "$saved" -gt 50 -a "$saved" -lt 200
-	run -0 as_user alice srun -w n2 "$R" standin --bulk 0 200
+	capture -0 as_user alice srun -w n2 "$R" standin --bulk 0 200
 	assert_counts cached="$saved" found=200
 }
 
@@ -49,7 +49,7 @@ damaged() {
 		damaged "${kind%:*}"
 		assert_equal "$status" 0
 		assert_said "saved 0 kernels, 4 find records.*$(kernel_file): dropped the file: .*${kind#*:}"
-		run -0 as_user alice srun -w n2 "$R" standin 0 4
+		capture -0 as_user alice srun -w n2 "$R" standin 0 4
 		assert_counts compiled=4 found=4
 	done
 }
@@ -58,27 +58,27 @@ damaged() {
 	damaged journal
 	assert_equal "$status" 137
 	assert_said 'saved 4 kernels, 4 find records to [^;]*$'
-	run -137 as_user alice srun -w n1 "$P" bash -c "$UNSEEN" 7 --keep-open --kill
+	capture -137 as_user alice srun -w n1 "$P" bash -c "$UNSEEN" 7 --keep-open --kill
 	assert_said 'saved 3 kernels, 3 find records to [^;]*$'
 	assert_stored 0 7
 }
 
 @test "one task's damage does not cost another task's sound copy" {
-	run -0 as_user alice srun -w n1 -n2 "$P,share=none" \
+	capture -0 as_user alice srun -w n1 -n2 "$P,share=none" \
 		bash -c "((SLURM_PROCID == 0)) || exec standin 0 4; $UNSEEN" 4 --damage hash
 	assert_said 'saved 4 kernels'
 	assert_stored 0 4
 }
 
 @test "a damaged segment is named, the real MIOpen runs, and the next persist step saves the lost kernel again" {
-	run -0 as_user alice srun -w n1 "$P,checkpoint=0" convs 0 2
+	capture -0 as_user alice srun -w n1 "$P,checkpoint=0" convs 0 2
 	segment=$(segments "$(kernel_file)")
 	flip_byte "$segment" $(($(stat -c %s "$segment") - 500))
 
-	run -0 as_user alice srun -w n2 "$P" convs 0 2
+	capture -0 as_user alice srun -w n2 "$P" convs 0 2
 	assert_counts compiled=1 cached=1
 	assert_said "saved 1 kernel, .*${segment##*/} is damaged"
-	run -0 as_user alice srun -w n1 "$S" convs 0 2
+	capture -0 as_user alice srun -w n1 "$S" convs 0 2
 	assert_warm
 }
 
@@ -89,7 +89,7 @@ damaged() {
 		segment=$(segments "$(kernel_file)")
 		learn 3 2
 		$damage "$segment"
-		run -0 as_user alice srun -w n2 "$P" standin 0 5
+		capture -0 as_user alice srun -w n2 "$P" standin 0 5
 		assert_counts compiled=3 cached=2 found=5
 		assert_output 'saved 3 kernels, 0 find records'
 		[[ $damage == rm ]] || assert_output "${segment##*/} is damaged"
@@ -99,10 +99,10 @@ damaged() {
 
 @test "a segment that was moved to another build's shelf is never served" {
 	learn 0 2
-	run -0 as_user alice srun "$P" standin-twin 2 1
+	capture -0 as_user alice srun "$P" standin-twin 2 1
 	shelves=$STORE/v1/default/$(kernel_file)
 	cp -p "$shelves/$(build_id_of standin)"/*.seg "$shelves/$(build_id_of standin-twin)"
-	run -0 as_user alice srun "$R" standin-twin 0 3
+	capture -0 as_user alice srun "$R" standin-twin 0 3
 	assert_counts compiled=2 foreign=0
 	assert_said "belongs to .* of build $(build_id_of standin) and was skipped"
 }
@@ -111,7 +111,7 @@ damaged() {
 	learn 0 2
 	as_user alice mkdir -m 770 "$STORE/v2"
 	before=$(fingerprint "$STORE")
-	run -0 as_user alice srun "$P" standin 0 3
+	capture -0 as_user alice srun "$P" standin 0 3
 	assert_cold
 	assert_said "$STORE is a store of a newer format .*upgrade miopen-cache"
 	assert_equal "$(fingerprint "$STORE")" "$before"
@@ -125,7 +125,7 @@ damaged() {
 	done
 	as_user alice sh -c 'umask 027; mkfifo "$1/pipe.seg"; ln -s /dev/zero "$1/link.seg"' sh "$shelf"
 
-	run -0 as_user alice srun "$P" sh -c 'echo mine >$MIOPEN_USER_DB_PATH/secret.txt; standin 0 3'
+	capture -0 as_user alice srun "$P" sh -c 'echo mine >$MIOPEN_USER_DB_PATH/secret.txt; standin 0 3'
 	assert_counts compiled=1 cached=2
 	assert_said 'saved 1 kernel, 1 find record to [^;]*$'
 	assert_equal "$(find "$STORE" -name README | wc -l)" 5
@@ -149,8 +149,8 @@ damaged() {
 
 @test "an option past the limit is refused at submission, and on the node if it gets there" {
 	long=name=$(printf '%040000d' 0)
-	run ! as_user alice sbatch "$P,$long" --wrap true
+	capture ! as_user alice sbatch "$P,$long" --wrap true
 	assert_output 'the option is longer than'
-	run -0 as_user alice salloc env MIOPEN_CACHE_OPTIONS="persist,$long" srun standin 0 1
+	capture -0 as_user alice salloc env MIOPEN_CACHE_OPTIONS="persist,$long" srun standin 0 1
 	assert_said 'the option is longer than .*runs without the cache'
 }

@@ -83,7 +83,7 @@ replace_everything() {
 }
 
 @test "a run directory that its user has closed, or filled with a deep tree, still goes" {
-	run -0 as_user alice srun -w n1 "$P" sh -c 'cd $MIOPEN_CACHE_RUN && mkdir -p caches/0/$(seq -s / 300) &&
+	capture -0 as_user alice srun -w n1 "$P" sh -c 'cd $MIOPEN_CACHE_RUN && mkdir -p caches/0/$(seq -s / 300) &&
 		chmod 0 caches/0/1 caches work outbox .'
 }
 
@@ -110,10 +110,10 @@ replace_everything() {
 	wait_at_gate end
 	assert_equal "$(stat -c %a "$(run_dir)")" 700
 	agent=$(agent_pid n1)
-	run ! on_node_as n1 alice ls "/proc/$agent/fd"
-	run ! on_node_as n1 alice timeout 5 strace -p "$agent"
+	capture ! on_node_as n1 alice ls "/proc/$agent/fd"
+	capture ! on_node_as n1 alice timeout 5 strace -p "$agent"
 	assert_output 'not permitted'
-	run -0 on_node n1 cat "/proc/$agent/status" "/proc/$agent/limits"
+	capture -0 on_node n1 cat "/proc/$agent/status" "/proc/$agent/limits"
 	assert_lines 1 "^Uid:(\s+$(as_user alice id -u)){4}\$"
 	assert_lines 1 '^NoNewPrivs:\s+1$'
 	assert_lines 2 '^Cap(Prm|Eff):\s+0+$'
@@ -121,9 +121,9 @@ replace_everything() {
 }
 
 @test "a name that leaves the store is refused, also past the client's check" {
-	run ! as_user alice srun "$P,name=../x" true
+	capture ! as_user alice srun "$P,name=../x" true
 	assert_output 'name'
-	run -0 as_user alice salloc env MIOPEN_CACHE_OPTIONS=persist,name=../../x srun standin 0 1
+	capture -0 as_user alice salloc env MIOPEN_CACHE_OPTIONS=persist,name=../../x srun standin 0 1
 	assert_said 'name.*runs without the cache'
 	assert_equal "$(ls -A "$PROJECT")" ''
 }
@@ -134,14 +134,14 @@ replace_everything() {
 	for part in "$STORE" "$STORE/v1/default" "${segment%/*}" "$segment"; do
 		chmod o+w "$part"
 		before=$(segments "$(kernel_file)")
-		run -0 as_user alice srun -w n1 "$R" standin 0 3
+		capture -0 as_user alice srun -w n1 "$R" standin 0 3
 		assert_counts cached=0
 		assert_said 'refusing .*world-writable'
 		chmod o-w "$part"
 	done
 	chmod o+w "$STORE"
 	before=$(fingerprint "$STORE")
-	run -0 as_user alice srun -w n1 "$P" standin 0 3
+	capture -0 as_user alice srun -w n1 "$P" standin 0 3
 	assert_equal "$(fingerprint "$STORE")" "$before"
 	wait_for_jobs
 	rm -rf "$(node_tmp n1)"/miopen-cache.*
@@ -151,9 +151,9 @@ replace_everything() {
 	need_root
 	install -d -m 1777 "$SHARED/scratch"
 	site_config "store=$SHARED/scratch/cache"
-	run -0 as_user carol srun "$P" standin 0 2
+	capture -0 as_user carol srun "$P" standin 0 2
 	chmod -R go+rX "$SHARED/scratch/cache"
-	run -0 as_user alice srun "$R" standin 0 2
+	capture -0 as_user alice srun "$R" standin 0 2
 	assert_cold
 	assert_said 'belongs to another user'
 }
@@ -163,7 +163,7 @@ replace_everything() {
 	learn 0 2
 	before=$(fingerprint "$STORE")
 	site_config "store=$SHARED/proj/%a/cache"
-	run -0 as_user carol srun -w n1 -A projA "$P" standin 0 3
+	capture -0 as_user carol srun -w n1 -A projA "$P" standin 0 3
 	assert_cold
 	assert_said 'Permission denied'
 	assert_equal "$(fingerprint "$STORE")" "$before"
@@ -175,10 +175,10 @@ replace_everything() {
 	background step as_user alice srun -w n1 "$P" \
 		--export="ALL,LD_PRELOAD=$(library_of standin-twin),LD_DEBUG=libs,LD_DEBUG_OUTPUT=$WORK/debug" gate end
 	wait_at_gate end
-	run -0 on_node n1 cat "/proc/$(gate_pids end)/maps"
+	capture -0 on_node n1 cat "/proc/$(gate_pids end)/maps"
 	assert_output standin-twin
 	agent=$(agent_pid n1)
-	run -0 on_node n1 cat "/proc/$agent/maps"
+	capture -0 on_node n1 cat "/proc/$agent/maps"
 	refute_output standin-twin
 	assert_equal "$(on_node n1 cat "/proc/$agent/environ" | wc -c)" 0
 }
@@ -186,13 +186,13 @@ replace_everything() {
 @test "users cannot set site keys, by option or by variable" {
 	for key in default=persist device=/dev/null account_suffix=x "local=$WORK" deadline=20 max_stage=1T max_store=1T \
 		helper=/bin/true "config=$WORK/mine"; do
-		run ! as_user alice srun "$P,$key" true
+		capture ! as_user alice srun "$P,$key" true
 		assert_output "only the site can set ${key%%=*}"
 	done
 	printf '#!/bin/sh\ntouch %s/ran\n' "$WORK" >helper
 	chmod 755 helper
 	for variable in MIOPEN_CACHE_OPTIONS SLURM_SPANK__SLURM_SPANK_OPTION_miopen_miopen_cache; do
-		run -0 as_user alice srun --export="ALL,$variable=helper=$WORK/helper" standin 0 1
+		capture -0 as_user alice srun --export="ALL,$variable=helper=$WORK/helper" standin 0 1
 		assert_said 'only the site can set helper.*runs without the cache'
 	done
 	refute test -e ran
@@ -215,11 +215,11 @@ replace_everything() {
 	printf '#!/bin/sh\ntouch %s/ran\n' "$WORK" >helper
 	chmod 777 helper
 	plugin_args "helper=$WORK/helper"
-	run -0 as_user alice srun "$P" true
+	capture -0 as_user alice srun "$P" true
 	assert_said 'users can write the helper'
 	as_user alice sh -c 'echo default=persist >mine'
 	plugin_args "config=$WORK/mine"
-	run -0 as_user alice srun "$P" true
+	capture -0 as_user alice srun "$P" true
 	assert_said 'users can write the configuration'
 	refute test -e ran
 }

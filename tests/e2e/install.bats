@@ -30,14 +30,14 @@ boot_cluster() {
 
 	# Installing again keeps the site's settings.
 	cluster_dpkg --install ./*.deb
-	run -0 as_user bob srun "$R" convs 0 1
+	capture -0 as_user bob srun "$R" convs 0 1
 	assert_warm
 
 	wait_until is_clean
 	# The link that enabled the plugin is left dangling, which must harm no job.
 	cluster_dpkg --purge spank-miopen miopen-cache
 	assert_not_enabled
-	run -0 on_node login find /usr/bin /usr/share /usr/lib /etc -maxdepth 3 \
+	capture -0 on_node login find /usr/bin /usr/share /usr/lib /etc -maxdepth 3 \
 		-name 'miopen-cache*' -o -name 'spank?miopen*'
 	assert_equal "$output" ""
 }

@@ -23,11 +23,11 @@ type_in() {
 	need_root
 	on_node_as n1 bob MIOPEN_USER_DB_PATH=/tmp MIOPEN_CUSTOM_CACHE_DIR=/tmp convs 0 1
 	on_node_as n1 bob sh -c 'chmod 600 /tmp/gfx*'
-	run -0 at_terminal alice "salloc -Q -w n1 $P srun --pty convs 0 1"
+	capture -0 at_terminal alice "salloc -Q -w n1 $P srun --pty convs 0 1"
 	assert_cold
 	assert_said "saved $(shapes 1)"
 	refute_output /tmp/gfx
-	run -0 at_terminal alice "salloc -Q -w n1 $P srun --pty convs 0 1"
+	capture -0 at_terminal alice "salloc -Q -w n1 $P srun --pty convs 0 1"
 	assert_warm
 }
 
@@ -47,7 +47,7 @@ type_in() {
 }
 
 @test "an allocation's steps inherit its option, and may override a part of it" {
-	run -0 as_user alice salloc -Q "$P,name=tuned" sh -ec "srun standin 0 1; srun $R standin 0 2; srun standin 0 2"
+	capture -0 as_user alice salloc -Q "$P,name=tuned" sh -ec "srun standin 0 1; srun $R standin 0 2; srun standin 0 2"
 	assert_lines 2 'compiled=1 cached=1'
 	assert_lines 1 'readonly mode'
 	assert_equal "$(ls "$STORE/v1")" tuned
@@ -59,11 +59,11 @@ type_in() {
 	wait_at_gate end
 	beside="srun --jobid $JOB --overlap"
 
-	run -0 at_terminal alice "$beside --pty true"
+	capture -0 at_terminal alice "$beside --pty true"
 	assert_equal "$output" ''
-	run -0 at_terminal alice "$beside --pty $P sh -c 'find \$MIOPEN_CACHE_RUN/ -name \"gfx*\"'"
+	capture -0 at_terminal alice "$beside --pty $P sh -c 'find \$MIOPEN_CACHE_RUN/ -name \"gfx*\"'"
 	refute_output gfx
-	run -0 at_terminal alice "$beside --pty $P convs 3 1"
+	capture -0 at_terminal alice "$beside --pty $P convs 3 1"
 	assert_said "saved $(shapes 1)"
 
 	open_gate end
@@ -73,7 +73,7 @@ type_in() {
 }
 
 @test "a step that never uses MIOpen is silent inside an allocation" {
-	run -0 at_terminal alice "salloc -Q $P sh -ec 'srun --overlap true; srun --pty true'"
+	capture -0 at_terminal alice "salloc -Q $P sh -ec 'srun --overlap true; srun --pty true'"
 	assert_equal "$output" ''
 }
 

@@ -27,7 +27,7 @@ calls_of_root() {
 	learn 0 1
 	trace "$(<"$MC_DIR/pid/slurmd-n1")" -s 200 -e trace=%file,%process,setuid,setreuid,setresuid
 	# The second step's agent dies, so the helper that finishes a step runs too.
-	run -0 as_user alice salloc -w n1 "$P" sh -c 'srun standin 0 2; srun sh -c "$1"' sh "$KILL_AGENT"
+	capture -0 as_user alice salloc -w n1 "$P" sh -c 'srun standin 0 2; srun sh -c "$1"' sh "$KILL_AGENT"
 	wait_for_jobs
 	end_trace
 	for role in step finish epilog; do
@@ -75,12 +75,12 @@ pipe_is_full() {
 }
 
 @test "invariant 3: a build of the same version, or another GPU, gets none of a build's entries" {
-	run -0 as_user alice srun "$P" convs 0 1
-	run -0 as_user alice MIOPEN_TEST_ROOT="$THIRD" srun "$P" convs 0 1
+	capture -0 as_user alice srun "$P" convs 0 1
+	capture -0 as_user alice MIOPEN_TEST_ROOT="$THIRD" srun "$P" convs 0 1
 	assert_cold
-	run -0 as_user alice NOGPU_CUS=104 srun "$P" convs 0 1
+	capture -0 as_user alice NOGPU_CUS=104 srun "$P" convs 0 1
 	assert_cold
-	run -0 as_user alice srun "$R" convs 0 1
+	capture -0 as_user alice srun "$R" convs 0 1
 	assert_warm
 }
 
@@ -150,7 +150,7 @@ pipe_is_full() {
 }
 
 @test "invariant 5: a compaction that is killed loses nothing" {
-	run -0 as_user alice salloc -w n1 sh -c 'for shape in $(seq 0 14); do srun "$1" standin $shape 1; done' sh "$P"
+	capture -0 as_user alice salloc -w n1 sh -c 'for shape in $(seq 0 14); do srun "$1" standin $shape 1; done' sh "$P"
 	shelf=$(dirname "$(segments "$(kernel_file)" | head -n 1)")
 	count=15
 	# Before its output has a name, and between the removals of its inputs. A save makes neither call.
@@ -181,7 +181,7 @@ pipe_is_full() {
 	use_faulty_store
 	learn 0 1
 	forget_faulty_operations
-	run -0 as_user alice srun -N2 -n4 "$P" sh -c 'standin 0 $((2 + SLURM_PROCID))'
+	capture -0 as_user alice srun -N2 -n4 "$P" sh -c 'standin 0 $((2 + SLURM_PROCID))'
 	assert_output '; saved'
 	output=$(faulty_operations)
 	assert_output .seg
@@ -197,7 +197,7 @@ pipe_is_full() {
 	use_faulty_store default=persist
 	learn 0 100
 	forget_faulty_operations
-	run -0 as_user alice srun -w n1 -n4 sh -c 'find $MIOPEN_CACHE_RUN/caches $MIOPEN_CACHE_RUN/processes -type f'
+	capture -0 as_user alice srun -w n1 -n4 sh -c 'find $MIOPEN_CACHE_RUN/caches $MIOPEN_CACHE_RUN/processes -type f'
 	assert_equal "$output" ''
 	wait_for_jobs
 	output=$(faulty_operations)
@@ -217,10 +217,10 @@ pipe_is_full() {
 @test "invariant 7: a program without MIOpen prints and ends as it would without us, also once the shim has gone" {
 	script='echo out; echo err >&2; ls /proc/self/fd; grep -E "^(Threads|Sig(Blk|Ign|Cgt))" /proc/self/status
 		[ -z "$1" ] || rm -r "$MIOPEN_CACHE_RUN"; env true; exit 3'
-	run -3 as_user alice srun -w n1 sh -c "exec 2>&1; $script"
+	capture -3 as_user alice srun -w n1 sh -c "exec 2>&1; $script"
 	expected=$(grep -v ^srun: <<<"$output")
 	site_config default=persist
-	run -3 as_user alice srun -w n1 sh -c "exec 2>&1; $script" sh remove
+	capture -3 as_user alice srun -w n1 sh -c "exec 2>&1; $script" sh remove
 	assert_equal "$(grep -v ^srun: <<<"$output")" "$expected"
 }
 
@@ -251,7 +251,7 @@ pipe_is_full() {
 	wait_at_gate end
 	secret=$(basename "$(dirname "$(<entry)")")
 	assert test "${#secret}" -ge 16
-	run on_node_as n1 carol sh -c 'find /tmp; cat /proc/[0-9]*/cmdline /proc/[0-9]*/environ /proc/[0-9]*/maps \
+	capture on_node_as n1 carol sh -c 'find /tmp; cat /proc/[0-9]*/cmdline /proc/[0-9]*/environ /proc/[0-9]*/maps \
 		/proc/net/unix | tr "\0" "\n"'
 	assert_output "$(basename "$(run_dir)")"
 	refute_output "$secret"

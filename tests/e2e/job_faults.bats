@@ -12,7 +12,7 @@ load common
 	assert_equal "$JOB_STATE" CANCELLED
 	refute_output 'no task here used'
 	wait_until is_clean
-	run -0 as_user alice srun -w n2 "$R" convs 0 2
+	capture -0 as_user alice srun -w n2 "$R" convs 0 2
 	assert_warm
 }
 
@@ -61,15 +61,15 @@ load common
 	await step
 	assert_equal "$status" 139
 	assert_said "saved $(kernels_for 2) kernels"
-	run -0 as_user alice srun -w n2 "$R" convs 0 2
+	capture -0 as_user alice srun -w n2 "$R" convs 0 2
 	assert_warm
 }
 
 @test "a program that cannot be started, and one that outlives its task, leave nothing" {
 	as_user alice sh -c 'echo "#!/no/such/shell" >broken; chmod +x broken'
-	run ! as_user alice srun -w n1 -n2 "$P" ./broken
+	capture ! as_user alice srun -w n1 -n2 "$P" ./broken
 	wait_until is_clean
-	run -0 as_user alice srun -w n1 "$P" sh -c 'standin --wait-after end 0 2 >/dev/null 2>&1 &
+	capture -0 as_user alice srun -w n1 "$P" sh -c 'standin --wait-after end 0 2 >/dev/null 2>&1 &
 		until [ -e end.waiting ]; do sleep 0.05; done'
 	assert_said 'saved 2 kernels'
 }

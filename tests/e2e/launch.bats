@@ -18,7 +18,7 @@ setup_file() {
 }
 
 @test "a heterogeneous srun saves from each component" {
-	run -0 as_user alice srun -w n1 "$P" standin 0 1 : -w n2 "$P" standin 1 1
+	capture -0 as_user alice srun -w n1 "$P" standin 0 1 : -w n2 "$P" standin 1 1
 	assert_output 'saved 1 kernel'
 	assert_stored 0 2
 }
@@ -54,13 +54,13 @@ setup_file() {
 	need_root # Slurm gives such a job its PATH through su
 	batch alice -w n1 --export=NONE "$P" --wrap 'standin 0 1; srun sh -c "standin 1 1"'
 	assert_lines 2 'saved 1 kernel'
-	run -0 as_user alice srun -w n2 --export=NONE "$R" standin 0 2
+	capture -0 as_user alice srun -w n2 --export=NONE "$R" standin 0 2
 	assert_warm
 }
 
 @test "--pty" {
 	learn 0 1
-	run -0 as_user alice script -qec "srun -w n1 --pty $P sh -c 'test -t 1 && standin 0 2'" /dev/null </dev/null
+	capture -0 as_user alice script -qec "srun -w n1 --pty $P sh -c 'test -t 1 && standin 0 2'" /dev/null </dev/null
 	assert_counts compiled=1 cached=1
 	assert_said 'saved 1 kernel'
 	assert_stored 0 2
@@ -68,10 +68,10 @@ setup_file() {
 
 @test "--multi-prog, with a build for each task" {
 	printf '%s\n' '0 /usr/local/bin/standin 0 2' '1 /usr/local/bin/standin-twin 0 2' '2 /bin/true' >programs
-	run -0 as_user alice srun -w n1 -n3 "$P" --multi-prog programs
+	capture -0 as_user alice srun -w n1 -n3 "$P" --multi-prog programs
 	assert_cold 2
 	assert_said 'saved 4 kernels'
-	run -0 as_user alice srun -w n2 -n3 "$R" --multi-prog programs
+	capture -0 as_user alice srun -w n2 -n3 "$R" --multi-prog programs
 	assert_warm 2
 }
 
@@ -82,7 +82,7 @@ OWN=(MIOPEN_USER_DB_PATH=/tmp/mine APPTAINERENV_MIOPEN_CUSTOM_CACHE_DIR=/data/mi
 
 @test "an inner step with the cache off gets the user's own values back" {
 	expected=$(as_user alice "${OWN[@]}" srun sh -c "$SHOW")
-	run -0 as_user alice "${OWN[@]}" srun -w n1 "$P,report=quiet" sh -ec \
+	capture -0 as_user alice "${OWN[@]}" srun -w n1 "$P,report=quiet" sh -ec \
 		'sh -c "$1" >outer; srun --overlap --miopen-cache=off sh -c "$1"' sh "$SHOW"
 	assert_equal "$output" "$expected"
 	assert grep -q '^LD_PRELOAD=libgcc_s.so.1:/tmp/miopen-cache\.' outer

@@ -14,7 +14,7 @@ setup_file() {
 
 @test "a library loaded late by dlopen under a wheel's name is warm and saved" {
 	cold_then_warm "$WHEEL" srun "$P" env MIOPEN_TEST_ROOT="$WHEEL" convs-late 0 1
-	run -0 as_user alice MIOPEN_TEST_ROOT="$WHEEL" srun "$R,report=verbose" convs-late 0 1
+	capture -0 as_user alice MIOPEN_TEST_ROOT="$WHEEL" srun "$R,report=verbose" convs-late 0 1
 	assert_lines 1 "build $(build_id_of "$WHEEL") at .*/torch/lib/libMIOpen.so,"
 }
 
@@ -50,7 +50,7 @@ BIND='--bind "$MIOPEN_CACHE_RUN" "$MIOPEN_CACHE_RUN"'
 
 @test "bubblewrap without the bind runs cold, and without a word from the loader" {
 	as_user alice srun "$P" convs 0 1
-	run -0 as_user alice srun "$P" sh -c "$SANDBOX convs 0 1"
+	capture -0 as_user alice srun "$P" sh -c "$SANDBOX convs 0 1"
 	assert_cold
 	refute_output ld.so
 	refute_output "saved"

@@ -31,28 +31,28 @@ warms_the_next() {
 }
 
 @test "the same under salloc" {
-	run -0 as_user alice salloc -w n1 "$P" srun convs 0 2
+	capture -0 as_user alice salloc -w n1 "$P" srun convs 0 2
 	assert_output "$(saved 2)"
-	run -0 as_user alice salloc -w n2 "$P" srun convs 0 2
+	capture -0 as_user alice salloc -w n2 "$P" srun convs 0 2
 	assert_warm
 	assert_output "n2: $(loaded 2)"
 }
 
 @test "the same with miopen-cache run, which shares the store with jobs" {
-	run -0 on_node_as n1 alice miopen-cache run -- convs 0 2
+	capture -0 on_node_as n1 alice miopen-cache run -- convs 0 2
 	assert_output "$(saved 2)"
-	run -0 on_node_as n2 alice miopen-cache run -- convs 0 2
+	capture -0 on_node_as n2 alice miopen-cache run -- convs 0 2
 	assert_warm
-	run -0 as_user alice srun "$R" convs 0 2
+	capture -0 as_user alice srun "$R" convs 0 2
 	assert_warm
 }
 
 @test "MIOpen itself finds the find records of the job before" {
 	local tree
 	for tree in "$OLD" "$NEW"; do
-		run -0 as_user alice MIOPEN_TEST_ROOT="$tree" MIOPEN_LOG_LEVEL=6 srun -w n1 "$P" convs 0 2
+		capture -0 as_user alice MIOPEN_TEST_ROOT="$tree" MIOPEN_LOG_LEVEL=6 srun -w n1 "$P" convs 0 2
 		assert_lines 0 'Find-db record content'
-		run -0 as_user alice MIOPEN_TEST_ROOT="$tree" MIOPEN_LOG_LEVEL=6 srun -w n2 "$P" convs 0 2
+		capture -0 as_user alice MIOPEN_TEST_ROOT="$tree" MIOPEN_LOG_LEVEL=6 srun -w n2 "$P" convs 0 2
 		assert_lines "$(find_records_for 2)" 'Find-db record content'
 	done
 }
@@ -78,14 +78,14 @@ warms_the_next() {
 
 @test "eight tasks on two nodes have a path each, and one later task has all their kernels" {
 	# shellcheck disable=SC2016
-	run -0 as_user alice srun -N2 --ntasks-per-node=4 "$P" sh -c \
+	capture -0 as_user alice srun -N2 --ntasks-per-node=4 "$P" sh -c \
 		'echo "path $(hostname):$MIOPEN_USER_DB_PATH $MIOPEN_CUSTOM_CACHE_DIR"; convs $SLURM_PROCID 1'
 	assert_cold 8
 	assert_lines 2 "^miopen-cache: .*$(saved 4)"
 	assert_equal "$(grep '^path' <<<"$output" | cut -d: -f2 | cut -d' ' -f1 | sort -u | wc -l)" 8
 	assert_equal "$(grep '^path' <<<"$output" | cut -d' ' -f3 | sort -u | wc -l)" 8
 
-	run -0 as_user alice srun "$R" convs 0 8
+	capture -0 as_user alice srun "$R" convs 0 8
 	assert_warm
 	assert_output "$(loaded 8)"
 }
@@ -99,15 +99,15 @@ warms_the_next() {
 	assert_output "$(saved 2)"
 	await b
 	assert_output "$(saved 2)"
-	run -0 as_user alice srun "$R" convs 0 4
+	capture -0 as_user alice srun "$R" convs 0 4
 	assert_warm
 }
 
 @test "a job that fails saves what it compiled, and keeps its exit code" {
-	run -7 as_user alice srun "$P" sh -c 'convs 0 2; exit 7'
+	capture -7 as_user alice srun "$P" sh -c 'convs 0 2; exit 7'
 	assert_output "$(saved 2)"
 	# shellcheck disable=SC2016
-	run -137 as_user alice srun "$P" sh -c 'convs 2 2; kill -KILL $$'
+	capture -137 as_user alice srun "$P" sh -c 'convs 2 2; kill -KILL $$'
 	assert_output "$(saved 2)"
 }
 
@@ -115,7 +115,7 @@ warms_the_next() {
 	background long as_user alice srun -w n1 "$P,checkpoint=1" convs --wait-after end 0 2
 	wait_at_gate end
 	wait_until store_has 2
-	run -0 as_user alice srun -w n2 "$R" convs 0 2
+	capture -0 as_user alice srun -w n2 "$R" convs 0 2
 	assert_warm
 	open_gate end
 	await long
@@ -140,17 +140,17 @@ store_has() {
 	need_root
 	chmod g-s "$PROJECT"
 	site_config "store=$SHARED/proj/%a/cache:%h/.cache/miopen-cache" account_suffix=-gpu
-	run -0 as_user alice sh -c "umask 077; srun -A PROJA-gpu $P convs 0 2"
+	capture -0 as_user alice sh -c "umask 077; srun -A PROJA-gpu $P convs 0 2"
 	assert_output "$(saved 2)"
-	run -0 as_user bob sh -c "umask 027; srun -A projA $P convs 0 4"
+	capture -0 as_user bob sh -c "umask 027; srun -A projA $P convs 0 4"
 	assert_output "$(loaded 2 2); $(saved 2)"
-	run -0 as_user alice srun -A proja "$P" convs 0 4
+	capture -0 as_user alice srun -A proja "$P" convs 0 4
 	assert_warm
 
-	run -0 as_user carol srun -A projA "$P" convs 0 2
+	capture -0 as_user carol srun -A projA "$P" convs 0 2
 	assert_cold
 	assert_output "to $SHARED/home/carol/.cache/miopen-cache"
-	run -0 as_user carol srun "$R,store=$STORE" convs 0 1
+	capture -0 as_user carol srun "$R,store=$STORE" convs 0 1
 	assert_cold
 	assert_output "Permission denied"
 	assert_equal "$(find "$STORE" ! -group 61101 -o -perm /007)" ""
@@ -159,7 +159,7 @@ store_has() {
 @test "the first job on an empty store is saved, however short it is" {
 	local program try=0
 	for program in standin{,,,}; do
-		run -0 as_user alice srun "$P,name=try$((try += 1))" "$program" 0 2
+		capture -0 as_user alice srun "$P,name=try$((try += 1))" "$program" 0 2
 		assert_output "$(saved 2)"
 	done
 }

@@ -31,7 +31,7 @@ follow() {
 		launcher='bash -e'
 		! grep -q '^#SBATCH' "$block" || launcher=sbatch
 		# shellcheck disable=SC2086
-		run as_user alice PATH="$WORK/bin:/usr/local/bin:/usr/bin:/bin" $launcher "$block"
+		capture as_user alice PATH="$WORK/bin:/usr/local/bin:/usr/bin:/bin" $launcher "$block"
 		((status == 0)) || fail "$(<"$block")" "ended with $status:" "$output"
 		wait_for_jobs
 		output+=$(cat slurm-*.out 2>/dev/null || true)
@@ -43,7 +43,7 @@ follow() {
 
 @test "the user guide's commands work" {
 	follow docs/user-guide.md 4
-	run -0 as_user alice srun "$R,name=tuned" convs 0 1
+	capture -0 as_user alice srun "$R,name=tuned" convs 0 1
 	assert_warm
 }
 
@@ -59,22 +59,22 @@ follow() {
 
 @test "the reference's commands work" {
 	local command count=0
-	run -0 as_user alice convs 0 1
+	capture -0 as_user alice convs 0 1
 	echo "$output" >slurm-81234.out
 	while read -r command; do
-		run -0 as_user alice sh -c "$command" </dev/null
+		capture -0 as_user alice sh -c "$command" </dev/null
 		count=$((count + 1))
 	done < <(sed -nE "s|/opt/rocm/lib/libMIOpen.so|$(library_of "$OLD")|; s/^    (\$ )?(miopen-cache [^[]*)$/\2/p" \
 		"$REPO/docs/commands.md")
 	assert test "$count" -ge 7
-	run -0 as_user alice MIOPEN_{USER_DB_PATH,CUSTOM_CACHE_DIR}="$WORK/DIR" convs 0 1
+	capture -0 as_user alice MIOPEN_{USER_DB_PATH,CUSTOM_CACHE_DIR}="$WORK/DIR" convs 0 1
 	assert_warm
 }
 
 @test "the administrator's example configuration is valid" {
 	awk '/^```/ { on = $0 == "```conf"; next } on' "$REPO/docs/admin-guide.md" |
 		sed "s|/project/|$SHARED/proj/|" | replace_config miopen-cache.conf
-	run -0 as_user alice srun -A projA "$P" standin 0 1
+	capture -0 as_user alice srun -A projA "$P" standin 0 1
 	assert_output "to $PROJECT/miopen-cache"
 }
 

@@ -76,7 +76,7 @@ with tempfile.TemporaryDirectory() as own:
 }
 
 @test "both variables are set for a user who exported only one" {
-	run -0 as_user alice MIOPEN_CUSTOM_CACHE_DIR=/tmp/mine srun "$P" printenv MIOPEN_USER_DB_PATH MIOPEN_CUSTOM_CACHE_DIR
+	capture -0 as_user alice MIOPEN_CUSTOM_CACHE_DIR=/tmp/mine srun "$P" printenv MIOPEN_USER_DB_PATH MIOPEN_CUSTOM_CACHE_DIR
 	assert_lines 2 '^/tmp/miopen-cache\.'
 }
 
@@ -84,13 +84,13 @@ with tempfile.TemporaryDirectory() as own:
 	own=(MIOPEN_{USER_DB_PATH,CUSTOM_CACHE_DIR}"=$WORK/own")
 	as_user alice "${own[@]}" convs 0 1
 	site_config default=persist
-	run -0 as_user alice "${own[@]}" srun convs 0 2
+	capture -0 as_user alice "${own[@]}" srun convs 0 2
 	assert_counts cached=1 compiled=1
 	assert_silent
 	assert_nothing_stored
 
 	before=$(fingerprint own)
-	run -0 as_user alice "${own[@]}" srun -N2 "$P" convs 0 1
+	capture -0 as_user alice "${own[@]}" srun -N2 "$P" convs 0 1
 	assert_lines 1 'overrode your MIOPEN_USER_DB_PATH'
 	assert_equal "$(stored ukdb)" "$(kernels_for 1)"
 	assert_equal "$(fingerprint own)" "$before"
@@ -115,7 +115,7 @@ with tempfile.TemporaryDirectory() as own:
 	assert_output libgcc_s.so.1
 
 	site_config default=persist
-	run -0 as_user alice "${old_way[@]}" srun convs 0 1
+	capture -0 as_user alice "${old_way[@]}" srun convs 0 1
 	assert_cold
 	assert_silent
 	step env MIOPEN_DISABLE_CACHE=0 convs 0 1
@@ -127,7 +127,7 @@ with tempfile.TemporaryDirectory() as own:
 	before=$(fingerprint tuned)
 	site_config default=persist
 	for option in "$P" --export=ALL "$R" --miopen-cache=isolate "$S"; do
-		run -0 as_user alice MIOPEN_USER_DB_PATH="$WORK/tuned" srun "$option" sh -ec "$READ_TUNING"
+		capture -0 as_user alice MIOPEN_USER_DB_PATH="$WORK/tuned" srun "$option" sh -ec "$READ_TUNING"
 		assert_output "read $TUNING"
 		assert_said 'your own' import
 	done

@@ -8,11 +8,9 @@ without_notices() {
 	sed -E "/$WAITING_NOTICE/d"
 }
 
-declare -F run_with_notices >/dev/null || eval "$(declare -f run | sed '1s/^run/run_with_notices/')"
-
-# As in bats.
-run() {
-	run_with_notices "$@" || return
+# capture ARGUMENT...: bats' run, without those notices.
+capture() {
+	run "$@" || return
 	[[ -z ${stderr-} ]] || stderr=$(without_notices <<<"$stderr")
 	output=$(without_notices <<<"$output")
 	IFS=$'\n' read -d '' -ra lines <<<"$output" || true

@@ -5,7 +5,7 @@
 load common
 
 @test "in a persist job, readonly is warm and changes no byte, isolate is cold, and off has none of our variables" {
-	run -0 as_user alice srun "$P" convs 0 2
+	capture -0 as_user alice srun "$P" convs 0 2
 	local before
 	before=$(fingerprint "$STORE")
 
@@ -26,7 +26,7 @@ load common
 	mount_faulty
 	site_config "store=$FAULTY/cache"
 	faults hang
-	run -0 as_user alice srun --miopen-cache=isolate standin 0 1
+	capture -0 as_user alice srun --miopen-cache=isolate standin 0 1
 	assert_output 'ran cold and saves nothing, as the mode is isolate'
 	assert_lines 1 '^miopen-cache:'
 	refute_output 'answer'
@@ -57,21 +57,21 @@ load common
 	site_config default=persist 'store=%h/.cache/miopen-cache'
 	batch alice -n2 --wrap 'srun sh -c "test -d \$MIOPEN_USER_DB_PATH"'
 	assert_equal "$output" ""
-	run -0 as_user alice srun -N2 true
+	capture -0 as_user alice srun -N2 true
 	assert_equal "$output" ""
 	refute test -e "$SHARED/home/alice/.cache"
 }
 
 @test "the default applies only on nodes that have the device, and an option anywhere" {
 	plugin_args default=persist device=/dev/absent
-	run -1 as_user alice srun printenv MIOPEN_CACHE_RUN
-	run -0 as_user alice srun "$P" printenv MIOPEN_CACHE_RUN
+	capture -1 as_user alice srun printenv MIOPEN_CACHE_RUN
+	capture -0 as_user alice srun "$P" printenv MIOPEN_CACHE_RUN
 }
 
 @test "the plugin's arguments beat the file, and the first usable local directory wins" {
 	site_config name=file 'local=/absent:/proc:/dev/shm'
 	plugin_args name=argument
-	run -0 as_user alice srun "$P" sh -c 'echo "run in $MIOPEN_CACHE_RUN"; standin 0 1'
+	capture -0 as_user alice srun "$P" sh -c 'echo "run in $MIOPEN_CACHE_RUN"; standin 0 1'
 	assert_output 'run in /dev/shm/miopen-cache.'
 	assert_equal "$(ls "$STORE/v1")" argument
 }
@@ -81,17 +81,17 @@ load common
 	for client in 'sbatch --wrap=true' 'salloc true' 'srun true'; do
 		# shellcheck disable=SC2086
 		set -- $client
-		run ! as_user alice "$1" --miopen-cache=presist "$2"
+		capture ! as_user alice "$1" --miopen-cache=presist "$2"
 		assert_output 'miopen-cache: unknown mode "presist"; use off, isolate, readonly, strict or persist'
-		run ! as_user alice "$1" "$P,stroe=/x" "$2"
+		capture ! as_user alice "$1" "$P,stroe=/x" "$2"
 		assert_output 'unknown key "stroe" (did you mean store?); use store, name, seed,'
-		run ! as_user alice "$1" "$P,report=loud" "$2"
+		capture ! as_user alice "$1" "$P,report=loud" "$2"
 		assert_output 'report cannot be "loud"; use quiet, summary or verbose'
-		run ! as_user alice "$1" "$P,max_stage=9T" "$2"
+		capture ! as_user alice "$1" "$P,max_stage=9T" "$2"
 		assert_output 'only the site can set max_stage'
-		run ! as_user alice "$1" "$P,sysdb=/x" "$2"
+		capture ! as_user alice "$1" "$P,sysdb=/x" "$2"
 		assert_output 'sysdb needs library'
-		run ! as_user alice MIOPEN_CACHE_OPTIONS=presist "$1" "$2"
+		capture ! as_user alice MIOPEN_CACHE_OPTIONS=presist "$1" "$2"
 		assert_output 'MIOPEN_CACHE_OPTIONS: unknown mode'
 	done
 	assert_equal "$(as_user root squeue -h -t pending,running)" ""
@@ -101,15 +101,15 @@ load common
 	local store="$PROJECT/Zoë's caché, v2"
 	printf '\xef\xbb\xbf# Our site\r\n\r\n  Store = "%s/" # shared\r\nDEFAULT= ReadOnly\r\nmax_stage =4GiB\r\n%s' \
 		"$store" $'Max_Store = 4 GB\r\ncheckpoint=5m  # often enough\r\n' | replace_config miopen-cache.conf
-	run -0 as_user alice srun '--miopen-cache= Persist , NAME = "tuned" , Report=Summary' standin 0 2
+	capture -0 as_user alice srun '--miopen-cache= Persist , NAME = "tuned" , Report=Summary' standin 0 2
 	assert_output "saved 2 kernels, 2 find records to $store"
-	run -0 as_user alice srun --miopen-cache=name=tuned standin 0 2
+	capture -0 as_user alice srun --miopen-cache=name=tuned standin 0 2
 	assert_warm
 	assert_output 'readonly mode saves nothing'
 }
 
 @test "a store under ~ is in the home, and a relative one is where the job was submitted" {
-	run -0 as_user alice srun "$P,store=~/deep/cache/" standin 0 1
+	capture -0 as_user alice srun "$P,store=~/deep/cache/" standin 0 1
 	assert_output "to $SHARED/home/alice/deep/cache"
 
 	as_user alice mkdir here elsewhere
@@ -125,9 +125,9 @@ load common
 	restart_slurmd n1
 	assert grep -q 'line 3: unknown key "max_stroe" (did you mean max_store?)' "$MC_DIR/log/n1.log"
 
-	run -0 as_user alice srun -w n1 sh -c 'echo "[$MIOPEN_CACHE_RUN]"'
+	capture -0 as_user alice srun -w n1 sh -c 'echo "[$MIOPEN_CACHE_RUN]"'
 	assert_equal "$output" '[]'
-	run -0 as_user alice srun -N2 "$P" sh -c 'echo "[$MIOPEN_CACHE_RUN]"'
+	capture -0 as_user alice srun -N2 "$P" sh -c 'echo "[$MIOPEN_CACHE_RUN]"'
 	assert_lines 2 '^\[\]$'
 	assert_lines 1 '^miopen-cache: .*miopen-cache.conf, line 3: .*this step runs without the cache$'
 
@@ -139,18 +139,18 @@ load common
 
 @test "the example configuration is valid with every line switched on, and shows the defaults" {
 	sed -E 's/^#([a-z_]+ =)/\1/' "$REPO/conf/miopen-cache.conf" | replace_config miopen-cache.conf
-	run -0 as_user alice srun "$P" standin 0 1
+	capture -0 as_user alice srun "$P" standin 0 1
 	assert_output "to $SHARED/home/alice/.cache/miopen-cache"
 }
 
 @test "MIOPEN_CACHE_OPTIONS serves a job that cannot pass an option, and the option outranks it" {
 	batch alice --export=ALL,MIOPEN_CACHE_OPTIONS=persist --wrap 'srun convs 0 1'
 	assert_said "saved $(shapes 1)"
-	run -0 as_user alice MIOPEN_CACHE_OPTIONS=persist,name=other srun "$R" convs 0 1
+	capture -0 as_user alice MIOPEN_CACHE_OPTIONS=persist,name=other srun "$R" convs 0 1
 	assert_cold
 	assert_said 'readonly mode'
-	run -0 as_user alice MIOPEN_CACHE_OPTIONS=persist,name=other srun --miopen-cache=name=default convs 0 1
+	capture -0 as_user alice MIOPEN_CACHE_OPTIONS=persist,name=other srun --miopen-cache=name=default convs 0 1
 	assert_warm
-	run ! as_user alice MIOPEN_CACHE_OPTIONS=presist srun true
+	capture ! as_user alice MIOPEN_CACHE_OPTIONS=presist srun true
 	assert_said MIOPEN_CACHE_OPTIONS presist
 }

@@ -42,9 +42,9 @@ remove_rigs_product() {
 
 # assert_not_enabled: the option is unknown, and a job gets nothing from us.
 assert_not_enabled() {
-	run ! as_user alice srun "$P" true
+	capture ! as_user alice srun "$P" true
 	assert_output "unrecognized option"
-	run -0 as_user alice srun env
+	capture -0 as_user alice srun env
 	refute_output MIOPEN
 	refute_output miopen-cache:
 	wait_for_jobs
@@ -52,7 +52,7 @@ assert_not_enabled() {
 
 # assert_doctor_finds PLUGIN
 assert_doctor_finds() {
-	run -0 as_user alice miopen-cache doctor
+	capture -0 as_user alice miopen-cache doctor
 	assert_output "$1"
 }
 

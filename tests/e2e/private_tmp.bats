@@ -30,7 +30,7 @@ teardown() {
 	open_gate end
 	await_job
 	assert_lines 3 'saved 1 kernel'
-	run -0 as_user alice srun -N2 "$R" convs 0 3
+	capture -0 as_user alice srun -N2 "$R" convs 0 3
 	assert_warm 2
 }
 
@@ -54,10 +54,10 @@ teardown() {
 @test "unsaved entries outlive the job in a local that is not private" {
 	install -d -m 1777 "$SHARED/local"
 	site_config "store=$PROJECT/unmounted/cache" "local=$SHARED/local"
-	run -0 as_user alice srun -w n1 "$P" standin 0 2
+	capture -0 as_user alice srun -w n1 "$P" standin 0 2
 	wait_for_jobs
 	as_user alice mkdir "$PROJECT/unmounted"
-	run -0 as_user alice srun -w n1 "$P" true
+	capture -0 as_user alice srun -w n1 "$P" true
 	assert_said 'recovered 2 kernels'
 	wait_for_jobs
 	assert_equal "$(ls -A "$SHARED/local")" ''

@@ -35,7 +35,7 @@ read_logs() {
 	assert_cold 4
 	assert_saved 4
 
-	run -0 as_user alice miopen-cache run --mode readonly -- "${PYTEST[@]}" -n 2
+	capture -0 as_user alice miopen-cache run --mode readonly -- "${PYTEST[@]}" -n 2
 	read_logs
 	assert_warm 4
 	assert_said "$(loaded 4)"
@@ -45,7 +45,7 @@ read_logs() {
 @test "without the shim each worker has a directory, also a crashed one's replacement, and all are saved" {
 	option=$P,shim=off,library=$(library_of "$OLD")
 	step "$option" convs 2 2
-	run -1 as_user alice CRASH_AT=0 srun "$option" "${PYTEST[@]}" -n 2
+	capture -1 as_user alice CRASH_AT=0 srun "$option" "${PYTEST[@]}" -n 2
 	read_logs
 	assert_output "1 failed, 3 passed"
 	assert_lines 1 '^gw2 cache='
@@ -55,7 +55,7 @@ read_logs() {
 }
 
 @test "outside a step the workers are isolated, and nothing is left even of one that crashed" {
-	run -1 as_user alice CRASH_AT=0 "${PYTEST[@]}" -n 2
+	capture -1 as_user alice CRASH_AT=0 "${PYTEST[@]}" -n 2
 	read_logs
 	assert_output "1 failed, 3 passed"
 	assert_lines 1 '^miopen-cache: each worker starts with an empty'

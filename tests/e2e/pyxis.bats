@@ -26,16 +26,16 @@ without_our_directory() {
 	unnoticed inside sh -c 'test ! -e /var && /bin/echo inside'
 	VARIABLES=()
 	unnoticed inside --container-image="$WORK/image" --container-mounts="/usr:/usr,$WORK:/tmp" /bin/echo inside
-	run -0 as_user alice srun "$P" "${IN_IMAGE[@]}" standin 0 1
+	capture -0 as_user alice srun "$P" "${IN_IMAGE[@]}" standin 0 1
 	assert_cold
 	refute_output ld.so
 }
 
 with_our_directory() {
 	unnoticed inside "${WITH_TMP[@]}" sh -c 'test ! -e /var && /bin/echo inside'
-	run -0 as_user alice srun "${WITH_TMP[@]}" standin 0 1
+	capture -0 as_user alice srun "${WITH_TMP[@]}" standin 0 1
 	assert_cold
-	run -0 as_user alice srun "${WITH_TMP[@]}" standin 0 1
+	capture -0 as_user alice srun "${WITH_TMP[@]}" standin 0 1
 	assert_warm
 }
 
@@ -63,6 +63,6 @@ with_our_directory() {
 	add_pyxis before
 	echo LD_PRELOAD=libm.so.6 >image/etc/environment
 	as_user alice srun standin 0 1
-	run -0 as_user alice srun "${WITH_TMP[@]}" sh -c 'grep -q "/libm\.so" /proc/$$/maps && standin 0 1'
+	capture -0 as_user alice srun "${WITH_TMP[@]}" sh -c 'grep -q "/libm\.so" /proc/$$/maps && standin 0 1'
 	assert_warm
 }

@@ -93,7 +93,7 @@ short_id() {
 
 @test "a store that has only a tuning says so" {
 	as_user alice MIOPEN_{USER_DB_PATH,CUSTOM_CACHE_DIR}="$WORK/mine" standin --tune A:1 0 1
-	run -0 as_user alice miopen-cache import "mine/$(perf_file_of standin)" --store "$STORE" --library "$(library_of standin)"
+	capture -0 as_user alice miopen-cache import "mine/$(perf_file_of standin)" --store "$STORE" --library "$(library_of standin)"
 	step -w n1 "$R" standin 0 1
 	assert_counts tuned=1
 	assert_output "ran cold: the store has no kernels of this MIOpen build ($(short_id standin)), only 1 perf record; "
@@ -111,7 +111,7 @@ short_id() {
 	learn 0 1
 	learn 0 2 "$P,store=$PROJECT/other,name=tuned"
 	learn 0 3 "$P,store=$PROJECT/other"
-	run -0 as_user alice MIOPEN_CACHE_OPTIONS="store=$STORE" srun -D "$WORK" "$R,store=$PROJECT/other,name=tuned" sh -ec '
+	capture -0 as_user alice MIOPEN_CACHE_OPTIONS="store=$STORE" srun -D "$WORK" "$R,store=$PROJECT/other,name=tuned" sh -ec '
 		miopen-cache status
 		miopen-cache export out
 		miopen-cache status --name default --json | jq -c "[.set_by, .caches[].kernels]"
@@ -137,7 +137,7 @@ short_id() {
 }
 
 @test "the report goes to standard error, and leaves standard output to the program" {
-	run -0 --separate-stderr as_user alice srun "$P,report=verbose" standin 0 1
+	capture -0 --separate-stderr as_user alice srun "$P,report=verbose" standin 0 1
 	assert_lines 1 .
 	# shellcheck disable=SC2154
 	output=$stderr
@@ -169,7 +169,7 @@ short_id() {
 }
 
 @test "report=quiet says nothing of a step that went well, but tells a fault" {
-	run -0 as_user alice MIOPEN_USER_DB_PATH=/tmp/mine srun "$P,report=quiet" standin 0 1
+	capture -0 as_user alice MIOPEN_USER_DB_PATH=/tmp/mine srun "$P,report=quiet" standin 0 1
 	assert_silent
 	assert_equal "$(stored ukdb)" 1
 	step "$R,report=quiet,store=/absent/cache" standin 0 1

@@ -12,11 +12,11 @@ plain() {
 @test "each shape of convs compiles its own kernel, in both builds" {
 	for tree in "$OLD" "$NEW"; do
 		rm -rf db/* cache/*
-		run -0 plain MIOPEN_TEST_ROOT="$tree" convs 15 2
+		capture -0 plain MIOPEN_TEST_ROOT="$tree" convs 15 2
 		assert_counts compiled="$(kernels_for 2)"
 		assert_equal "$(kernels_in "cache/$(kernel_file)")" "$(kernels_for 2)"
 		assert_equal "$(wc -l <"db/$(find_file_of "$tree")")" "$(find_records_for 2)"
-		run -0 plain MIOPEN_TEST_ROOT="$tree" convs --fork 15 2
+		capture -0 plain MIOPEN_TEST_ROOT="$tree" convs --fork 15 2
 		assert_warm
 	done
 }
@@ -24,11 +24,11 @@ plain() {
 @test "convs-late maps a wheel's library only when it needs it" {
 	background late plain MIOPEN_TEST_ROOT="$WHEEL" convs-late --wait-before start --wait-after end 0 1
 	wait_at_gate start
-	run -0 on_node login cat "/proc/$(gate_pids start)/maps"
+	capture -0 on_node login cat "/proc/$(gate_pids start)/maps"
 	refute_output libMIOpen
 	open_gate start
 	wait_at_gate end
-	run -0 on_node login cat "/proc/$(gate_pids end)/maps"
+	capture -0 on_node login cat "/proc/$(gate_pids end)/maps"
 	assert_output /torch/lib/libMIOpen.so
 	open_gate end
 	await late
@@ -66,110 +66,110 @@ occupy_n1() {
 
 @test "a job that had to wait has the same output as one that started at once" {
 	occupy_n1
-	run_with_notices -0 as_user alice srun -w n1 echo 'srun: job 1 said this'
+	run -0 as_user alice srun -w n1 echo 'srun: job 1 said this'
 	assert_output 'queued and waiting'
 	wait_for_jobs
 
 	occupy_n1
-	run -0 as_user alice srun -w n1 echo 'srun: job 1 said this'
+	capture -0 as_user alice srun -w n1 echo 'srun: job 1 said this'
 	assert_equal "$output" 'srun: job 1 said this'
 	assert_equal "${lines[*]}" "$output"
 }
 
 @test "standin is warm from its own cache, and notices another build's kernels" {
-	run -0 plain standin --tune A:1 0 3
+	capture -0 plain standin --tune A:1 0 3
 	assert_counts compiled=3 found=0
-	run -0 plain standin --bulk 0 300
+	capture -0 plain standin --bulk 0 300
 	assert_counts compiled=297 cached=3 found=3 tuned=3
-	run -0 plain MIOPEN_FIND_MODE=NORMAL standin --tune B:2 1 2
+	capture -0 plain MIOPEN_FIND_MODE=NORMAL standin --tune B:2 1 2
 	assert_warm
-	run -0 plain standin-twin --show 2 2
+	capture -0 plain standin-twin --show 2 2
 	assert_counts foreign=2 found=2
 	assert_lines 1 '^perf .*=B:2;A:1$'
 	refute assert_warm
-	run -0 plain MIOPEN_FIND_MODE=NORMAL standin-new 0 1
+	capture -0 plain MIOPEN_FIND_MODE=NORMAL standin-new 0 1
 	assert_counts foreign=1 found=0
 }
 
 @test "convs and standin serve line after line, and say what they searched" {
-	run -0 plain sh -c 'printf "0 1\n0 2\n" | standin -'
+	capture -0 plain sh -c 'printf "0 1\n0 2\n" | standin -'
 	assert_lines 1 '^shapes=1 .* compiled=1 cached=0 found=0 .* searched=1$'
 	assert_lines 1 '^shapes=2 .* compiled=1 cached=0 found=1 .* searched=1$'
 	rm -rf db/* cache/*
-	run -0 plain CONVS_TITLE=1 sh -c 'printf "0 1\n0 2\n" | convs -'
+	capture -0 plain CONVS_TITLE=1 sh -c 'printf "0 1\n0 2\n" | convs -'
 	assert_lines 2 ' compiled=1 cached=0 searched=[12] best=0\.[0-9]+ '
 }
 
 @test "standin reads the system's databases beneath the user's" {
-	run -0 plain standin --tune A:1 0 2
+	capture -0 plain standin --tune A:1 0 2
 	mkdir -m 755 system
 	mv "cache/$(kernel_file)" system/gfx90a.kdb
 	chmod 777 system
 	mv "db/$(find_file_of standin)" system/gfx90a6e.HIP.fdb.txt
 	mv "db/$(perf_file_of standin)" system/gfx90a6e.db.txt
-	run -0 plain MIOPEN_SYSTEM_DB_PATH="$WORK/system" standin --tune B:2 0 3
+	capture -0 plain MIOPEN_SYSTEM_DB_PATH="$WORK/system" standin --tune B:2 0 3
 	assert_counts compiled=1 cached=2 found=2 tuned=2 searched=1
-	run -0 plain MIOPEN_SYSTEM_DB_PATH="$WORK/system" standin --show 0 1
+	capture -0 plain MIOPEN_SYSTEM_DB_PATH="$WORK/system" standin --show 0 1
 	assert_lines 1 '^perf .*=B:2;A:1$'
-	run -1 plain MIOPEN_DEBUG_DISABLE_SQL_WAL=perhaps standin 0 1
+	capture -1 plain MIOPEN_DEBUG_DISABLE_SQL_WAL=perhaps standin 0 1
 	assert_output "Invalid value for env variable (value='perhaps')"
 }
 
 @test "standin draws the same shapes from the same seed" {
-	run -0 plain standin --random 1:5 10 50
+	capture -0 plain standin --random 1:5 10 50
 	assert_counts compiled=5 cached=0 found=45
-	run -0 plain standin 10 5
+	capture -0 plain standin 10 5
 	assert_warm
-	run -0 plain standin --random 2:1000 100 5
-	run -0 plain standin --random 2:1000 100 5
+	capture -0 plain standin --random 2:1000 100 5
+	capture -0 plain standin --random 2:1000 100 5
 	assert_warm
-	run -0 plain standin --random 3:1000 100 5
+	capture -0 plain standin --random 3:1000 100 5
 	assert_cold
 }
 
 @test "what standin damages fails the next run" {
 	for kind in hash length blob truncate garbage; do
 		rm -rf db/* cache/*
-		run -0 plain standin --damage "$kind" 0 4
-		run -1 plain standin 0 4
+		capture -0 plain standin --damage "$kind" 0 4
+		capture -1 plain standin 0 4
 	done
 	rm -rf db/* cache/*
-	run -0 plain standin --damage torn 0 1
-	run -1 plain standin 1 1
+	capture -0 plain standin --damage torn 0 1
+	capture -1 plain standin 1 1
 	assert_output 'Bad algorithm'
-	run -0 plain standin --damage view 0 1
+	capture -0 plain standin --damage view 0 1
 	assert_equal "$(sqlite3 "cache/$(kernel_file)" 'SELECT max(id) FROM (SELECT id FROM kern_db LIMIT 999)')" 999
 }
 
 @test "a killed standin leaves a -wal or a hot journal, from which the next one recovers" {
-	run -137 plain standin --keep-open --kill 0 3
+	capture -137 plain standin --keep-open --kill 0 3
 	assert test -s "cache/$(kernel_file)-wal"
-	run -137 plain standin --damage journal 0 3
+	capture -137 plain standin --damage journal 0 3
 	assert_warm
 	assert test -s "cache/$(kernel_file)-journal"
-	run -0 plain standin 0 3
+	capture -0 plain standin 0 3
 	assert_warm
 }
 
 @test "faultfs is on every node, keeps owners, and fails as told" {
 	mount_faulty
 	on_node_as n1 bob sh -c "echo one >$FAULTY/file"
-	run -0 on_node_as n2 alice stat -c %U:%G "$FAULTY/file"
+	capture -0 on_node_as n2 alice stat -c %U:%G "$FAULTY/file"
 	assert_output bob:projA
-	run -1 as_user carol cat "$FAULTY/file"
+	capture -1 as_user carol cat "$FAULTY/file"
 
 	for fault in 'readonly:Read-only' 'full:No space' 'quota:quota' 'eio:Input/output' 'nolinks:not permitted'; do
 		faults "${fault%:*}"
-		run -1 as_user bob ln "$FAULTY/file" "$FAULTY/link"
+		capture -1 as_user bob ln "$FAULTY/file" "$FAULTY/link"
 		assert_output "${fault#*:}"
 	done
 	as_user bob flock "$FAULTY/file" true
 	faults nolocks
-	run ! as_user bob flock "$FAULTY/file" true
+	capture ! as_user bob flock "$FAULTY/file" true
 	assert_output 'No locks'
 
 	faults stalelists
-	run -0 as_user bob sh -c "cd $FAULTY; echo *; : >new; echo *"
+	capture -0 as_user bob sh -c "cd $FAULTY; echo *; : >new; echo *"
 	assert_lines 2 '^file$'
 	wait_until as_user bob sh -c "ls $FAULTY | grep new"
 }
@@ -185,7 +185,7 @@ occupy_n1() {
 	assert_equal "$status" 0
 
 	faults hang
-	run -2 as_user alice ls "$FAULTY/"
+	capture -2 as_user alice ls "$FAULTY/"
 }
 
 @test "the check after each test sees files, lock files and processes" {
@@ -198,7 +198,7 @@ occupy_n1() {
 	assert_equal "$(agent_pid n2)" "$(gate_pids end)"
 	refute agent_pids n1
 
-	run -1 is_clean
+	capture -1 is_clean
 	assert_output /miopen-cache.1
 	assert_output "_$(find_file_of standin).lock"
 	assert_output miopen-agent

@@ -13,19 +13,19 @@ quietly() {
 }
 
 @test "standard input, output and arguments pass through untouched" {
-	run -0 quietly -- sh -c 'cat; printf "[%s]" "$@"' sh --help 'a b' '' <<<'typed'
+	capture -0 quietly -- sh -c 'cat; printf "[%s]" "$@"' sh --help 'a b' '' <<<'typed'
 	assert_equal "$output" $'typed\n[--help][a b][]'
 }
 
 @test "the exit status passes through, and a missing program gives env's" {
-	run -3 quietly sh -c 'exit 3'
-	run -127 quietly -- absent-program
+	capture -3 quietly sh -c 'exit 3'
+	capture -127 quietly -- absent-program
 	assert_equal "$output" 'miopen-cache: cannot run absent-program: No such file or directory'
-	run -126 quietly -- /etc/passwd
+	capture -126 quietly -- /etc/passwd
 }
 
 @test "a program that dies of a signal makes run die of it too, after saving" {
-	run -0 as_user alice python3 -c 'import subprocess, sys
+	capture -0 as_user alice python3 -c 'import subprocess, sys
 print("status", subprocess.call(sys.argv[1:]))' miopen-cache run -- sh -c 'standin 0 2; kill -TERM $$'
 	assert_output 'saved 2 kernels'
 	assert_output 'status -15'
@@ -58,13 +58,13 @@ print("status", subprocess.call(sys.argv[1:]))' miopen-cache run -- sh -c 'stand
 	wait_until not agent_pids
 	open_gate end
 	wait_until not on_node login pgrep -x standin
-	run -0 as_user alice miopen-cache run -- standin 0 2
+	capture -0 as_user alice miopen-cache run -- standin 0 2
 	assert_warm
 	wait_until is_clean
 }
 
 @test "a run inside a run has a cache of its own, and off withdraws the outer one" {
-	run -0 as_user alice MIOPEN_USER_DB_PATH=/mine miopen-cache run --report quiet -- sh -c '
+	capture -0 as_user alice MIOPEN_USER_DB_PATH=/mine miopen-cache run --report quiet -- sh -c '
 		echo "$MIOPEN_USER_DB_PATH"
 		miopen-cache run --report quiet -- printenv MIOPEN_USER_DB_PATH
 		miopen-cache run --mode off -- env | grep -E "MIOPEN|MOUNT"'
@@ -81,21 +81,21 @@ print("status", subprocess.call(sys.argv[1:]))' miopen-cache run -- sh -c 'stand
 }
 
 @test "wrong usage exits with 2 and runs nothing, but a wrong site file only turns the cache off" {
-	run -2 as_user alice miopen-cache run --mode presist -- touch ran
+	capture -2 as_user alice miopen-cache run --mode presist -- touch ran
 	assert_output 'use off, isolate, readonly, strict or persist'
-	run -2 as_user alice miopen-cache run --stor x -- touch ran
+	capture -2 as_user alice miopen-cache run --stor x -- touch ran
 	assert_output 'did you mean --store?'
-	run -2 as_user alice miopen-cache run
+	capture -2 as_user alice miopen-cache run
 	refute test -e ran
 
 	site_config 'deadline = soon'
-	run -0 as_user alice miopen-cache run -- touch ran
+	capture -0 as_user alice miopen-cache run -- touch ran
 	assert_output 'line 2: deadline cannot be "soon"'
 	assert test -e ran
 }
 
 @test "a program's own failure comes through untouched, and its kernels go under the wheel's build" {
-	run -3 --separate-stderr as_user alice MIOPEN_TEST_ROOT="$WHEEL" miopen-cache run -- \
+	capture -3 --separate-stderr as_user alice MIOPEN_TEST_ROOT="$WHEEL" miopen-cache run -- \
 		sh -c 'convs 0 1; echo "system=${MIOPEN_SYSTEM_DB_PATH-unset}"; echo broken >&2; exit 3'
 	assert_lines 1 '^system=unset$'
 	assert_silent
@@ -113,7 +113,7 @@ print("status", subprocess.call(sys.argv[1:]))' miopen-cache run -- sh -c 'stand
 			in_channels, in_h, in_w, in_d, resultsave, resultrunning, useSaved);
 		CREATE TABLE perf_db (id INTEGER PRIMARY KEY, solver, config, params);
 	END
-	run -0 as_user alice MIOPEN_USER_DB_PATH="$WORK/own" miopen-cache run -- sh -ec '
+	capture -0 as_user alice MIOPEN_USER_DB_PATH="$WORK/own" miopen-cache run -- sh -ec '
 		standin --wait-after end 0 1 & gate end.waiting
 		sqlite3 "$(echo "$MIOPEN_CACHE_RUN"/processes/*/cache)/batchnorm_gfx90a6e_1.0.0.udb" <schema
 		touch end; wait'
@@ -123,7 +123,7 @@ print("status", subprocess.call(sys.argv[1:]))' miopen-cache run -- sh -c 'stand
 
 @test "where nothing is shared, a later program gets a tuning, but no find record of other switches" {
 	for key in --mode=isolate --share=none; do
-		run -0 quietly "$key" -- sh -ec 'MIOPEN_DEBUG_CONV_DIRECT=0 standin --tune A:1 0 1 >/dev/null; standin 0 1'
+		capture -0 quietly "$key" -- sh -ec 'MIOPEN_DEBUG_CONV_DIRECT=0 standin --tune A:1 0 1 >/dev/null; standin 0 1'
 		assert_counts tuned=1 found=0 compiled=0
 	done
 }

@@ -27,7 +27,7 @@ files_in() {
 # Sharing with other nodes is left out, as its cost goes by time.
 metadata_of() {
 	forget_faulty_operations
-	run -0 as_user alice srun -w n1 --overcommit -n "$1" "$P,store=$2,share=none" standin --bulk --compile-ms 0 0 11
+	capture -0 as_user alice srun -w n1 --overcommit -n "$1" "$P,store=$2,share=none" standin --bulk --compile-ms 0 0 11
 	assert_lines "$1" 'failed=0 compiled=1 cached=10 '
 	assert_output "saved 1 kernel, 1 find record"
 	faulty_operations | awk '$1 != "read" && $1 != "write" { print $1 }' | sort >"$WORK/metadata"
@@ -79,12 +79,12 @@ has_stored() {
 	learn 500 500 "$P,store=$FAULTY/cache"
 
 	forget_faulty_operations
-	run -0 as_user alice srun -w n1 "$R,store=$FAULTY/cache,share=node" standin 495 10
+	capture -0 as_user alice srun -w n1 "$R,store=$FAULTY/cache,share=node" standin 495 10
 	local reads_of_one
 	reads_of_one=$(faulty_operations | grep -c '^read ')
 
 	forget_faulty_operations
-	run -0 as_user alice srun -w n1 -n 8 "$R,store=$FAULTY/cache,share=node" standin 495 10
+	capture -0 as_user alice srun -w n1 -n 8 "$R,store=$FAULTY/cache,share=node" standin 495 10
 	assert_warm 8
 	assert_equal "$(faulty_operations | sed -n 's/^open //p' | sort)" \
 		"$(find "$FAULTY_BACKING" -name '*.seg' -printf '/%P\n' | sort)"
@@ -107,7 +107,7 @@ has_stored() {
 	assert_equal "$(faulty_operations | grep '/v1/default/[^.]')" ""
 
 	# A kernel has over 5,000 bytes.
-	run -0 awk '/PR_SET_NAME, "miopen-/ { ours[$1] }
+	capture -0 awk '/PR_SET_NAME, "miopen-/ { ours[$1] }
 		/read(64)?\([0-9]+<[^>]*\.u?kdb>/ { if ($1 in ours) helpers += $NF; else program += $NF }
 		END { print helpers + 0, program + 0 }' trace
 	assert_at_most "${output% *}" 100000

@@ -31,7 +31,7 @@ setup() {
 	as_user root miopen-cache run --store "$SHARED/site/seed" -- standin 0 2
 	chmod -R a+rX "$SHARED/site/seed"
 	site_config "seed=$SHARED/site/seed" store=%h/.cache/miopen-cache
-	run -0 as_user carol srun "$S" standin 0 2
+	capture -0 as_user carol srun "$S" standin 0 2
 	assert_warm
 	refute test -e "$SHARED/home/carol/.cache"
 }

@@ -132,7 +132,7 @@ assert_tasks_stay_apart() {
 	done
 	end_ranks
 	assert_said "$(loaded 11 6)" "saved $(shapes 6), 5 perf records"
-	run -0 "$REPO/tests/tools/read-store" "$STORE"
+	capture -0 "$REPO/tests/tools/read-store" "$STORE"
 	assert_lines 17 '^ '
 	assert_lines 17 '^ .* generation=1 '
 }
@@ -281,13 +281,13 @@ sees_system() {
 @test "AMD_COMGR_CACHE_DIR points to the node unless the user has set it" {
 	script_step "$R,report=quiet" 'echo "${AMD_COMGR_CACHE_DIR#"$MIOPEN_CACHE_RUN"}"'
 	assert_equal "$output" /comgr
-	run -0 as_user alice AMD_COMGR_CACHE_DIR=/mine srun "$R,report=quiet" printenv AMD_COMGR_CACHE_DIR
+	capture -0 as_user alice AMD_COMGR_CACHE_DIR=/mine srun "$R,report=quiet" printenv AMD_COMGR_CACHE_DIR
 	assert_equal "$output" /mine
 }
 
 # assert_compiler_caches_in DIR SRUN-ARGUMENT...: DIR is for the task's shell.
 assert_compiler_caches_in() {
-	run -0 as_user alice MIOPEN_TEST_ROOT="$NEW" AMD_COMGR_CACHE=1 srun -w n1 "${@:2}" sh -ec "convs 0 1; ls $1"
+	capture -0 as_user alice MIOPEN_TEST_ROOT="$NEW" AMD_COMGR_CACHE=1 srun -w n1 "${@:2}" sh -ec "convs 0 1; ls $1"
 	assert_cold
 	assert_output llvmcache-
 }

@@ -52,7 +52,7 @@ await_next_second() {
 	faults latency=5
 	open_gate end
 	await crowd
-	run -0 as_user alice srun -w n1 "$P" standin 100 21
+	capture -0 as_user alice srun -w n1 "$P" standin 100 21
 	assert_counts compiled=1 cached=20
 	assert_output 'saved'
 	refute_output 'could not'
@@ -69,7 +69,7 @@ await_next_second() {
 		done
 	done
 	faults latency=6
-	run -0 as_user alice srun -w n1 "$P" standin 0 4
+	capture -0 as_user alice srun -w n1 "$P" standin 0 4
 	assert_counts compiled=1 cached=3 found=3
 	refute_output 'too slow'
 	refute_output 'could not'
@@ -92,17 +92,17 @@ await_next_second() {
 @test "kept entries outlast a recovery that cannot read their settings" {
 	use_faulty_store
 	faults eio
-	run -0 as_user alice srun -w n1 "$P" standin 0 2
+	capture -0 as_user alice srun -w n1 "$P" standin 0 2
 	wait_for_jobs
 	faults none
 	kept=$(run_dir)
 	chmod 0 "$kept/settings"
-	run -0 as_user alice srun -w n1 "$P" true
+	capture -0 as_user alice srun -w n1 "$P" true
 	wait_for_jobs
 	assert test -e "$kept/kept"
 
 	chmod 600 "$kept/settings"
-	run -0 as_user alice srun -w n1 "$P" true
+	capture -0 as_user alice srun -w n1 "$P" true
 	wait_until is_clean
 	assert_stored 0 2
 }

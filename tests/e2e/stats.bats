@@ -12,7 +12,7 @@ is_counted() {
 # stats [OPTION]...: sets $output to the JSON, once the steps so far have written their counts.
 stats() {
 	wait_until is_counted
-	run -0 cache stats --json "$@"
+	capture -0 cache stats --json "$@"
 }
 
 count_files() {
@@ -22,7 +22,7 @@ count_files() {
 @test "stats shows what real MIOpen loaded and compiled, by user, name, build and job, with the cause" {
 	need_root
 	step "$P" convs 0 2
-	run -0 as_user bob srun "$P" convs 0 3
+	capture -0 as_user bob srun "$P" convs 0 3
 	step "$P,name=tunde" sh -c 'echo $SLURM_JOB_ID >job; convs 0 1'
 
 	stats
@@ -38,14 +38,14 @@ count_files() {
 	stats --since 2999-01-01
 	assert_json '[.total.steps, .total.hit_percent, .days]' '[0,null,[]]'
 
-	run -0 cache stats
+	capture -0 cache stats
 	assert_output "Hit rate: 33%"
 	assert_lines 1 '^[0-9-]{10} .* =+#+$'
 	assert_lines 1 "^$(<job) .* alice +tunde .*tunde"
-	run -2 cache stats --since 7
+	capture -2 cache stats --since 7
 	assert_output "such as 7d"
-	run -2 cache stats --since 2026-02-30
-	run -2 cache stats --job 12_3
+	capture -2 cache stats --since 2026-02-30
+	capture -2 cache stats --job 12_3
 	assert_output "a job's number"
 }
 
@@ -85,7 +85,7 @@ count_files() {
 
 @test "other modes, steps without MIOpen and stats itself change no byte, and counts make no store" {
 	local before
-	run -0 cache stats
+	capture -0 cache stats
 	assert_output "no counts yet"
 	learn 0 3 --miopen-cache="persist,store=$PROJECT/seed"
 	step "$P,seed=$PROJECT/seed" standin --bulk 0 3
@@ -145,7 +145,7 @@ count_files() {
 	local old=0123456789abcdef0123456789abcdef01234567
 	cp -r "$REPO/tests/fixtures/store-v1" old
 	chmod -R go=rX old
-	run -0 cache import old
+	capture -0 cache import old
 	# A library with the id of that store's old build under the name default.
 	mkdir lib
 	perl -0777 -pe 'BEGIN { ($from, $to) = map { pack "H*", $_ } splice @ARGV, 0, 2 } s/\Q$from\E/$to/' \
@@ -153,23 +153,23 @@ count_files() {
 	local program=(env "LD_LIBRARY_PATH=$WORK/lib" standin 0 0)
 
 	step "$R" "${program[@]}"
-	run -0 cache gc --older-than 1h --dry-run --json
+	capture -0 cache gc --older-than 1h --dry-run --json
 	assert_json '[.removed_builds[].name]' '["default","tuned"]'
 	step "$P" "${program[@]}"
 	wait_until is_counted
-	run -0 cache gc --older-than 1h --dry-run --json
+	capture -0 cache gc --older-than 1h --dry-run --json
 	assert_json '[.removed_builds[].name]' '["tuned"]'
 
 	touch -d '3 days ago' "$STORE/v1/default/.used-$old"
-	run -0 as_user bob srun "$P" "${program[@]}"
+	capture -0 as_user bob srun "$P" "${program[@]}"
 	wait_until is_counted
-	run -0 cache gc --older-than 1h --json
+	capture -0 cache gc --older-than 1h --json
 	assert_json '[.removed_builds[].name]' '["tuned"]'
 
 	touch -d '3 days ago' "$STORE/v1/default/.used-$old"
-	run -0 cache gc --older-than 4d --json
+	capture -0 cache gc --older-than 4d --json
 	assert_json .removed_builds '[]'
-	run -0 cache gc --older-than 2d --json
+	capture -0 cache gc --older-than 2d --json
 	assert_json '[.removed_builds[].name]' '["default"]'
 	refute test -e "$STORE/v1/default"
 }

@@ -3,7 +3,7 @@
 
 # step SRUN-ARGUMENT...: alice's srun, which must succeed. Sets $output.
 step() {
-	run -0 as_user alice srun "$@"
+	capture -0 as_user alice srun "$@"
 }
 
 # script_step OPTION SCRIPT [ARGUMENT]...: one task, under set -e.
@@ -13,30 +13,30 @@ script_step() {
 
 # failing_step SRUN-ARGUMENT...
 failing_step() {
-	run ! as_user alice srun "$@"
+	capture ! as_user alice srun "$@"
 }
 
 # learn FIRST COUNT [SRUN-OPTION]...: a persist step on n1 saves these shapes of standin.
 learn() {
-	run -0 as_user alice srun -w n1 "$P" "${@:3}" standin --bulk "$1" "$2"
+	capture -0 as_user alice srun -w n1 "$P" "${@:3}" standin --bulk "$1" "$2"
 	assert_output "; saved $2 kernel"
 }
 
 # assert_stored FIRST COUNT: a step on n2 gets the kernels and find records of these shapes.
 assert_stored() {
-	run -0 as_user alice srun -w n2 "$R" standin --bulk "$1" "$2"
+	capture -0 as_user alice srun -w n2 "$R" standin --bulk "$1" "$2"
 	assert_warm && assert_counts found="$2"
 }
 
 # cold_then_warm TREE COMMAND...: alice runs the command twice, such as `srun "$P" convs 0 1`. Its one shape is saved
 # under that build, and is warm the second time.
 cold_then_warm() {
-	run -0 as_user alice "${@:2}"
+	capture -0 as_user alice "${@:2}"
 	assert_cold
 	assert_saved 1
 	assert_stored_builds "$1"
 
-	run -0 as_user alice "${@:2}"
+	capture -0 as_user alice "${@:2}"
 	assert_warm
 	assert_said "$(loaded 1); nothing new to save"
 	refute_output WARNING

@@ -7,14 +7,14 @@ load common
 # The fault has passed: the next persist step on n1 saves the shapes 0 to COUNT - 1, which had waited there.
 assert_recovered() {
 	wait_until not pids_of miopen-store
-	run -0 as_user alice srun -w n1 "$P" true
+	capture -0 as_user alice srun -w n1 "$P" true
 	wait_until is_clean
 	assert_stored 0 "$1"
 }
 
 @test "the store's directory is missing: one line, and the next step saves what was kept" {
 	site_config "store=$PROJECT/unmounted/cache"
-	run -0 as_user alice srun -w n1 -n3 "$P,share=none" standin 0 2
+	capture -0 as_user alice srun -w n1 -n3 "$P,share=none" standin 0 2
 	assert_cold 3
 	assert_said "cannot enter $PROJECT/unmounted.*wait on this node"
 	wait_for_jobs
@@ -22,7 +22,7 @@ assert_recovered() {
 	refute test -e "$(run_dir)/caches"
 
 	as_user alice mkdir "$PROJECT/unmounted"
-	run -0 as_user alice srun -w n1 "$P" true
+	capture -0 as_user alice srun -w n1 "$P" true
 	assert_said 'recovered 2 kernels, 2 find records'
 	assert_stored 0 2
 }
@@ -52,7 +52,7 @@ assert_recovered() {
 	learn 0 1
 	for fault in readonly full; do
 		faults "$fault"
-		run -0 as_user alice srun -w n1 "$P" standin 0 2
+		capture -0 as_user alice srun -w n1 "$P" standin 0 2
 		assert_counts compiled=1 cached=1
 		assert_said "$(loaded 1 1).*could not save"
 	done
@@ -64,7 +64,7 @@ assert_recovered() {
 	use_faulty_store
 	site_config "store=$FAULTY/cache:$STORE"
 	faults eio
-	run -0 as_user alice srun -w n1 "$P" standin 0 2
+	capture -0 as_user alice srun -w n1 "$P" standin 0 2
 	assert_said 'ran cold: .*Input/output'
 	refute test -e "$STORE"
 	faults none
@@ -76,10 +76,10 @@ assert_recovered() {
 	learn 0 1
 	site_config "store=$FAULTY/cache" deadline=2
 	faults hang
-	run -0 as_user alice srun -w n1 -n16 "$P,share=none" standin --tune A:1 0 2
+	capture -0 as_user alice srun -w n1 -n16 "$P,share=none" standin --tune A:1 0 2
 	assert_cold 16
 	assert_said "ran cold: $FAULTY/cache did not answer in time.*wait on this node"
-	run -0 as_user alice srun -w n1 "$P" standin 2 1
+	capture -0 as_user alice srun -w n1 "$P" standin 2 1
 	assert_said 'has not answered an earlier request'
 	wait_for_jobs
 	nodes_are_idle
@@ -92,7 +92,7 @@ assert_recovered() {
 
 @test "the store hangs when the programs start: all of them share one deadline" {
 	use_faulty_store
-	run -0 as_user alice srun -w n1 "$P" standin --tune A:1 0 1
+	capture -0 as_user alice srun -w n1 "$P" standin --tune A:1 0 1
 	site_config "store=$FAULTY/cache" deadline=3
 	background step as_user alice srun -w n1 -n8 "$R,share=none" standin --wait-before start 0 1
 	wait_at_gate start 8
@@ -141,7 +141,7 @@ assert_recovered() {
 @test "under the site's default, a hanging store is not mentioned to a step without MIOpen" {
 	use_faulty_store default=persist
 	faults hang
-	run -0 as_user alice srun -w n1 echo hello
+	capture -0 as_user alice srun -w n1 echo hello
 	assert_equal "$output" hello
 	wait_for_jobs
 	nodes_are_idle
@@ -149,14 +149,14 @@ assert_recovered() {
 
 @test "kept entries are dropped after a week" {
 	site_config "store=$PROJECT/unmounted/cache"
-	run -0 as_user alice srun -w n1 "$P" standin 0 2
+	capture -0 as_user alice srun -w n1 "$P" standin 0 2
 	wait_for_jobs
 	kept=$(run_dir)
-	run -0 as_user alice srun -w n1 "$P" true
+	capture -0 as_user alice srun -w n1 "$P" true
 	wait_for_jobs
 	assert test -e "$kept/kept"
 	touch -d '8 days ago' "$kept/kept"
-	run -0 as_user alice srun -w n1 "$P" true
+	capture -0 as_user alice srun -w n1 "$P" true
 	wait_until is_clean
 }
 
@@ -186,7 +186,7 @@ assert_recovered() {
 }
 
 @test "steps compact the store as segments pile up" {
-	run -0 as_user alice salloc -w n1 sh -c 'for shape in $(seq 0 19); do srun "$1" standin $shape 1; done' sh "$P"
+	capture -0 as_user alice salloc -w n1 sh -c 'for shape in $(seq 0 19); do srun "$1" standin $shape 1; done' sh "$P"
 	assert_lines 20 'saved 1 kernel, 1 find record'
 	wait_until not pids_of miopen-compact
 	assert test "$(segments "$(kernel_file)" | wc -l)" -lt 16
@@ -194,39 +194,39 @@ assert_recovered() {
 }
 
 @test "a late save does not beat a newer tuning" {
-	run -0 as_user alice srun "$P" standin --tune Solver:first 0 1
+	capture -0 as_user alice srun "$P" standin --tune Solver:first 0 1
 	background late as_user alice srun -w n1 "$P,checkpoint=0" standin --tune Solver:zz-late --wait-after end 0 1
 	wait_at_gate end
 	for tuning in second newest; do
-		run -0 as_user alice srun -w n2 "$P" standin --tune "Solver:$tuning" 0 1
+		capture -0 as_user alice srun -w n2 "$P" standin --tune "Solver:$tuning" 0 1
 	done
 	open_gate end
 	await late
 	assert_said 'left out what was forgotten or replaced'
-	run -0 as_user alice srun "$R" standin --show 0 1
+	capture -0 as_user alice srun "$R" standin --show 0 1
 	assert_lines 1 '^perf .*=Solver:newest$'
 }
 
 @test "a late save does not bring back what was forgotten" {
 	background late as_user alice srun -w n1 "$P,checkpoint=0" standin --wait-after end 0 2
 	wait_at_gate end
-	run -0 as_user alice srun -w n2 "$P" standin 0 1
-	run -0 as_user alice miopen-cache forget --user alice
+	capture -0 as_user alice srun -w n2 "$P" standin 0 1
+	capture -0 as_user alice miopen-cache forget --user alice
 	open_gate end
 	await late
 	assert_said 'saved 1 kernel, 1 find record.*left out what was forgotten'
-	run -0 as_user alice srun "$R" standin 0 1
+	capture -0 as_user alice srun "$R" standin 0 1
 	assert_counts cached=0 found=0
 }
 
 @test "with jitter in the GPU's timings, a warm job publishes nothing" {
-	run -0 as_user alice NOGPU_JITTER=20 srun "$P" sh -c 'convs 0 2'
-	run -0 as_user alice NOGPU_JITTER=20 MIOPEN_FIND_MODE=NORMAL srun "$P" standin 0 30
+	capture -0 as_user alice NOGPU_JITTER=20 srun "$P" sh -c 'convs 0 2'
+	capture -0 as_user alice NOGPU_JITTER=20 MIOPEN_FIND_MODE=NORMAL srun "$P" standin 0 30
 	before=$(entries_fingerprint)
-	run -0 as_user alice NOGPU_JITTER=20 srun -N2 "$P" convs 0 2
+	capture -0 as_user alice NOGPU_JITTER=20 srun -N2 "$P" convs 0 2
 	assert_warm 2
 	assert_said 'nothing new to save'
-	run -0 as_user alice NOGPU_JITTER=20 MIOPEN_FIND_MODE=NORMAL srun -N2 -n4 "$P" standin 0 30
+	capture -0 as_user alice NOGPU_JITTER=20 MIOPEN_FIND_MODE=NORMAL srun -N2 -n4 "$P" standin 0 30
 	assert_warm 4
 	assert_equal "$(entries_fingerprint)" "$before"
 }

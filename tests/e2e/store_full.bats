@@ -54,7 +54,7 @@ kernels_under() {
 	step -w n1 "$P" standin --bulk 100 60
 	assert_output "$STORE is full: other names and records take"
 	assert_equal "$(kernels_under kept)" 60
-	run -0 cache gc --name kept --library "$(library_of standin)"
+	capture -0 cache gc --name kept --library "$(library_of standin)"
 	step -w n1 "$P" standin --bulk 100 60
 	assert_output "saved 60 kernels"
 }
@@ -64,7 +64,7 @@ kernels_under() {
 	step -w n1 "$P" standin --bulk 0 5
 	site_config max_store=
 	step -w n1 "$P" standin --bulk 5 5
-	run -0 cache status
+	capture -0 cache status
 	assert_lines 1 "of 20G .*; the store remembers that max_store"
 	# Without blocks, and under a name that the default cap could not be met beside.
 	install -D -m 644 /dev/null "$STORE/v1/big/$(kernel_file)/abcd/0.seg"

@@ -49,7 +49,7 @@ take_turns() {
 	for WHO; do
 		save standin 0 $((++shapes))
 		assert_counts compiled=1
-		run -0 cache gc
+		capture -0 cache gc
 	done
 	WHO=$1 use standin 0 $shapes
 	assert_warm
@@ -58,7 +58,7 @@ take_turns() {
 
 # by_mode_alone: a store of alice's, as one that takes the ACL's mask for the group's rights would have made it.
 by_mode_alone() {
-	run -0 cache run --store "$PROJECT/cache" -- standin 0 2
+	capture -0 cache run --store "$PROJECT/cache" -- standin 0 2
 	on_node login sh -ec "cp -r $PROJECT/cache $STORE; chown -R alice:projA $STORE
 		find $STORE -type d -exec chmod 2770 {} +; find $STORE -type f -exec chmod 640 {} +"
 }
@@ -70,7 +70,7 @@ by_mode_alone() {
 	WHO=bob save standin 10 1
 	refute_output "saved"
 	assert_holds 2 2 0
-	run -0 cache status
+	capture -0 cache status
 	assert_output "shared by an ACL with user alice, user carol"
 }
 
@@ -84,7 +84,7 @@ by_mode_alone() {
 	parent root:root 750 group:projA:rwx,default:group:projA:rwx
 	take_turns bob alice
 	assert_writers alice bob
-	run -0 cache doctor --json
+	capture -0 cache doctor --json
 	assert_json '[.findings[] | select(.check == "store") | .level]' '["ok"]'
 }
 
@@ -124,14 +124,14 @@ by_mode_alone() {
 		assert_cold
 		assert_output "refusing $STORE: group projA can write it but not its parent"
 	done
-	run -1 cache doctor
+	capture -1 cache doctor
 	assert_output "miopen-cache gc --fix-rights"
-	WHO=bob run -1 cache gc --fix-rights
+	WHO=bob capture -1 cache gc --fix-rights
 	assert_output "only its owner (user alice) or root"
-	run -0 cache gc --fix-rights --dry-run
+	capture -0 cache gc --fix-rights --dry-run
 	assert_equal "$(fingerprint "$STORE")" "$before"
 
-	run -0 cache gc --fix-rights
+	capture -0 cache gc --fix-rights
 	assert_writers alice carol
 	WHO=carol save standin 0 3
 	assert_counts compiled=1
@@ -144,7 +144,7 @@ by_mode_alone() {
 	segment=$(segments_of .ukdb)
 	on_node login chown bob "$segment"
 	assert as_user bob test -w "$segment"
-	run -0 cache gc --fix-rights
+	capture -0 cache gc --fix-rights
 	assert_output "Left 1 part of other users"
 	refute as_user bob test -w "$segment"
 }
@@ -157,9 +157,9 @@ by_mode_alone() {
 	rm -r "$STORE"
 	on_node login setfacl -m default:user:carol:rwx "$PARENT"
 	by_mode_alone
-	run -1 cache status
+	capture -1 cache status
 	assert_output "user carol can write it but not its parent"
-	run -0 cache gc --fix-rights
+	capture -0 cache gc --fix-rights
 	assert_writers alice bob
 }
 
@@ -167,15 +167,15 @@ by_mode_alone() {
 	parent alice:projB 750 user:carol:rwx
 	take_turns alice
 	on_node login setfacl -m user:bob:rwx "$PARENT"
-	run -0 cache doctor
+	capture -0 cache doctor
 	assert_output "$STORE is not open to user bob"
-	run -0 cache gc --fix-rights
+	capture -0 cache gc --fix-rights
 	assert_writers alice bob carol
 
 	on_node login setfacl -b "$PARENT"
-	run -1 cache status
+	capture -1 cache status
 	assert_output "user bob can write it but not its parent"
-	run -0 cache gc --fix-rights
+	capture -0 cache gc --fix-rights
 	assert_writers alice
 }
 

@@ -32,14 +32,14 @@ assert_not_started() {
 }
 
 @test "miopen-cache run is as strict as a step" {
-	run ! as_user alice miopen-cache run --mode strict -- touch started
+	capture ! as_user alice miopen-cache run --mode strict -- touch started
 	assert_not_started
 	as_user alice miopen-cache run -- convs 0 1
-	run -0 as_user alice miopen-cache run --mode strict -- convs 0 1
+	capture -0 as_user alice miopen-cache run --mode strict -- convs 0 1
 	assert_warm
-	run ! as_user alice miopen-cache run --mode strict -- convs 1 1
+	capture ! as_user alice miopen-cache run --mode strict -- convs 1 1
 	assert_output "$MISSING"
-	run ! as_user alice miopen-cache run --mode strict -- miopen-cache exec -- convs 1 1
+	capture ! as_user alice miopen-cache run --mode strict -- miopen-cache exec -- convs 1 1
 	assert_output "$MISSING"
 }
 
@@ -102,7 +102,7 @@ assert_not_started() {
 @test "neither MIOPEN_DISABLE_CACHE nor a directory of the script's takes the guard away" {
 	step "$P" convs 0 1
 	for setting in MIOPEN_DISABLE_CACHE=1 MIOPEN_CUSTOM_CACHE_DIR=/tmp/mine; do
-		run -0 as_user alice "$setting" srun "$S" convs 0 1
+		capture -0 as_user alice "$setting" srun "$S" convs 0 1
 		assert_warm
 		failing_step "$S" env "$setting" convs 1 1
 		assert_output "$MISSING"

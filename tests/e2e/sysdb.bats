@@ -103,14 +103,14 @@ staged_copies() {
 }
 
 @test "a user's MIOPEN_SYSTEM_DB_PATH is left alone without sysdb, and comes back in an inner step" {
-	run -0 as_user alice MIOPEN_SYSTEM_DB_PATH=/mine srun "$P,report=quiet" printenv MIOPEN_SYSTEM_DB_PATH
+	capture -0 as_user alice MIOPEN_SYSTEM_DB_PATH=/mine srun "$P,report=quiet" printenv MIOPEN_SYSTEM_DB_PATH
 	assert_equal "$output" /mine
-	run -0 as_user alice MIOPEN_SYSTEM_DB_PATH=/mine srun "$R,$SYSDB,report=quiet" \
+	capture -0 as_user alice MIOPEN_SYSTEM_DB_PATH=/mine srun "$R,$SYSDB,report=quiet" \
 		srun --overlap --miopen-cache=off printenv MIOPEN_SYSTEM_DB_PATH
 	assert_equal "$output" /mine
 }
 
 @test "miopen-cache run stages it too" {
-	run -0 as_user alice miopen-cache run --sysdb "$DIR" --library "$(library_of "$OLD")" -- convs 0 2
+	capture -0 as_user alice miopen-cache run --sysdb "$DIR" --library "$(library_of "$OLD")" -- convs 0 2
 	assert_warm
 }

@@ -43,7 +43,7 @@ WIPE='rm -rf "$MIOPEN_USER_DB_PATH"; mkdir -p "$MIOPEN_USER_DB_PATH"'
 	mkdir -m 777 home tmp
 	batch alice "$P" --wrap "export HOME=$WORK/home TMPDIR=$WORK/tmp; convs 0 1; srun convs 0 1"
 	assert_output "to $SHARED/home/alice/.cache/miopen-cache"
-	run -0 as_user alice HOME="$WORK/home" TMPDIR="$WORK/tmp" srun "$R" convs 0 1
+	capture -0 as_user alice HOME="$WORK/home" TMPDIR="$WORK/tmp" srun "$R" convs 0 1
 	assert_warm
 	wait_until is_clean
 	assert_equal "$(find home tmp -type f)" ''
@@ -71,7 +71,7 @@ WIPE='rm -rf "$MIOPEN_USER_DB_PATH"; mkdir -p "$MIOPEN_USER_DB_PATH"'
 @test "another user's closed lock directory costs nothing, and steps still pass files through TMPDIR" {
 	need_root
 	on_node_as n1 bob mkdir -m 755 /tmp/miopen-lockfiles
-	run ! as_user alice srun -w n1 convs 0 1
+	capture ! as_user alice srun -w n1 convs 0 1
 	cold_then_warm "$OLD" srun -w n1 "$P" convs 0 1
 	step -w n1 "$P" env MIOPEN_TEST_ROOT="$NEW" sh -ec 'convs 0 1; echo passed >"$TMPDIR/note"'
 	assert_saved 1

@@ -102,10 +102,10 @@ perf_record_is_stored() {
 }
 
 @test "after a warm start, records that are appended and records that are rewritten are both saved" {
-	run -0 as_user alice srun "$P" standin --tune One:1 0 3
-	run -0 as_user alice srun "$P" standin --tune One:1 3 1
+	capture -0 as_user alice srun "$P" standin --tune One:1 0 3
+	capture -0 as_user alice srun "$P" standin --tune One:1 3 1
 	assert_output 'saved 1 kernel, 1 find record, 1 perf record'
-	run -0 as_user alice srun "$P" standin --tune One:2 0 1
+	capture -0 as_user alice srun "$P" standin --tune One:2 0 1
 	assert_output 'saved 0 kernels, 0 find records, 1 perf record'
 }
 
@@ -128,7 +128,7 @@ assert_results() {
 
 @test "the results are in a directory that was exported before srun, and in ours, on an empty store and a warm one" {
 	for store in empty warm; do
-		run -0 as_user alice MIOPEN_USER_DB_PATH="$WORK/$store" srun "$P" sh -ec "$TUNE; $COPY"
+		capture -0 as_user alice MIOPEN_USER_DB_PATH="$WORK/$store" srun "$P" sh -ec "$TUNE; $COPY"
 		assert_results
 		assert cmp {results,$store}/"$(perf_file_of "$OLD")"
 	done
@@ -164,7 +164,7 @@ assert_results() {
 	assert_results
 	as_user alice MIOPEN_USER_DB_PATH="$WORK/own" MIOPEN_CUSTOM_CACHE_DIR=/tmp/kernels standin --tune A:old 0 2
 	with_agent KILL "$P" env MIOPEN_USER_DB_PATH="$WORK/own" standin --tune A:new 1 2
-	run -0 as_user alice MIOPEN_USER_DB_PATH="$WORK/own" MIOPEN_CUSTOM_CACHE_DIR=/tmp/kernels standin --show 0 3
+	capture -0 as_user alice MIOPEN_USER_DB_PATH="$WORK/own" MIOPEN_CUSTOM_CACHE_DIR=/tmp/kernels standin --show 0 3
 	assert_equal "$(sed -n 's/^perf .*=A://p' <<<"$output" | xargs)" 'old new new'
 }
 
@@ -174,6 +174,6 @@ assert_results() {
 	with_agent KILL "$P" env "${own[0]}" MIOPEN_FIND_ENFORCE=SEARCH_DB_UPDATE sh -ec \
 		'standin --tune A:new --wait-after end 0 1 & gate end.waiting; standin --tune A:new 1 1; touch end; wait'
 	assert_equal "$(grep -c . "own/$(perf_file_of standin)")" 3
-	run -0 as_user alice "${own[@]}" standin --show 0 3
+	capture -0 as_user alice "${own[@]}" standin --show 0 3
 	assert_equal "$(sed -n 's/^perf .*=A://p' <<<"$output" | xargs)" 'new new old'
 }

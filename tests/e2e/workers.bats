@@ -33,19 +33,19 @@ SHOW='echo cache=$MIOPEN_USER_DB_PATH'
 }
 
 @test "four workers under exec have four caches, and a later run is warm from them all" {
-	run -0 as_user alice miopen-cache run -- sh -c 'for w in 0 1 2 3; do
+	capture -0 as_user alice miopen-cache run -- sh -c 'for w in 0 1 2 3; do
 		LOCAL_RANK=$w miopen-cache exec -- sh -c "$0; convs $w 1" & done; wait' "$SHOW"
 	assert_caches 4
 	assert_cold 4
 	assert_saved 4
 
-	run -0 as_user alice miopen-cache run -- convs 0 4
+	capture -0 as_user alice miopen-cache run -- convs 0 4
 	assert_warm
 	assert_stored_builds "$OLD"
 }
 
 @test "exec gives a rank the same cache again, and changes every form of both variables" {
-	run -0 as_user alice LOCAL_RANK=3 srun "$P" sh -c 'for _ in 1 2; do
+	capture -0 as_user alice LOCAL_RANK=3 srun "$P" sh -c 'for _ in 1 2; do
 		miopen-cache exec -- sh -c "convs 0 1; env"; done'
 	assert_equal "$(total compiled)" "$(kernels_for 1)"
 	assert_lines 12 '^(APPTAINERENV_|SINGULARITYENV_)?MIOPEN_(USER_DB_PATH|CUSTOM_CACHE_DIR)=.*/0\.rank3\}?$'
@@ -54,7 +54,7 @@ SHOW='echo cache=$MIOPEN_USER_DB_PATH'
 
 @test "without LOCAL_RANK each exec gets a new warm cache, and what the earlier ones learned is saved" {
 	as_user alice srun "$P" convs 0 1
-	run -0 as_user alice srun "$P" sh -c 'for w in 1 2 3; do
+	capture -0 as_user alice srun "$P" sh -c 'for w in 1 2 3; do
 		miopen-cache exec -- sh -c "$0; convs 0 1; convs $w 1"; done' "$SHOW"
 	assert_caches 3
 	assert_lines 3 'compiled=0 '
@@ -72,19 +72,19 @@ SHOW='echo cache=$MIOPEN_USER_DB_PATH'
 
 @test "a program that exec's child has left in the background keeps its cache when the next worker comes" {
 	as_user alice srun "$P" convs 0 1
-	run -0 as_user alice srun "$P" sh -c '{ miopen-cache exec -- sh -c "$0"; miopen-cache exec -- touch start; } | cat' \
+	capture -0 as_user alice srun "$P" sh -c '{ miopen-cache exec -- sh -c "$0"; miopen-cache exec -- touch start; } | cat' \
 		'(gate start; ls "$MIOPEN_USER_DB_PATH" && convs 0 1) &'
 	assert_warm
 }
 
 @test "the same rank in two tasks has two caches" {
-	run -0 as_user alice LOCAL_RANK=0 srun -n2 "$P" miopen-cache exec -- sh -c "$SHOW"'; convs $SLURM_PROCID 1'
+	capture -0 as_user alice LOCAL_RANK=0 srun -n2 "$P" miopen-cache exec -- sh -c "$SHOW"'; convs $SLURM_PROCID 1'
 	assert_caches 2
 	assert_saved 2
 }
 
 @test "exec inside exec keeps a rank's cache, and gives another rank or none its own" {
-	run -0 as_user alice LOCAL_RANK=0 srun "$P" miopen-cache exec -- sh -c 'eval "$0"
+	capture -0 as_user alice LOCAL_RANK=0 srun "$P" miopen-cache exec -- sh -c 'eval "$0"
 		miopen-cache exec -- sh -c "$0; convs 0 1"
 		LOCAL_RANK=1 miopen-cache exec -- sh -c "$0; convs 1 1"
 		env -u LOCAL_RANK miopen-cache exec -- sh -c "$0; convs 2 1"
@@ -95,7 +95,7 @@ SHOW='echo cache=$MIOPEN_USER_DB_PATH'
 }
 
 @test "outside a step exec says so, changes nothing and passes the status on" {
-	run -7 as_user alice MIOPEN_USER_DB_PATH=/mine miopen-cache exec -- sh -c "$SHOW; exit 7"
+	capture -7 as_user alice MIOPEN_USER_DB_PATH=/mine miopen-cache exec -- sh -c "$SHOW; exit 7"
 	assert_lines 1 '^cache=/mine$'
 	assert_lines 1 '^miopen-cache: .*changes nothing'
 }
@@ -127,9 +127,9 @@ convs.here(int(sys.argv[1]), 1)'
 @test "a strict step guards its workers' caches" {
 	need_own_system
 	as_user alice srun "$P" convs 0 1
-	run -0 as_user alice srun "$S" miopen-cache exec -- convs 0 1
+	capture -0 as_user alice srun "$S" miopen-cache exec -- convs 0 1
 	assert_warm
-	run ! as_user alice srun "$S" python-with-miopen -c "$OWN_CACHE" 1
+	capture ! as_user alice srun "$S" python-with-miopen -c "$OWN_CACHE" 1
 	assert_lines 1 'cache=.*/caches/new-'
 	assert_output "strict"
 	refute_output "failed=0"
@@ -138,13 +138,13 @@ convs.here(int(sys.argv[1]), 1)'
 @test "the Python function serves a MIOpen in the calling process, with two builds side by side" {
 	need_own_system
 	local both='for tree in "$@"; do MIOPEN_TEST_ROOT=$tree python-with-miopen -c "$0" 0 & done; wait'
-	run -0 as_user alice srun "$P" sh -c "$both" "$OWN_CACHE" "$OLD" "$NEW"
+	capture -0 as_user alice srun "$P" sh -c "$both" "$OWN_CACHE" "$OLD" "$NEW"
 	assert_caches 2
 	assert_cold 2
 	assert_saved 2
 	assert_stored_builds "$OLD" "$NEW"
 
-	run -0 as_user alice srun "$R" sh -c "$both" "$OWN_CACHE" "$OLD" "$NEW"
+	capture -0 as_user alice srun "$R" sh -c "$both" "$OWN_CACHE" "$OLD" "$NEW"
 	assert_warm 2
 }
 
@@ -158,9 +158,9 @@ convs.here(int(sys.argv[1]), 1)'
 		plain["LD_PRELOAD"] = ""
 		subprocess.run("convs 0 1 & convs 1 1 & miopen-cache exec -- convs 2 1; wait", shell=True, env=plain)
 	EOF
-	run -0 as_user alice srun "$P" python-with-miopen launcher.py
+	capture -0 as_user alice srun "$P" python-with-miopen launcher.py
 	assert_saved 3
-	run -0 as_user alice srun "$S" python-with-miopen launcher.py
+	capture -0 as_user alice srun "$S" python-with-miopen launcher.py
 	assert_warm 3
 }
 
@@ -180,7 +180,7 @@ convs.here(int(sys.argv[1]), 1)'
 @test "called after MIOpen has started, the Python function says so, and nothing is lost" {
 	need_own_system
 	for tree in "$OLD" "$NEW"; do
-		run -0 as_user alice MIOPEN_TEST_ROOT="$tree" srun "$P" python-with-miopen -c \
+		capture -0 as_user alice MIOPEN_TEST_ROOT="$tree" srun "$P" python-with-miopen -c \
 			"import convs; convs.here(0, 1); $OWN_CACHE" 1
 		assert_lines 1 '^cache=None$'
 		assert_lines 1 '^miopen-cache: .*call use_own_cache\(\) earlier'

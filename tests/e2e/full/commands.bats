@@ -37,16 +37,16 @@ records_in() {
 		version=$(find "$source" -name '*db.txt' -printf '%f\n' |
 			sed -En '1s/.*\.HIP\.([0-9]+)_([0-9]+)_([0-9]+)_(.*)\.uf?db\.txt/\1.\2.\3.\4/p')
 		library=$(library_of_version "$version")
-		run -0 here import "$source" --library "$library"
+		capture -0 here import "$source" --library "$library"
 		refute_output Skipped
-		run -0 here export "${source##*/}" --library "$library"
+		capture -0 here export "${source##*/}" --library "$library"
 		while read -r file; do
 			assert_equal "$(records_in "${source##*/}/${file##*/}")" "$(records_in "$file")"
 			compared=$((compared + 1))
 		done < <(find "$source" -name '*db.txt' -o -name '*.udb' -o -name '*.ukdb')
 	done
 	assert [ "$compared" -ge 10 ]
-	run -0 here verify
+	capture -0 here verify
 }
 
 @test "AMD's system databases lose no record when a store's are merged into them" {
@@ -55,8 +55,8 @@ records_in() {
 	library=$(library_of_version 3.2.0.)
 	find_line ours 1 | tee gfx90a6e.HIP.3_2_0_.ufdb.txt >gfx1030_36.HIP.3_2_0_.ufdb.txt
 	cp "$SAMPLES"/miopen-samples/user-rocm5.3/*.udb gfx942130_1.1.0.udb
-	run -0 here import gfx* --library "$library"
-	run -0 here export out --sysdb --system "$system"
+	capture -0 here import gfx* --library "$library"
+	capture -0 here export out --sysdb --system "$system"
 	for file in gfx90a6e.HIP.fdb.txt gfx1030_36.HIP.fdb.txt; do
 		assert_equal "$(records_in "out/$file" | grep -v '^ours ')" "$(records_in "$system/$file")"
 	done
@@ -67,12 +67,12 @@ records_in() {
 @test "a release that keeps its version's directory gets its kernels there" {
 	plain 3.6.0.abc standin 0 2
 	rm 3.6.0.abc/*.txt*
-	run -0 here import 3.6.0.abc --library "$(library_of_version 3.6.0.abc)"
-	run -0 here status --entries --json
+	capture -0 here import 3.6.0.abc --library "$(library_of_version 3.6.0.abc)"
+	capture -0 here status --entries --json
 	assert_json '[.entries[].file] | unique' "[\"3.6.0.abc/$(kernel_file)\"]"
-	run -0 here export out
+	capture -0 here export out
 	chmod -R a+rwX out
-	run -0 plain out/3.6.0.abc standin 0 2
+	capture -0 plain out/3.6.0.abc standin 0 2
 	assert_counts compiled=0 cached=2
 }
 
@@ -83,8 +83,8 @@ records_in() {
 		save MIOPEN_TEST_ROOT="$tree" MIOPEN_FIND_MODE=default convs 0 1
 		save MIOPEN_TEST_ROOT="$tree" MIOPEN_FIND_MODE=default convs 0 1
 		# convs sets these switches.
-		run -0 cache MIOPEN_DEBUG_{CONV_IMPLICIT_GEMM,GCN_ASM_KERNELS}=0 export "$name" --sysdb --library "$(library_of "$tree")"
-		run -0 plain "$name-empty" MIOPEN_TEST_ROOT="$tree" MIOPEN_FIND_MODE=default \
+		capture -0 cache MIOPEN_DEBUG_{CONV_IMPLICIT_GEMM,GCN_ASM_KERNELS}=0 export "$name" --sysdb --library "$(library_of "$tree")"
+		capture -0 plain "$name-empty" MIOPEN_TEST_ROOT="$tree" MIOPEN_FIND_MODE=default \
 			MIOPEN_SYSTEM_DB_PATH="$WORK/$name" convs 0 1
 		assert_warm
 	done
@@ -94,9 +94,9 @@ records_in() {
 
 @test "a tuning in a system directory is found by the real library" {
 	save MIOPEN_FIND_ENFORCE=SEARCH convs --tunable 1 1
-	run -0 cache export system --sysdb --json
+	capture -0 cache export system --sysdb --json
 	assert_json '.exported.perf_records > 0' true
-	run -0 plain empty MIOPEN_FIND_ENFORCE=SEARCH MIOPEN_SYSTEM_DB_PATH="$WORK/system" convs --tunable 1 1
+	capture -0 plain empty MIOPEN_FIND_ENFORCE=SEARCH MIOPEN_SYSTEM_DB_PATH="$WORK/system" convs --tunable 1 1
 	assert_warm
 	assert [ ! -s "empty/$(perf_file_of "$OLD")" ]
 }
@@ -106,9 +106,9 @@ records_in() {
 	site_config "store=$FAULTY/cache"
 	save standin 0 3
 	faults latency=30
-	run -0 as_user alice TERM=xterm script -qec 'miopen-cache verify --config /etc/miopen-cache.conf' /dev/null </dev/null
+	capture -0 as_user alice TERM=xterm script -qec 'miopen-cache verify --config /etc/miopen-cache.conf' /dev/null </dev/null
 	assert_lines 1 $'Checking +[0-9]+% of .*\r\e\\[KChecked 6 entries'
-	run -0 cache TERM=xterm verify
+	capture -0 cache TERM=xterm verify
 	refute_output Checking
 }
 

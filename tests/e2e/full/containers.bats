@@ -46,10 +46,10 @@ CONTAINED='apptainer exec --containall --cleanenv'
 }
 
 @test "each task's container has its own cache" {
-	run -0 as_user alice srun -N2 -n4 "$P" sh -c "$CONTAINED"' "$0" sh -c "$1" $SLURM_PROCID' "$IMAGE" \
+	capture -0 as_user alice srun -N2 -n4 "$P" sh -c "$CONTAINED"' "$0" sh -c "$1" $SLURM_PROCID' "$IMAGE" \
 		'echo cache=$MIOPEN_USER_DB_PATH; convs $0 1'
 	assert_caches 4
-	run -0 as_user alice srun "$R" convs 0 4
+	capture -0 as_user alice srun "$R" convs 0 4
 	assert_warm
 }
 
@@ -59,11 +59,11 @@ CONTAINED='apptainer exec --containall --cleanenv'
 	as_user alice srun "$P" convs 0 1
 	local inside=(apptainer exec --containall "$IMAGE" sh -c 'cat /data/file && convs 0 1') list
 	for list in {APPTAINER,SINGULARITY}_{BIND,BINDPATH}="$WORK/data:/data"; do
-		run -0 as_user alice srun "$R" env "$list" "${inside[@]}"
+		capture -0 as_user alice srun "$R" env "$list" "${inside[@]}"
 		assert_warm
 	done
 	for list in {APPTAINER,SINGULARITY}_MOUNT="type=bind,src=$WORK/data,dst=/data"; do
-		run -0 as_user alice "$list" srun "$R" "${inside[@]}"
+		capture -0 as_user alice "$list" srun "$R" "${inside[@]}"
 		assert_warm
 		refute_output WARNING
 	done
@@ -123,7 +123,7 @@ CONTAINED='apptainer exec --containall --cleanenv'
 	as_user alice srun "$P" apptainer exec --containall -B "$WORK" "$IMAGE" env >inside
 	mapfile -t inherited < <(grep -E '^(MIOPEN|APPTAINER_BIND|SINGULARITY_BIND)' inside)
 	for option in "$P" --miopen-cache=off; do
-		run -0 as_user alice "${inherited[@]}" srun "$option" apptainer exec --containall "$IMAGE" ls "$WORK/inside"
+		capture -0 as_user alice "${inherited[@]}" srun "$option" apptainer exec --containall "$IMAGE" ls "$WORK/inside"
 		refute_output WARNING
 	done
 }
@@ -135,12 +135,12 @@ CONTAINED='apptainer exec --containall --cleanenv'
 
 @test "three images, one after the other in one task, each load and save only their own" {
 	local each='for image in "$@"; do '$CONTAINED' "$image" convs 0 $0; done'
-	run -0 as_user alice srun "$P" sh -c "$each" 1 "$IMAGE" "$TWIN" "$SIF"
+	capture -0 as_user alice srun "$P" sh -c "$each" 1 "$IMAGE" "$TWIN" "$SIF"
 	assert_cold 3
 	assert_saved 3
 	assert_stored_builds "$OLD" "$THIRD" "$NEW"
 
-	run -0 as_user alice srun "$P" sh -c "$each" 2 "$SIF" "$TWIN" "$IMAGE"
+	capture -0 as_user alice srun "$P" sh -c "$each" 2 "$SIF" "$TWIN" "$IMAGE"
 	assert_lines 3 " compiled=$(kernels_for 1) cached=$(kernels_for 1) "
 	assert_saved 3
 }
@@ -212,7 +212,7 @@ docker_image() {
 			assert_counts
 		done
 	done
-	run -0 as_user alice MIOPEN_LOG_LEVEL=6 srun "$R" convs --tunable 1 1
+	capture -0 as_user alice MIOPEN_LOG_LEVEL=6 srun "$R" convs --tunable 1 1
 	refute_output "$loaded"
 }
 
@@ -245,10 +245,10 @@ keeps_preloads() {
 		echo "flags: $flags"
 		# shellcheck disable=SC2206 # a list of words
 		local command=(apptainer --quiet exec $flags "$1" sh -c "$PRELOADED; \$0")
-		run -0 as_user alice "${@:3}" srun --miopen-cache=off "${command[@]}" true
+		capture -0 as_user alice "${@:3}" srun --miopen-cache=off "${command[@]}" true
 		[[ $flags ]] || assert_output "$2" || return
 		without=$output
-		run -0 as_user alice "${@:3}" srun "$R" "${command[@]}" 'convs 0 1'
+		capture -0 as_user alice "${@:3}" srun "$R" "${command[@]}" 'convs 0 1'
 		assert_warm && assert_equal "$(grep -v '^shapes=\|^miopen-cache:' <<<"$output")" "$without" || return
 	done
 }
@@ -269,7 +269,7 @@ keeps_preloads() {
 
 @test "a script's LD_PRELOAD reaches its container, and one that it has unset does not" {
 	as_user alice srun "$P" convs 0 1
-	run -0 as_user alice LD_PRELOAD=libm.so.6 srun "$R" sh -c 'LD_PRELOAD=libdl.so.2 apptainer exec "$0" sh -c "$1"
+	capture -0 as_user alice LD_PRELOAD=libm.so.6 srun "$R" sh -c 'LD_PRELOAD=libdl.so.2 apptainer exec "$0" sh -c "$1"
 		unset LD_PRELOAD; apptainer exec "$0" sh -c "$1"' "$IMAGE" "$PRELOADED; convs 0 1"
 	assert_equal "$(grep ^preloaded <<<"$output" | xargs)" 'preloaded: libdl. preloaded: .'
 	assert_warm 2
@@ -285,7 +285,7 @@ keeps_preloads() {
 
 @test "--env LD_PRELOAD replaces the shim: the program runs cold, and a line says why" {
 	as_user alice srun "$P" convs 0 1
-	run -0 as_user alice srun "$R" apptainer exec --env LD_PRELOAD=libm.so.6 "$IMAGE" sh -c "$PRELOADED; convs 0 1"
+	capture -0 as_user alice srun "$R" apptainer exec --env LD_PRELOAD=libm.so.6 "$IMAGE" sh -c "$PRELOADED; convs 0 1"
 	assert_output 'libm .'
 	assert_cold
 	assert_output 'a program without the shim ran cold'

@@ -29,7 +29,7 @@ best_time() {
 		assert_saved 1
 		julia_step "$tree" "$S" 0 3
 		assert_kernels 0 1
-		run -0 as_user alice MIOPEN_TEST_ROOT="$tree" srun "$R" convs 0 1
+		capture -0 as_user alice MIOPEN_TEST_ROOT="$tree" srun "$R" convs 0 1
 		assert_warm
 	done
 	assert_stored_builds "$OLD" "$NEW"

@@ -9,7 +9,7 @@ load ../common
 	await_job
 	assert_equal "$JOB_STATE" TIMEOUT
 	wait_until is_clean
-	run -0 as_user alice srun -w n2 "$R" convs 0 2
+	capture -0 as_user alice srun -w n2 "$R" convs 0 2
 	assert_warm
 }
 
@@ -33,6 +33,6 @@ load ../common
 		kills=$((kills + 1))
 	done
 	assert test "$kills" -ge 5
-	run -0 as_user alice miopen-cache verify
+	capture -0 as_user alice miopen-cache verify
 	assert_stored 0 "$count"
 }

@@ -67,7 +67,7 @@ completions() {
 }
 
 @test "make install puts all under DESTDIR and PREFIX, readable whatever the umask, and uninstall removes it" {
-	run -0 find "$STAGE" -type f -printf '%P %m\n'
+	capture -0 find "$STAGE" -type f -printf '%P %m\n'
 	assert_equal "$(LC_ALL=C sort <<<"$output")" "$(printf 'opt/mc/%s\n' 'bin/miopen-cache 755' \
 		'lib/slurm/spank_miopen.so 644' share/{bash-completion/completions/miopen-cache,\
 man/man1/miopen-cache.1,man/man5/miopen-cache.conf.5,man/man8/spank-miopen.8,miopen-cache/miopen-cache.conf,\
@@ -85,7 +85,7 @@ spank-miopen/plugstack.conf}' 644')"
 	assert grep -qF /opt/mc/bin/miopen-cache lib/slurm/spank_miopen.so
 	assert grep -qF /opt/mc/bin/miopen share/man/man5/miopen-cache.conf.5
 	assert grep -qF /opt/mc/etc/miopen share/man/man5/miopen-cache.conf.5
-	run -0 bin/miopen-cache run --help
+	capture -0 bin/miopen-cache run --help
 	assert_output /opt/mc/etc/miopen-cache.conf
 	refute grep -rlF "$STAGE" .
 	refute grep -rlF /usr/local lib share
@@ -97,7 +97,7 @@ spank-miopen/plugstack.conf}' 644')"
 	local program
 	assert_equal "$(grep -c -- '-DOUR_CFLAGS .* -c ' "$CC_LOG")" "$(find "$SOURCE/build" -name '*.o' | wc -l)"
 	for program in bin/miopen-cache lib/slurm/spank_miopen.so; do
-		run -0 readelf -d "$STAGE/opt/mc/$program"
+		capture -0 readelf -d "$STAGE/opt/mc/$program"
 		assert_output /our/ldflags
 	done
 }
@@ -119,7 +119,7 @@ spank-miopen/plugstack.conf}' 644')"
 	dpkg-deb -x "$BUILD"/deb/spank-miopen_*.deb deb
 	for plugin in "$STAGE/opt/mc/lib/slurm/spank_miopen.so" deb/usr/lib/*/slurm/spank_miopen.so; do
 		assert_equal "$(objdump -p "$plugin" | awk '$1 == "NEEDED" { print $2 }')" libc.so.6
-		run -0 nm -D --defined-only --format=just-symbols "$plugin"
+		capture -0 nm -D --defined-only --format=just-symbols "$plugin"
 		assert_lines 1 '^slurm_spank_task_init$'
 		assert_equal "$(grep -vxE 'slurm_spank_.*|plugin_(name|type|version)|spank_plugin_version' <<<"$output")" ""
 	done
@@ -137,16 +137,16 @@ spank-miopen/plugstack.conf}' 644')"
 	unpack_without_slurm
 	on_node login rm /usr/local/bin/miopen-cache
 
-	run -0 as_user alice make -s -j2 -C "$home/source" install PREFIX="$home/.local" CFLAGS=-O0
+	capture -0 as_user alice make -s -j2 -C "$home/source" install PREFIX="$home/.local" CFLAGS=-O0
 	assert_equal "$(find "$home/.local" -name '*spank*')" ""
 	as_user alice rm -r "$home/source"
 
-	run -0 as_user alice "$home/.local/bin/miopen-cache" run -- convs 0 2
+	capture -0 as_user alice "$home/.local/bin/miopen-cache" run -- convs 0 2
 	assert_cold
 	assert_output "to $home/.cache/miopen-cache"
-	run -0 as_user alice "$home/.local/bin/miopen-cache" run -- convs 0 2
+	capture -0 as_user alice "$home/.local/bin/miopen-cache" run -- convs 0 2
 	assert_warm
-	run -0 as_user alice MANPATH="$home/.local/share/man" man miopen-cache
+	capture -0 as_user alice MANPATH="$home/.local/share/man" man miopen-cache
 	assert_output SYNOPSIS
 }
 
@@ -154,14 +154,14 @@ spank-miopen/plugstack.conf}' 644')"
 	local source=$SHARED/home/alice/source
 	unpack_without_slurm
 
-	run -0 as_user alice DEB_BUILD_OPTIONS='noopt noautodbgsym' DEB_BUILD_PROFILES=nopython make -s -C "$source" deb
+	capture -0 as_user alice DEB_BUILD_OPTIONS='noopt noautodbgsym' DEB_BUILD_PROFILES=nopython make -s -C "$source" deb
 	assert_output "packaging the command, not the plugin"
 	assert_equal "$(find "$source/build/deb" -name '*.deb' -exec dpkg-deb -f {} Package \;)" miopen-cache
 }
 
 @test "the debs are clean under lintian" {
 	build_packages deb
-	run -0 lintian --allow-root --fail-on error,warning "$BUILD"/deb/*.changes
+	capture -0 lintian --allow-root --fail-on error,warning "$BUILD"/deb/*.changes
 }
 
 @test "the plugin's deb accepts only the Slurm release that it was built for, and the command's needs none" {
@@ -176,7 +176,7 @@ spank-miopen/plugstack.conf}' 644')"
 		refute deb_accepts $package "$((${release%.*} - 1)).11.9-1"
 	done
 	assert_equal "$(dpkg-deb -f "$BUILD"/deb/spank-miopen_*.deb Version)" "$(product_version)+slurm$release"
-	run -0 dpkg-deb -f "$BUILD"/deb/miopen-cache_*.deb Depends Recommends
+	capture -0 dpkg-deb -f "$BUILD"/deb/miopen-cache_*.deb Depends Recommends
 	assert_output libsqlite3
 	refute_output slurm
 }
@@ -185,7 +185,7 @@ spank-miopen/plugstack.conf}' 644')"
 	local deb
 	build_packages deb
 	for deb in "$BUILD"/deb/{miopen-cache,spank-miopen}_*.deb; do
-		run -0 dpkg-deb -c "$deb"
+		capture -0 dpkg-deb -c "$deb"
 		refute_output /etc/slurm
 		dpkg-deb -e "$deb" control
 	done
@@ -195,7 +195,7 @@ spank-miopen/plugstack.conf}' 644')"
 @test "the Python deb holds the module and its pytest plugin" {
 	build_packages deb
 	dpkg-deb -x "$BUILD"/deb/python3-miopen-cache_*.deb deb
-	run -0 env PYTHONPATH=deb/usr/lib/python3/dist-packages /usr/bin/python3 -c '
+	capture -0 env PYTHONPATH=deb/usr/lib/python3/dist-packages /usr/bin/python3 -c '
 from importlib.metadata import distribution
 found = distribution("miopen-cache")
 print(found.version, *(point.load().__file__ for point in found.entry_points.select(group="pytest11")))'
@@ -207,26 +207,26 @@ print(found.version, *(point.load().__file__ for point in found.entry_points.sel
 	release=$(installed_release) libdir=$(rpm --eval '%{_libdir}')
 	build_packages rpm
 
-	run -0 rpm_query spank-miopen --list
+	capture -0 rpm_query spank-miopen --list
 	assert_lines 3 "^($libdir/slurm/spank_miopen.so|/usr/share/(spank-miopen/plugstack.conf|man/man8/spank-miopen.8.*))$"
 	assert_lines 0 '^/etc'
-	run -0 rpm_query spank-miopen --requires
+	capture -0 rpm_query spank-miopen --requires
 	assert_lines 1 "^slurm >= $release$"
 	assert_lines 1 "^slurm < $(printf %s.%02d "${release%.*}" $((10#${release#*.} + 1)))$"
 	assert_lines 1 "^miopen-cache.* = $(rpm_query miopen-cache --qf '%{VERSION}-%{RELEASE}')$"
 	assert_equal "$(rpm_query spank-miopen --qf '%{RELEASE}')" "1.slurm$release"
 
-	run -0 rpm_query miopen-cache --list
+	capture -0 rpm_query miopen-cache --list
 	assert_lines 4 '^/usr/(bin|share/(bash-completion/completions|man/man[15]))/miopen-cache'
 	assert_equal "$(rpm_query miopen-cache --qf '[%{FILEFLAGS:fflags} %{FILENAMES}\n]' | grep ' /etc')" \
 		"cn /etc/miopen-cache.conf"
-	run -0 rpm_query miopen-cache --requires
+	capture -0 rpm_query miopen-cache --requires
 	assert_output libsqlite3.so
 	refute_output slurm
 	assert_equal "$(rpm_query miopen-cache --scripts --triggers)$(rpm_query spank-miopen --scripts --triggers)" ""
 
 	rpm2archive - <"$(echo "$BUILD"/rpm/miopen-cache-[0-9]*.rpm)" | tar -xz
-	run -0 as_user alice usr/bin/miopen-cache run -- convs 0 1
+	capture -0 as_user alice usr/bin/miopen-cache run -- convs 0 1
 	assert_output "to $STORE"
 }
 
@@ -234,12 +234,12 @@ print(found.version, *(point.load().__file__ for point in found.entry_points.sel
 	local query=(rpmspec -q --define 'slurm_release 24.11' --buildrequires "$BUILD/rpm/spank-miopen.spec")
 	build_packages rpm
 
-	run -0 "${query[@]}" --define 'rhel 8'
+	capture -0 "${query[@]}" --define 'rhel 8'
 	assert_lines 3 '^(bzip2|sqlite|slurm)-devel'
-	run -0 "${query[@]}" --define 'suse_version 1500'
+	capture -0 "${query[@]}" --define 'suse_version 1500'
 	assert_lines 3 '^(libbz2|sqlite3|slurm)-devel'
 	assert_lines 0 '^(bzip2|sqlite)-devel'
-	run -0 "${query[@]}" --without plugin
+	capture -0 "${query[@]}" --without plugin
 	refute_output slurm
 }
 

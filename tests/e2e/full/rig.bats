@@ -19,7 +19,7 @@ plain() {
 @test "convs runs in a directory image and in a SIF" {
 	need_root
 	for image in "$IMAGE" "$SIF"; do
-		run -0 as_user alice srun apptainer exec --containall --cleanenv "$image" convs 0 1
+		capture -0 as_user alice srun apptainer exec --containall --cleanenv "$image" convs 0 1
 		assert_counts compiled="$(kernels_for 1)"
 		refute_output "temporary sandbox"
 	done
@@ -30,7 +30,7 @@ plain() {
 	background job as_user alice srun apptainer exec --containall -B "$WORK" -B "$SQUASHFS:/sw:image-src=/" \
 		--env MIOPEN_TEST_LIBDIR=/sw/lib "$IMAGE" convs --wait-after "$WORK/end" 0 1
 	wait_at_gate end
-	run -0 on_node n1 sh -c 'grep -h libMIOpen /proc/[0-9]*/maps; true'
+	capture -0 on_node n1 sh -c 'grep -h libMIOpen /proc/[0-9]*/maps; true'
 	assert_output ' /sw/lib/libMIOpen.so.1'
 	open_gate end
 	await job
@@ -49,7 +49,7 @@ plain() {
 
 @test "jitter changes the real MIOpen's find record, which is otherwise the same" {
 	for jitter in 0 0 20; do
-		run -0 plain NOGPU_JITTER="$jitter" convs 0 1
+		capture -0 plain NOGPU_JITTER="$jitter" convs 0 1
 		cat "db/$(find_file_of "$OLD")" >>records
 	done
 	assert_equal "$(uniq -c records | awk '{ printf $1 }')" 21
@@ -57,18 +57,18 @@ plain() {
 
 @test "in MIOpen's default mode the third run is warm" {
 	for _ in 1 2; do
-		run -0 plain MIOPEN_FIND_MODE=default convs 0 1
+		capture -0 plain MIOPEN_FIND_MODE=default convs 0 1
 		refute assert_warm
 	done
-	run -0 plain MIOPEN_FIND_MODE=default convs 0 1
+	capture -0 plain MIOPEN_FIND_MODE=default convs 0 1
 	assert_warm
 }
 
 @test "standin makes 50,000 kernels of the real size" {
-	run -0 plain standin --bulk 0 50000
+	capture -0 plain standin --bulk 0 50000
 	assert_counts compiled=50000
 	assert_equal "$(sqlite3 "cache/$(kernel_file)" 'SELECT count(*) FROM kern_db WHERE
 		length(kernel_args) BETWEEN 950 AND 1050 AND length(kernel_blob) BETWEEN 5300 AND 5700')" 50000
-	run -0 plain standin --bulk 0 50000
+	capture -0 plain standin --bulk 0 50000
 	assert_counts compiled=0 found=50000
 }

@@ -28,13 +28,13 @@ nodes() {
 }
 
 @test "30 nodes that save the same entries at once leave at most twice the bytes of one" {
-	run -0 nodes 1 "$WORK/one"
+	capture -0 nodes 1 "$WORK/one"
 
-	run -0 nodes 30 "$WORK/many"
+	capture -0 nodes 30 "$WORK/many"
 	assert_cold 30
 	assert_equal "$(grep -c 'saved 4 kernels, 4 find records' <<<"$output")" 30
 	assert_at_most "$(store_bytes many/v1)" $((2 * $(store_bytes one/v1)))
-	run -0 as_user alice miopen-cache run --store "$WORK/many" -- standin 1 4
+	capture -0 as_user alice miopen-cache run --store "$WORK/many" -- standin 1 4
 	assert_warm
 }
 
@@ -46,10 +46,10 @@ nodes() {
 			echo $#
 		done
 	END
-	COMMAND_LIMIT=900 run -0 as_user alice sh -c 'seq 0 999 | xargs -P 8 -n 1 sh job "$0"' "$STORE"
+	COMMAND_LIMIT=900 capture -0 as_user alice sh -c 'seq 0 999 | xargs -P 8 -n 1 sh job "$0"' "$STORE"
 	assert_equal "${#lines[@]}" 2000
 	assert_at_most "$(sort -n <<<"$output" | tail -n 1)" 64
 
-	run -0 as_user alice miopen-cache run -- standin --bulk 0 1000
+	capture -0 as_user alice miopen-cache run -- standin --bulk 0 1000
 	assert_counts compiled=0 found=1000
 }

@@ -40,12 +40,12 @@ convs.here(int(os.environ["LOCAL_RANK"]), 1); print("cache=%s" % convs.lock_file
 }
 
 @test "under exec each worker has its own cache, and is saved and then warm" {
-	run -0 as_user alice srun "$P" "${TORCHRUN[@]}" miopen-cache exec -- sh -c "$WORK_OF_RANK"
+	capture -0 as_user alice srun "$P" "${TORCHRUN[@]}" miopen-cache exec -- sh -c "$WORK_OF_RANK"
 	assert_caches 8
 	assert_cold 8
 	assert_saved 8
 
-	run -0 as_user alice srun "$S" "${TORCHRUN[@]}" miopen-cache exec -- convs 0 8
+	capture -0 as_user alice srun "$S" "${TORCHRUN[@]}" miopen-cache exec -- convs 0 8
 	assert_warm 8
 	assert_stored_builds "$OLD"
 }
@@ -56,12 +56,12 @@ convs.here(int(os.environ["LOCAL_RANK"]), 1); print("cache=%s" % convs.lock_file
 		print("cache=%s" % miopen_cache.use_own_cache(), flush=True)
 		convs.here(int(os.environ["LOCAL_RANK"]), 1)
 	EOF
-	run -0 as_user alice srun "$P" "${TORCHRUN[@]}" python-with-miopen train.py
+	capture -0 as_user alice srun "$P" "${TORCHRUN[@]}" python-with-miopen train.py
 	assert_lines 8 'cache=.*/0\.rank[0-7]$'
 	assert_caches 8
 	assert_saved 8
 
-	run -0 as_user alice srun "$S" "${TORCHRUN[@]}" python-with-miopen train.py
+	capture -0 as_user alice srun "$S" "${TORCHRUN[@]}" python-with-miopen train.py
 	assert_warm 8
 }
 

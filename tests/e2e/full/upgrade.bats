@@ -25,7 +25,7 @@ setup_file() {
 # with_release_1 ARGUMENT...: alice runs that release's command on n1.
 with_release_1() {
 	[[ -e $WORK/release-1 ]] || install "$PREVIOUS/build/miopen-cache" "$WORK/release-1"
-	run -0 on_node_as n1 alice "$WORK/release-1" "$@"
+	capture -0 on_node_as n1 alice "$WORK/release-1" "$@"
 }
 
 @test "a store that 1.0.0 wrote opens whole, and warms a job with kernels, find records and tunings" {
@@ -35,7 +35,7 @@ with_release_1() {
 	with_release_1 status --json --entries
 	local before=$output
 
-	run -0 as_user alice miopen-cache status --json --entries
+	capture -0 as_user alice miopen-cache status --json --entries
 	assert_equal "$(jq -c '[.entries[] | [.build, .file, .key, .generation]] | sort' <<<"$output")" \
 		"$(jq -c '[.entries[] | [.build, .file, .key, .generation]] | sort' <<<"$before")"
 	step "$R" convs 0 2
@@ -50,7 +50,7 @@ with_release_1() {
 	step "$P" env HIPRTC_COMPILE_OPTIONS_APPEND=-O1 standin 10 5
 	step "$P" env MIOPEN_DEBUG_CONV_DIRECT=0 standin 20 5
 	wait_until is_clean
-	run -0 as_user alice miopen-cache stats --json
+	capture -0 as_user alice miopen-cache stats --json
 	local counts=$output
 
 	with_release_1 run -- convs 0 2
@@ -62,7 +62,7 @@ with_release_1() {
 	with_release_1 gc
 	wait_until is_clean
 
-	run -0 as_user alice miopen-cache stats --json
+	capture -0 as_user alice miopen-cache stats --json
 	assert_equal "$(jq .total <<<"$output")" "$(jq .total <<<"$counts")"
 	assert store_is_sound alice "$STORE"
 	step "$R" standin 0 5
@@ -93,9 +93,9 @@ upgrade_during_a_job() {
 	assert_lines 2 'miopen-cache: .*; saved [12] kernel'
 	refute_output error
 
-	run -0 on_node login miopen-cache --version
+	capture -0 on_node login miopen-cache --version
 	assert_output "$(product_version)"
-	run -0 as_user bob srun -w n2 "$R" convs 0 3
+	capture -0 as_user bob srun -w n2 "$R" convs 0 3
 	assert_warm
 	assert_said "$(loaded 3)"
 }
