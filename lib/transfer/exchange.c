@@ -150,7 +150,7 @@ int exchange_round(const void *argument, void *result_memory, struct error *err)
 {
 	const struct exchange_request *request = argument;
 	struct exchange_result *result = result_memory;
-	cleanup_close int lock_fd = rundir_lock(request->run, EXCHANGE_LOCK);
+	cleanup_unlock int lock_fd = rundir_lock(request->run, EXCHANGE_LOCK);
 	cleanup_space struct space space = { .step = request->step, .run = request->run, .owner = "round" };
 	cleanup(collection_free) struct collection collection = {
 		.step = request->step, .run = request->run, .shares = request->shares, .space = &space
@@ -232,7 +232,7 @@ int exchange_last(const void *argument, void *result_memory, struct error *err)
 {
 	const struct exchange_request *request = argument;
 	struct exchange_result *result = result_memory;
-	cleanup_close int lock_fd = rundir_lock(request->run, EXCHANGE_LOCK);
+	cleanup_unlock int lock_fd = rundir_lock(request->run, EXCHANGE_LOCK);
 	cleanup(collection_free) struct collection collection = { .step = request->step,
 								  .run = request->run,
 								  .is_last = true };

@@ -31,7 +31,7 @@ static int identify(const struct rundir *run, int fd, const char *path, char id[
 		return error_set(err, ENOENT, "%s was deleted or replaced while the program ran", path);
 	text_format(name, sizeof name, "library.%ju.%ju.%jd.%ld", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino,
 		    (intmax_t)status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
-	cleanup_close int lock_fd = rundir_lock(run, name);
+	cleanup_unlock int lock_fd = rundir_lock(run, name);
 
 	if (fs_read_file(run->work.fd, name, BUILD_ID_SIZE - 1, &known) == 0 && segment_is_build_id((char *)known.data))
 		return text_copy(id, BUILD_ID_SIZE, (char *)known.data), 0;
@@ -210,7 +210,7 @@ int greet_process(const void *argument, void *result, struct error *err)
 	make_profile(&greeting);
 	greeting.result->profile = greeting.process.profile;
 	if (request->step->observer_fd > 0) {
-		cleanup_close int lock_fd = rundir_lock(request->run, "observer");
+		cleanup_unlock int lock_fd = rundir_lock(request->run, "observer");
 
 		record = (struct process_record){ greeting.process.profile, greeting.hello };
 		if (greeting.fds[FD_LIBRARY] >= 0)

@@ -301,7 +301,7 @@ int results_return(const void *argument, void *result, struct error *err)
 {
 	static const enum hello_fd slots[] = { FD_TASK_RECORDS, FD_NAMED_RECORDS };
 	const struct greet_request *request = argument;
-	cleanup_close int lock_fd = rundir_lock(request->run, "results");
+	cleanup_unlock int lock_fd = rundir_lock(request->run, "results");
 	cleanup_process struct process process = PROCESS_CLOSED;
 	cleanup(names_free) struct names files = { 0 };
 	struct error failure;

@@ -127,7 +127,7 @@ static int read_file(const struct rundir *run, struct process *process, int dir_
 
 	text_hex(name + strlen(name), &digest, sizeof digest);
 	text_format(lock_name, sizeof lock_name, "%s.lock", name);
-	cleanup_close int lock_fd = rundir_lock(run, lock_name);
+	cleanup_unlock int lock_fd = rundir_lock(run, lock_name);
 
 	if (faccessat(run->work.fd, name, F_OK, 0) < 0) {
 		cleanup_close int fd = openat(dir_fd, file, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);

@@ -7,6 +7,8 @@
 
 #define cleanup(function) __attribute__((cleanup(function)))
 #define cleanup_close cleanup(close_fd)
+/* For a descriptor that is only held. */
+#define cleanup_unlock cleanup(close_fd) __attribute__((unused))
 #define cleanup_free cleanup(free_pointer)
 #define cleanup_fclose cleanup(close_stream)
 

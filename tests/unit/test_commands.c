@@ -75,8 +75,13 @@ static void a_pattern_fits_a_whole_name_or_key(void **state)
 
 static const char *verdict_on(const char *variable)
 {
+	const struct bytes environment = { (const uint8_t *)variable, strlen(variable) + 1 };
+	struct context context;
+
 	findings = (struct findings){ .count = 0 };
-	check_variables(&findings, (struct bytes){ (const uint8_t *)variable, strlen(variable) + 1 });
+	check_variables(&findings, environment);
+	context_of(&context, environment, (struct circumstances){ .has_system_find_db = true });
+	check_context(&findings, &context);
 	assert_true(!findings.count || *findings.items[0].remedy);
 	return findings.items[0].text;
 }
@@ -99,7 +104,7 @@ static void misspelt_variables_are_named_and_others_are_not(void **state)
 	assert_contains(verdict_on("SINGULARITYENV_MIOPEN_USERDB_PATH=/x"), "SINGULARITYENV_MIOPEN_USER_DB_PATH?");
 	assert_contains(verdict_on("MIOPEN_FIND_MODE=quick"), "knows no");
 	assert_contains(verdict_on("MIOPEN_FIND_ENFORCE=5"), "DB_CLEAN");
-	assert_contains(verdict_on("MIOPEN_DEBUG_CONV_DIRECT=off"), "start with MIOPEN_DEBUG_CONV_DIRECT=0");
+	assert_contains(verdict_on("MIOPEN_DEBUG_CONV_DIRECT=off"), "also have MIOPEN_DEBUG_CONV_DIRECT=0");
 	for (size_t i = 0; i < COUNT_OF(harmless); i++)
 		assert_string_equal(verdict_on(harmless[i]), "");
 }
