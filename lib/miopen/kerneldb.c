@@ -5,6 +5,7 @@
 
 #include <sqlite3.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 enum {
 	BUSY_MS = 100,
@@ -62,6 +63,8 @@ static int fail(sqlite3 *sql, const char *path, struct error *err)
 {
 	const int status = sqlite3_errcode(sql);
 
+	if (!sql)
+		return error_set(err, EIO, "cannot use %s: it is not a regular file", path);
 	return error_set(err,
 			 status == SQLITE_BUSY	 ? EBUSY
 			 : status == SQLITE_FULL ? ENOSPC
@@ -101,6 +104,11 @@ static void disconnect(sqlite3 **sql)
 
 static bool connect_to(sqlite3 **sql, const char *path, int flags, const char *file_system)
 {
+	struct stat status;
+
+	/* SQLite would follow a link. */
+	if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode))
+		return false;
 	return sqlite3_open_v2(path, sql, flags | SQLITE_OPEN_NOMUTEX, file_system) == SQLITE_OK &&
 	       sqlite3_busy_timeout(*sql, BUSY_MS) == SQLITE_OK &&
 	       sqlite3_db_config(*sql, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL) == SQLITE_OK;

@@ -142,7 +142,7 @@ static bool clone_model(struct giving *giving, const struct process *process, co
 	cleanup(copy_free) struct copy clone = { .giving = giving, .process = process };
 	struct copy *copy = &clone;
 	cleanup_close int from =
-		strcmp(giving->model.kernels, kernels) ? -1 : open(giving->model.path, O_RDONLY | O_CLOEXEC);
+		strcmp(giving->model.kernels, kernels) ? -1 : fs_open_regular(AT_FDCWD, giving->model.path, O_RDONLY);
 	struct stat status;
 	struct error err;
 
