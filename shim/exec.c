@@ -224,7 +224,7 @@ static const char *distant_run_in(char *const *environment)
 	KEEP_ERRNO;
 
 	next_functions();
-	if (!*run_path || !run || *run != '/' || equal(run, run_path))
+	if (!*run_path || !run || !contains(run, "/miopen-cache.") || equal(run, run_path))
 		return NULL;
 	return stat_at(AT_FDCWD, run, &status) && status.st_uid == syscall(SYS_geteuid) ? NULL : run;
 }

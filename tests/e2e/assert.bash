@@ -54,8 +54,9 @@ assert_counts() {
 }
 
 # assert_warm [COUNT] and assert_cold [COUNT]: so many programs (1) reported, and none compiled, or found, a kernel.
+# The stand-in also says when a kernel was another build's.
 assert_warm() {
-	assert_lines "${1:-1}" 'shapes=[0-9]+ failed=' && assert_counts compiled=0
+	assert_lines "${1:-1}" 'shapes=[0-9]+ failed=' && assert_counts compiled=0 && assert_lines 0 ' foreign=[1-9]'
 }
 
 assert_cold() {
