@@ -14,6 +14,7 @@
 #include "agent/remarks.h"
 #include "agent/rounds.h"
 #include "agent/sharing.h"
+#include "node/preload.h"
 #include "node/tasks.h"
 #include "protocol/control.h"
 #include "transfer/finish.h"
@@ -24,6 +25,8 @@
 #include "util/text.h"
 
 enum {
+	/* For a program that is being started to load the shim, before that goes. */
+	LOADING_MS = 3000,
 	LINGER_PAUSE_MS = 200
 };
 
@@ -141,17 +144,26 @@ static bool is_still_needed(const struct agent *agent)
 	return starter_listens || tasks_live_on(&agent->run) || process_any_lives(&agent->run);
 }
 
+static void outwait_processes(const struct rundir *run)
+{
+	while (process_any_lives(run))
+		clock_sleep(LINGER_PAUSE_MS);
+}
+
 /* Nobody ends what a program outside Slurm leaves running. Returns whether a fork now waits for that, and cleans up. */
 static bool linger(struct agent *agent)
 {
 	const struct step *step = agent->step;
-	const pid_t pid = step->owns_job && process_any_lives(&agent->run) ? fork() : -1;
+	const pid_t pid =
+		step->owns_job && (process_any_lives(&agent->run) || preload_retire(&agent->run)) ? fork() : -1;
 
 	if (pid)
 		return pid > 0;
 	process_close_others((int[]){ RUNDIR_FDS(&agent->run), agent->run.lock_fd }, 5);
-	while (process_any_lives(&agent->run))
-		clock_sleep(LINGER_PAUSE_MS);
+	outwait_processes(&agent->run);
+	if (preload_retire(&agent->run))
+		clock_sleep(LOADING_MS);
+	outwait_processes(&agent->run);
 	finish_collect(step, &agent->run, &agent->report, CLOCK_NEVER);
 	finish_save(step, &agent->run, &agent->report, step_deadline(step));
 	finish_clean(step, &agent->run);

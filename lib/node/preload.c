@@ -3,6 +3,7 @@
 #include "protocol/environment.h"
 #include "util/text.h"
 
+#include <ctype.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
@@ -15,7 +16,8 @@ enum {
 	/* What the shim adds to the run directory's path must fit too. */
 	LONGEST_RUN_PATH = HELLO_PATH_SIZE - 256,
 	/* After `deadline`, the agent still has to copy what it has. */
-	FILL_MS = 3000
+	FILL_MS = 3000,
+	LARGEST_ENVIRONMENT = 8 << 20
 };
 
 __asm__(".pushsection .rodata\n"
@@ -47,4 +49,29 @@ int preload_install(const struct rundir *run, const struct step *step, char entr
 	    symlinkat(SHIM_FILE, dir.fd, SHIM_ENTRY IMAGE_PRELOAD) < 0 || symlinkat(entry, run->top.fd, SHIM_LINK) < 0)
 		return error_at(err, errno, "cannot write in", &dir, NULL);
 	return 0;
+}
+
+static bool was_started_in(const struct rundir *run, const struct dir *proc, const char *pid)
+{
+	cleanup(buffer_free) struct buffer environment = { 0 };
+	char path[NAME_MAX + sizeof "/environ"];
+
+	text_format(path, sizeof path, "%s/environ", pid);
+	return fs_read_file(proc->fd, path, LARGEST_ENVIRONMENT, &environment) == 0 && environment.size &&
+	       memmem(environment.data, environment.size, run->top.path, strlen(run->top.path));
+}
+
+bool preload_retire(const struct rundir *run)
+{
+	cleanup(names_free) struct names pids = { 0 };
+	cleanup_dir struct dir proc = DIR_CLOSED;
+	struct error err;
+
+	if (fchmodat(run->top.fd, SHIM_LINK, 0400, 0) < 0 || dir_open(&proc, "/proc", &err) < 0)
+		return false;
+	dir_list(&proc, &pids, &err);
+	array_for_each(pid, &pids)
+		if (isdigit(**pid) && was_started_in(run, &proc, *pid))
+			return true;
+	return false;
 }
