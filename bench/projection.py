@@ -25,7 +25,7 @@ def project(data: dict[str, Any], crowd: dict[str, Any]) -> list[list[str]]:
         row("Start", "start", NODES * data["store_bytes"], 0),
         row("Start, with the entries in a `seed`", "seed", NODES * data["store_bytes"], 0),
         row("More at the job's first step, for a `sysdb` of those kernels", "sysdb", NODES * data["sysdb_bytes"], 0),
-        ["The end, nothing new", "0", "0", "0", "0"],
+        ["The end, nothing new, on all nodes but the first", "0", "0", "0", "0"],
         row(f"The end, all nodes have the same {data['new']} new shapes, at best", "duplicate", NODES * added, added),
         row("The same, at worst", "save", NODES * added, NODES * added),
         ["The end, each node has shapes of its own, with all compaction", f"{NODES * crowd['metadata']:,.0f}",

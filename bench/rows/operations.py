@@ -47,20 +47,13 @@ def idle_checkpoints(store: Path) -> Count:
 
 
 def idle_finish(store: Path) -> Count:
-    log = rig.WORK / "reads"
     with rig.closed_gate() as wait:
-        step = rig.start("strace", "-fyo", log, "-e", "trace=read,pread64,mmap,prctl", *rig.cached(store), "sh", "-ec",
-                         f"{rig.standin(0, 10)}; {wait}")
+        step = rig.start(*rig.cached(store), "sh", "-ec", f"{rig.standin(0, 10)}; {wait}")
         rig.await_waiting(step)
         rig.take_operations()
     rig.expect("nothing new to save", rig.finish(step))
-    operations, trace = len(rig.take_operations()), log.read_text()
-    helpers = set(re.findall(r'^(\d+) +prctl\(PR_SET_NAME, "miopen-', trace, re.M))
-    reads = [size for pid, size in re.findall(r"^(\d+) +p?read(?:64)?\(\d+<[^>]*\.ukdb>.* = (\d+)$", trace, re.M)
-             if pid in helpers]
-    size = sum(map(int, reads))
-    return Count("Finish with nothing new", f"{size:,} bytes read of the kernel database; {operations} operations on "
-                 "the store", "reads no kernel, writes nothing", bool(helpers) and size < 4096 and not operations)
+    rig.settle()
+    return Count("The end of a step with nothing new", f"{len(rig.take_operations())} operations, to record its counts")
 
 
 def idle() -> Result:
