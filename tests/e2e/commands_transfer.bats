@@ -158,7 +158,8 @@ take() {
 	capture -0 cache export mine
 	local file
 	file=mine/$(find_file_of standin)
-	find_line "$(cut -d= -f1 "$file")" 9 >"$file"
+	key=$(cut -d= -f1 "$file")
+	find_line "$key" 9 >"$file"
 	capture -0 take "$file" --replace --json
 	assert_json '[.imported.find_records, .replaced]' '[1,1]'
 	capture -0 cache export out
