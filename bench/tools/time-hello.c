@@ -4,6 +4,7 @@
 #include <err.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "../../tests/tools/number.h"
 #include "../../tests/tools/standin/internal.h"
@@ -26,6 +27,8 @@ int main(int argc, char **argv)
 	path_of_kernels();
 	const double end = now_ms();
 
+	/* The check is dear, and must not keep the step's other tasks from their answers. */
+	usleep(200000);
 	sqlite3 *own = kerndb_open(), *shared = kerndb_open_system();
 	for (int half = 0; half <= 2; half++) {
 		const int shape = (number(argv[1]) - 1) * half / 2;
