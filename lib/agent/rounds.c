@@ -130,6 +130,7 @@ static void start_round(struct agent *agent)
 {
 	const int keep[] = { RUNDIR_FDS(&agent->run), agent->watch_fd };
 	ARRAY(struct exchange_item) items = { 0 };
+	const char *expected = NULL;
 
 	drain_events(agent);
 	clients_notice_exits(agent);
@@ -140,6 +141,8 @@ static void start_round(struct agent *agent)
 						     ? array_add(&items)
 						     : NULL;
 
+		if (client->stage == STAGE_FETCHING)
+			expected = client->name;
 		client->round_index = item ? (int)items.count - 1 : -1;
 		if (!item)
 			continue;
@@ -155,6 +158,7 @@ static void start_round(struct agent *agent)
 						  .run = &agent->run,
 						  .items = items.items,
 						  .count = items.count,
+						  .expected = expected,
 						  .watch_fd = agent->watch_fd,
 						  .shares = step_shares(agent->step) && agent->phase == AGENT_SERVING,
 						  .delivers = mode_warms(agent->step->settings.mode) &&

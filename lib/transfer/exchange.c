@@ -155,7 +155,9 @@ int exchange_round(const void *argument, void *result_memory, struct error *err)
 	cleanup(collection_free) struct collection collection = {
 		.step = request->step, .run = request->run, .shares = request->shares, .space = &space
 	};
+	cleanup_process struct process expected = PROCESS_CLOSED;
 	static struct giving giving;
+	struct error ignored;
 
 	giving = (struct giving){ .step = request->step, .run = request->run, .space = &space };
 	give_back_if_low(request, result);
@@ -181,6 +183,8 @@ int exchange_round(const void *argument, void *result_memory, struct error *err)
 	for (size_t i = 0; i < request->count && request->delivers; i++)
 		if (request->items[i].role == ROLE_RUNNING)
 			deliver_item(request, &giving, i);
+	if (request->expected && process_open(&expected, request->run, request->expected, &ignored) == 0)
+		give_prepare_records(&giving, &expected);
 	notes_merge(&result->notes, &giving.notes);
 	result->shared = giving.shared;
 	result->has_more |= giving.has_more;

@@ -366,3 +366,24 @@ int give_more_records(struct giving *giving, const struct process *process, stru
 {
 	return give_records(giving, process, false, err);
 }
+
+void give_prepare_records(struct giving *giving, const struct process *process)
+{
+	cleanup(names_free) struct names files = { 0 };
+	cleanup_dir struct dir stock = DIR_CLOSED;
+	struct error err;
+
+	if (stock_open(&stock, giving->run, process->profile.build.id, &err) == 0)
+		stock_list_files(&stock, &files);
+	array_for_each(file, &files) {
+		const struct master master = name_master(process, *file, true);
+		cleanup_dir struct dir dir = DIR_CLOSED;
+
+		if (files_kind(*file) == FILE_KERNELS || strchr(*file, '/') ||
+		    stock_open_file(&dir, &stock, *file, &err) < 0 || !stock_last(&dir) ||
+		    faccessat(giving->run->work.fd, master.name, F_OK, 0) == 0 ||
+		    !space_take(giving->space, stock_bytes(&dir)))
+			continue;
+		close_fd(&(int){ open_master(giving, process, &dir, *file, stock_last(&dir), &master, &err) });
+	}
+}

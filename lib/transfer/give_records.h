@@ -10,3 +10,6 @@ int give_more_records(struct giving *giving, const struct process *process, stru
 
 /* Marks an open file as holding nothing but what we wrote. */
 void give_mark_untouched(int fd);
+
+/* Renders the files that a process will get copies of, while its kernels are still being read. */
+void give_prepare_records(struct giving *giving, const struct process *process);
