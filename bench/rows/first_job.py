@@ -9,10 +9,10 @@ from typing import Iterator, TextIO
 import rig
 from figures import Comparison, Count, Result, duration
 
-NODES, RANKS, STEPS, SHAPES = 2, 8, 60, 60
+NODES, RANKS, STEPS, SHAPES = 2, 8, 40, 40
 STEP_SECONDS = 0.25  # the rest of a training step
 # No kernel runs here, so a search would cost nothing. This is how long each timed run of a solver takes instead.
-RUN_MS = 100
+RUN_MS = 20
 OURS, AGAIN, IDEAL = "`persist`", "`persist`, the second job", "The ideal"
 DIRECTORIES = {"A directory for each rank": "throw-away", "A directory for each node": "per-node",
                "One directory for all": "shared"}
