@@ -5,7 +5,7 @@ from typing import Mapping, Sequence
 
 WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM, LINE_HEIGHT = 800, 380, 60, 530, 50, 330, 17
 INK, FAINT = "#222", "#ddd"
-# In the order of the curves: the three kinds of directory, our two jobs, and the ideal.
+# In the order of the curves: the kinds of directory, our two jobs, and the ideal.
 STYLES = ('stroke="#c4420e"', 'stroke="#d98e04"', 'stroke="#8a5ca8"', 'stroke="#1a6fb0" stroke-width="3.5"',
           'stroke="#1a6fb0" stroke-dasharray="7 4"', 'stroke="#777" stroke-dasharray="2 3"')
 
@@ -36,7 +36,7 @@ def draw(title: str, curves: Mapping[str, Sequence[float]]) -> str:
     parts += [text(point(step, 0)[0], BOTTOM + 14, str(step), "middle") for step in range(0, steps + 1, 10)]
 
     label_y = 0.0
-    for (label, ends), style in sorted(zip(curves.items(), STYLES), key=lambda curve: -curve[0][1][-1]):
+    for (label, ends), style in sorted(zip(curves.items(), STYLES[-len(curves):]), key=lambda curve: -curve[0][1][-1]):
         points = [point(step, seconds) for step, seconds in enumerate([0, *ends])]
         label_y = max(points[-1][1], label_y + LINE_HEIGHT)
         parts += [path(points, style),

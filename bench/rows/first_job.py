@@ -88,10 +88,17 @@ def train_ideally(schedule: Schedule, mode: str) -> Training:
 def measure(mode: str) -> Result:
     draw = random.Random(1)
     schedule = [[draw.randrange(SHAPES) for _ in range(RANKS)] for _ in range(STEPS)]
-    trainings = {}
+    trainings, failed = {}, []
     for label, baseline in DIRECTORIES.items():
         with rig.scratch() as kept:
-            trainings[label] = train([rig.BASELINES / baseline, kept], schedule, mode)
+            try:
+                trainings[label] = train([rig.BASELINES / baseline, kept], schedule, mode)
+            except rig.Failure:
+                # Nodes that share a directory do not share MIOpen's locks, so this is a result.
+                if baseline != "shared":
+                    raise
+                failed.append([label, "", "", "", "A rank failed"])
+                rig.settle()
     with rig.scratch() as top:
         for label in (OURS, AGAIN):
             trainings[label] = train([f"--miopen-cache=persist,store={top}/store"], schedule, mode)
@@ -100,10 +107,10 @@ def measure(mode: str) -> Result:
     again = trainings[AGAIN]
     return Result(
         [Comparison(f"First job, {mode} find mode", label.lower(), [1000 * trainings[OURS].ends[-1]],
-                    [1000 * trainings[label].ends[-1]]) for label in DIRECTORIES],
+                    [1000 * trainings[label].ends[-1]]) for label in DIRECTORIES if label in trainings],
         [Count(f"Compiles in the second job, {mode} find mode", str(again.compiles), "0", again.compiles == 0)],
         [["Cache", "Compiles", "Searches", "Steps with a stall", "Total time"],
-         *([label, *training.cells()] for label, training in trainings.items())],
+         *([label, *training.cells()] for label, training in trainings.items()), *failed],
         {label: training.ends for label, training in trainings.items()})
 
 
