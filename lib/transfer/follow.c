@@ -72,6 +72,8 @@ static int send_news(const struct follower *follower, struct subscription *subsc
 	/* What is left of the node's space is the programs'. */
 	if (!news || space_is_low(follower->run))
 		return 0;
+	/* A lone process needs its own kernels too once records come, as it asks for those under their other key. */
+	stock_release_compiled(follower->run);
 	return stock_send(follower->run, files_kind(subscription->shelf.file), news, err);
 }
 

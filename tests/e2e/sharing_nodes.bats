@@ -48,7 +48,7 @@ end_sender() {
 }
 
 @test "in MIOpen's default find mode, another job's running program neither compiles nor searches" {
-	receiver other n2 "$R" env MIOPEN_FIND_MODE=default convs
+	receiver other n2 "$P" env MIOPEN_FIND_MODE=default convs
 	sender "$P" env MIOPEN_FIND_MODE=default convs
 	wait_until has_records n2 .ufdb.txt "$(find_records_for 4)"
 	await_receiver other
