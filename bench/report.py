@@ -1,4 +1,4 @@
-"""report.py RESULT DOCS: rewrites the marked parts of DOCS/performance.md, and the plot beside it."""
+"""report.py RESULT DOCS: rewrites the marked parts of DOCS/performance.md, and the plots beside it."""
 import json
 import re
 import sys
@@ -41,9 +41,10 @@ def main(result_file: Path, docs: Path) -> None:
             sys.exit(f"bench: {page} has lost its mark <!-- bench: {name} -->; put it back")
         content = f"{content[:place.start(1)]}\n{part}\n\n{content[place.end(1):]}"
     page.write_text(content)
-    (docs / "first-job.svg").write_text(plot.draw("A first job: 8 ranks on 2 nodes keep meeting new shapes",
-                                                  rows["first"].data))
-    print(f"bench: rewrote {page} and its plot from {result_file}")
+    for name, mode in (("first", "default"), ("first-normal", "NORMAL")):
+        title = f"A first job: 8 ranks on 2 nodes keep meeting new shapes, in the {mode} find mode"
+        (docs / f"first-job-{mode.lower()}.svg").write_text(plot.draw(title, rows[name].data))
+    print(f"bench: rewrote {page} and its plots from {result_file}")
 
 
 if __name__ == "__main__":
