@@ -122,7 +122,7 @@ pipe_is_full() {
 	learn 0 300
 	start_ranks "$R" 'standin --bulk' "env $(system_with_kernels) standin --bulk"
 	ask 0 0 300 cached=300
-	kill_inside_fill pwrite64 100 1 0 300
+	kill_inside_fill pwrite64 40 1 0 300
 	assert_counts cached=300 found=300
 	end_ranks
 }
