@@ -1,4 +1,8 @@
-"""Three jobs in a row on the real MIOpen, for us and for each baseline."""
+"""Three jobs in a row on the real MIOpen, for us and for each baseline.
+
+The baselines are the scripts in bench/baselines. One shared directory is MIOpen's default, and the merge is SQLite's
+ATTACH and INSERT OR IGNORE for each rank.
+"""
 import functools
 import statistics
 from dataclasses import dataclass

@@ -1,4 +1,8 @@
-"""Many writers on one store. Each is a real `miopen-cache run`, with an agent of its own."""
+"""Many writers on one store. Each is a real `miopen-cache run`, with an agent of its own.
+
+They run eight at a time. The rate while nodes learn is that of up to 12 live nodes which take neighbouring turns in a
+step of the given size.
+"""
 import os
 import subprocess
 import time

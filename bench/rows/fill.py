@@ -1,4 +1,10 @@
-"""How long a step's processes wait for their warm caches."""
+"""How long a step's processes wait for their warm caches.
+
+Tasks are warm when the last has its answer from the agent, counted from the first one's question. `cp` copies MIOpen's
+own files with the same entries, once; those files are also what a "copy" means. The stand-in's entries have the usual
+sizes of real ones: a key of 1 KB and a compressed kernel of 5.5 KB. Each cache file has five segments, as a store has
+between compactions. Each run's output is checked, so a cold or partial fill gives no figure.
+"""
 import collections
 import functools
 import shutil

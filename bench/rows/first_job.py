@@ -1,4 +1,8 @@
-"""A project's first job: ranks that meet new shapes for a long time, and wait for each other after each step."""
+"""A project's first job: ranks that meet new shapes for a long time, and wait for each other after each step.
+
+The ranks share the machine's cores, so their simultaneous compiles wait for each other, which the ideal's do not. The
+directory for all lies on a local file system, its best case.
+"""
 import contextlib
 import os
 import random

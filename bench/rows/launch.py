@@ -1,4 +1,8 @@
-"""What the plugin costs a step that never uses MIOpen."""
+"""What the plugin costs a step that never uses MIOpen.
+
+`srun true` is a job of its own, with `default=persist` and a store of 5,000. Our few milliseconds count against a
+Slurm that here has no network, accounting or cgroups to wait for.
+"""
 import contextlib
 import functools
 import re

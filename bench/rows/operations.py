@@ -1,4 +1,9 @@
-"""What a step asks of shared storage, as faultfs's log has it."""
+"""What a step asks of shared storage, as faultfs's log has it.
+
+Lookups are `stat` calls and the steps of each path. Other metadata is opening a file, listing, creating, linking,
+removing and syncing, which reach a metadata server in any case. Closes, and the opening of directories, are not in the
+log. A read or a write is one request, of the size that the kernel chose.
+"""
 import collections
 import re
 import time

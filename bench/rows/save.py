@@ -1,4 +1,8 @@
-"""Saves, timed from the program's end to the line that says "saved"."""
+"""Saves, timed from the program's end to the line that says "saved".
+
+Ours checks each kernel and syncs it; copying back syncs nothing. The slow store turns fast after 20 s, which
+understates a slower baseline.
+"""
 import functools
 import threading
 import time

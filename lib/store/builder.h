@@ -1,4 +1,5 @@
-/* store/builder.h: writes a segment from entries that come in order. Holds only their index in memory. */
+/* store/builder.h: writes a segment from entries that come in order. Holds only their index in memory, about
+ * 100 bytes for each. */
 #pragma once
 #include "store/segment.h"
 #include "util/fs.h"

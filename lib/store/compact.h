@@ -1,4 +1,10 @@
-/* store/compact.h: merges a shelf's segments, so that their number stays small. Any number may run at once. */
+/* store/compact.h: merges a shelf's segments, so that their number stays small. Any number may run at once.
+ *
+ * A writer compacts a shelf on which it sees 16 segments, or 8 that no compaction made. plan.h chooses the inputs, and
+ * reservation.h divides them among a crowd. A compaction that finds an input gone before its rename drops its output,
+ * which would only be a duplicate. The output's name is "m", the number of bits in its size as two decimal digits, and
+ * 29 random digits.
+ */
 #pragma once
 #include "store/layout.h"
 #include "store/maintenance.h"

@@ -1,5 +1,9 @@
 /* store/evict.h: removes kernels: first those of the builds that were used longest ago, and of a build the oldest.
- * Like a compaction it writes what stays before it deletes, so it is safe beside savers, readers and compactions. */
+ * Like a compaction it writes what stays before it deletes, so it is safe beside savers, readers and compactions.
+ *
+ * It needs free space for the shelf that it thins, and drops the damaged parts of its inputs. A kernel of generation 3
+ * or more may have replaced a tombstone, so it leaves one, a generation below itself.
+ */
 #pragma once
 #include "store/layout.h"
 #include "store/lease.h"

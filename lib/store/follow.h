@@ -1,5 +1,9 @@
 /* store/follow.h: what is new on a shelf since a node last looked. It goes by the names of segments and then by their
- * indexes, so after a compaction no old value is read again. */
+ * indexes, so after a compaction no old value is read again.
+ *
+ * Look at the shelves of records before those of kernels, and hand the records on only after a look that left no kernel
+ * segment unread: a record must not arrive before its kernels.
+ */
 #pragma once
 #include "store/cursor.h"
 

@@ -3,7 +3,7 @@
 #include "store/builder.h"
 #include "store/cursor.h"
 
-/* The most segments that are open at once. */
+/* The most segments that are open at once, each with a buffer of up to 256 KiB. */
 enum {
 	MERGE_WIDTH = 64
 };

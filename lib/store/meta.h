@@ -1,5 +1,19 @@
 /* store/meta.h: the small files in STORE/v1/.meta, which say how large a store is and how it is used. No entry depends
- * on them. Each is a list of lines with a checksum apiece, so damage costs only the lines that it hits. */
+ * on them. Each is a list of lines with a checksum apiece, so damage costs only the lines that it hits.
+ *
+ *   v1/NAME/.used-BUILD       empty; see last_use.h. BUILD has 40 digits at most
+ *   .meta/size                the time of the last measurement, the remembered cap or 0, the bytes, and 1 during an
+ *                             eviction; then a line for each name: the bytes of its kernels, and the name
+ *   .meta/voices/JOB.STEP     empty; in a step of over five nodes, the node that makes it reports its compiles.
+ *                             Later ones remove it after an hour
+ *   .meta/usage/new-*         the counts of one node or eviction: time, job, uid, steps, loaded, compiled, shared,
+ *                             evicted, name, build, cause
+ *   .meta/usage/sum-N         such lines added up, and the names of the new-* files that they include. Only the
+ *                             highest N counts; whoever links it deletes those files
+ *   .miopen-cache-duty*.tmp   empty; see lease.h
+ *
+ * A line is the XXH3_64bits of its fields in 16 hexadecimal digits, a tab, and the fields with tabs between them.
+ */
 #pragma once
 #include "store/temporary.h"
 

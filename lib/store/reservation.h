@@ -1,6 +1,10 @@
 /* store/reservation.h: a file in which a compaction names the segments that it is merging, so that a crowd of savers
  * divides the work. It only saves effort: nobody waits for it, nothing relies on it, and it lapses a minute after its
- * maker's last sign of life. */
+ * maker's last sign of life.
+ *
+ * It is the first free one of .miopen-cache-turn0.merge to .miopen-cache-turn3.merge, and holds up to 64 names, each
+ * ended by a NUL. No other compaction starts while all four exist or one is empty.
+ */
 #pragma once
 #include "util/fs.h"
 

@@ -1,4 +1,8 @@
-/* store/rights.h: who can write a directory, by its mode and its ACL, and how a store's parts get the same writers. */
+/* store/rights.h: who can write a directory, by its mode and its ACL, and how a store's parts get the same writers.
+ *
+ * A new store that is shared by an ACL lets in nobody but its writers, and is not setgid. In one that is shared with a
+ * group, a default ACL is kept if it only adds readers.
+ */
 #pragma once
 #include "util/fs.h"
 #include "util/text.h"

@@ -1,5 +1,12 @@
 /* store/room.h: keeps a store within `max_store`. A saver reads the last size, adds its segment, and only now and then
  * measures the store and evicts: the more often the nearer the cap is, and one saver at a time while the others go on.
+ *
+ * One who adds S bytes, where R were left at the last measurement, measures with a chance of 16 S / R, and so does one
+ * who finds the measurement an hour old. So a crowd can pass the cap for a while. An eviction leaves the kernels seven
+ * eighths of their room. If it fails or is killed, the next saver repeats it first, and adds nothing if that fails too.
+ *
+ * A saver evicts only from its own name and from "default": other names are kept on purpose. A store that remembers no
+ * cap, and is already past the default, takes its own size and a quarter as its cap.
  */
 #pragma once
 #include "store/layout.h"
