@@ -90,13 +90,21 @@ follow() {
 	assert test "$count" -gt 20
 }
 
-@test "every link between the pages leads to a file" {
-	local page target count=0
+# anchors PAGE: the names by which a link reaches the page's headings.
+anchors() {
+	awk '/^```/ { code = !code } !code && sub(/^#+ /, "") { print tolower($0) }' "$1" | tr -cd 'a-z0-9_ \n-' | tr ' ' -
+}
+
+@test "every link between the pages leads to a file, and to its heading" {
+	local page link file count=0
 	for page in "$REPO"/{*.md,docs/*.md,tests/README.md}; do
-		while read -r target; do
-			assert test -e "${page%/*}/$target"
+		while read -r link; do
+			file=${page%/*}/${link%%#*}
+			[[ $link != '#'* ]] || file=$page
+			assert test -e "$file"
+			[[ $link != *'#'* ]] || grep -qx -- "${link#*#}" < <(anchors "$file") || fail "$page: $link has no heading"
 			count=$((count + 1))
-		done < <(grep -oE '\]\([^):#]+[)#]' "$page" | sed 's/^](//; s/.$//')
+		done < <(grep -oE '\]\([^):]+\)' "$page" | sed 's/^](//; s/.$//')
 	done
 	assert test "$count" -gt 20
 }
