@@ -85,7 +85,7 @@ static void take_result(struct report *report, struct fetch *fetch, struct fetch
 	char *rest;
 
 	fetch->is_whole = !result->store_error.code;
-	fetch->kernel_count = result->entries.of[FILE_KERNELS];
+	fetch->kernel_count = result->entries.kernels;
 	notes_merge(&report->notes, &result->notes);
 	if (result->store_error.code)
 		report_cold(report, NOTE_COMMON_FAULT, "%s", result->store_error.text);

@@ -30,7 +30,7 @@ static void print_json(const struct list *list, const struct entry *entry, const
 	json_string(json, "build", list->library.text);
 	json_optional(json, "gpu", gpu);
 	json_string(json, "file", shelf->file);
-	json_string(json, "kind", show_kind(kind));
+	json_string(json, "kind", kind_traits(kind)->word);
 	json_string(json, "key", show_key(kind, entry->record.key));
 	json_optional(json, "switches", switches);
 	json_number(json, "generation", entry->generation);
@@ -49,7 +49,7 @@ static void print_row(struct list *list, const struct entry *entry, const char *
 			  "");
 	list->headed = true;
 	show_line(ROW, list->name_width, list->shelf->name, digits, digits, list->library.text, *gpu ? gpu : "all",
-		  show_kind(kind), show_origin(&entry->origin).text, show_key(kind, entry->record.key),
+		  kind_traits(kind)->word, show_origin(&entry->origin).text, show_key(kind, entry->record.key),
 		  *switches ? " (under " : "", switches, *switches ? ")" : "");
 }
 

@@ -36,9 +36,9 @@ static int read_selector(struct selector *selector, const struct invocation *inv
 		return cli_usage_error(&command_forget, "say what to forget, with --kernel, --key, --job or --user");
 	if ((job && selector_set_job(selector, job, &err) < 0) || (user && selector_set_user(selector, user, &err) < 0))
 		return cli_usage_error(&command_forget, "%s", err.text);
-	for (enum file_kind known = FILE_KERNELS; kind && known < FILE_KINDS; known++)
-		if (!strcasecmp(kind, show_kind(known)))
-			selector->kind = show_kind(known);
+	for (enum file_kind known = FILE_UNKNOWN + 1; kind && known < FILE_KINDS; known++)
+		if (!strcasecmp(kind, kind_traits(known)->word))
+			selector->kind = kind_traits(known)->word;
 	if (kind && !selector->kind)
 		return cli_usage_error(&command_forget, "unknown kind \"%s\"; use kernel, find or perf", kind);
 	return 0;
@@ -67,7 +67,7 @@ static void forget_all(struct scope *scope, const struct selector *selector, str
 
 		if (forget_entries(&request, &scope->maintenance, forgotten, &err) < 0)
 			scope_fault(scope, err.text);
-		counts->of[on_shelf.kind] += *forgotten > counted ? *forgotten - counted : 0;
+		counts_add(counts, on_shelf.kind, *forgotten > counted ? *forgotten - counted : 0);
 	}
 }
 

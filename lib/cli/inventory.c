@@ -109,7 +109,7 @@ static int note_entry(void *context, const struct entry *entry, struct error *er
 
 	if (entry->origin.time > reading->row->changed)
 		reading->row->changed = entry->origin.time;
-	if (reading->kind != FILE_FIND || entry->tombstone)
+	if (!kind_traits(reading->kind)->has_switches || entry->tombstone)
 		return 0;
 
 	struct context_counts *counts = context_counts_of(&reading->found, entry->switches);
@@ -129,15 +129,15 @@ static bool add_live(struct inventory_row *row, const struct reading *reading, c
 			return false;
 		counts->find_records += found->find_records;
 	}
-	if (reading->kind != FILE_KERNELS || !summary->live) {
-		row->live.of[reading->kind] += summary->live;
+	if (!kind_traits(reading->kind)->holds_kernels || !summary->live) {
+		counts_add(&row->live, reading->kind, summary->live);
 		return true;
 	}
 	if (!(counts = context_counts_of(row, bytes_of(summary->build.code))))
 		return false;
 	/* A second shelf of the same context is a twin: see scope_twin(). */
 	if (summary->live > counts->kernels) {
-		row->live.of[FILE_KERNELS] += summary->live - counts->kernels;
+		row->live.kernels += summary->live - counts->kernels;
 		counts->kernels = summary->live;
 	}
 	return true;

@@ -9,13 +9,6 @@
 /* MIOpen kept this version from ROCm 7.1 until after it had begun to add a directory of that name. */
 #define LAST_PLAIN_VERSION "3.5.1"
 
-const char *naming_base(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-
-	return slash ? slash + 1 : path;
-}
-
 size_t naming_architecture(const char *gpu)
 {
 	const size_t length = text_starts_with(gpu, "gfx1") ? strlen("gfx1030") : strlen("gfx90a");
@@ -74,40 +67,4 @@ void naming_kernel_file(const char *gpu, const char *version, char file[FILE_PAT
 		text_format(file, FILE_PATH_SIZE, "%s%s/%s.ukdb", version, version[untweaked(version)] ? "" : ".", gpu);
 	else
 		text_format(file, FILE_PATH_SIZE, "%s.ukdb", gpu);
-}
-
-bool naming_system_file(const char *file, char name[FILE_PATH_SIZE])
-{
-	static const struct {
-		const char *user, *system;
-		bool with_back_end;
-	} endings[] = {
-		{ ".ukdb", ".kdb", false },
-		{ ".fusion.ufdb.txt", ".fusion.fdb.txt", true },
-		{ ".ufdb.txt", ".fdb.txt", true },
-		{ ".udb.txt", ".db.txt", false },
-		{ ".updb.txt", ".cd.pdb.txt", false },
-		{ ".udb", ".db", false },
-	};
-	const char *base = naming_base(file), *back_end = strstr(base, ".OpenCL.") ? ".OpenCL" : ".HIP";
-	char gpu[FILE_GPU_SIZE];
-
-	if (!files_gpu(file, gpu))
-		text_copy(gpu, sizeof gpu, "miopen");
-	for (size_t i = 0; i < COUNT_OF(endings); i++)
-		if (text_ends_with(base, endings[i].user))
-			return text_format(name, FILE_PATH_SIZE, "%s%s%s%s",
-					   text_starts_with(base, "batchnorm_") ? "batchnorm_" : "", gpu,
-					   endings[i].with_back_end ? back_end : "", endings[i].system);
-	return false;
-}
-
-bool naming_is_system_database(const char *name)
-{
-	static const char *const endings[] = { ".kdb", ".fdb.txt", ".db.txt", ".pdb.txt", ".db" };
-
-	for (size_t i = 0; i < COUNT_OF(endings); i++)
-		if (text_ends_with(name, endings[i]))
-			return true;
-	return false;
 }

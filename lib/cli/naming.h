@@ -1,8 +1,6 @@
-/* cli/naming.h: the other names that MIOpen gives the same content: in a job, and in a system directory. */
+/* cli/naming.h: how MIOpen names GPUs, versions and the files of their kernels. */
 #pragma once
 #include "miopen/library.h"
-
-const char *naming_base(const char *path);
 
 /* How long the architecture is that starts a GPU's name: 6 for "gfx90a6e", 7 for "gfx1030_36", 0 for no GPU's. */
 size_t naming_architecture(const char *gpu);
@@ -25,9 +23,3 @@ unsigned naming_kernel_dirs(const char *version, const char *library);
 
 /* "GPU.ukdb", or with a `version` "VERDIR/GPU.ukdb". */
 void naming_kernel_file(const char *gpu, const char *version, char file[FILE_PATH_SIZE]);
-
-/* The system file that stands behind a user's cache file. */
-bool naming_system_file(const char *file, char name[FILE_PATH_SIZE]);
-
-/* Whether it is a database of a system directory. */
-bool naming_is_system_database(const char *name);

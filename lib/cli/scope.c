@@ -161,7 +161,7 @@ const struct shelf *scope_twin(const struct shelves *shelves, const struct shelf
 {
 	for (const struct shelf *other = shelves->items; other < shelf; other++)
 		if (!strcmp(other->name, shelf->name) && !strcmp(other->build, shelf->build) &&
-		    !strcmp(naming_base(other->file), naming_base(shelf->file)))
+		    !strcmp(basename(other->file), basename(shelf->file)))
 			return other;
 	return NULL;
 }
@@ -178,7 +178,7 @@ int scope_read_context(struct context *context, struct circumstances circumstanc
 
 struct build scope_build_of(const struct scope *scope, const char *file)
 {
-	return files_kind(file) == FILE_KERNELS ? context_kernel_build(&scope->build, &scope->context) : scope->build;
+	return context_build_for(&scope->context, files_kind(file), &scope->build);
 }
 
 struct shelf scope_shelf(const struct scope *scope, const char *file)

@@ -47,7 +47,7 @@ static bool fits_key(const char *pattern, enum file_kind kind, struct bytes key)
 	if (fits(pattern, head))
 		return true;
 	/* MIOpen's messages name a kernel by its source file. */
-	if (kind != FILE_KERNELS || !text_ends_with(head, ".o"))
+	if (!kind_traits(kind)->holds_kernels || !text_ends_with(head, ".o"))
 		return false;
 	head[strlen(head) - strlen(".o")] = '\0';
 	return fits(pattern, head);
@@ -57,7 +57,8 @@ bool selector_matches(const struct selector *selector, enum file_kind kind, cons
 {
 	return (!selector->job || entry->origin.job == selector->job) &&
 	       (!selector->by_user || entry->origin.uid == selector->uid) &&
-	       (!selector->kind || !strcmp(selector->kind, show_kind(kind))) &&
-	       (!selector->kernel || (kind == FILE_KERNELS && fits_key(selector->kernel, kind, entry->record.key))) &&
+	       (!selector->kind || !strcmp(selector->kind, kind_traits(kind)->word)) &&
+	       (!selector->kernel ||
+		(kind_traits(kind)->holds_kernels && fits_key(selector->kernel, kind, entry->record.key))) &&
 	       (!selector->key || fits_key(selector->key, kind, entry->record.key));
 }

@@ -4,7 +4,7 @@
 
 struct selector {
 	const char *kernel, *key; /* shell patterns, or NULL */
-	const char *kind;	  /* as show_kind() spells it, or NULL */
+	const char *kind;	  /* a kind's `word`, or NULL */
 	uint64_t job;		  /* 0 for any */
 	bool by_user;
 	uint32_t uid;

@@ -21,20 +21,20 @@ void show_line(const char *format, ...)
 	puts(line);
 }
 
-static void append_count(struct phrase *phrase, uint64_t count, enum file_kind kind)
+static void append_count(struct phrase *phrase, uint64_t count, const char *noun)
 {
 	if (count)
 		text_append(phrase->text, sizeof phrase->text, "%s%s", *phrase->text ? ", " : "",
-			    text_count(count, files_noun(kind)).text);
+			    text_count(count, noun).text);
 }
 
 struct phrase show_counts(const struct counts *counts)
 {
 	struct phrase phrase = { "" };
 
-	append_count(&phrase, counts->of[FILE_KERNELS], FILE_KERNELS);
-	append_count(&phrase, counts->of[FILE_FIND], FILE_FIND);
-	append_count(&phrase, counts_perf(counts), FILE_PERF_TEXT);
+	append_count(&phrase, counts->kernels, "kernel");
+	append_count(&phrase, counts->find_records, "find record");
+	append_count(&phrase, counts->perf_records, "perf record");
 	return *phrase.text ? phrase : (struct phrase){ "nothing" };
 }
 
@@ -42,16 +42,11 @@ void show_counts_json(struct json *json, const char *name, const struct counts *
 {
 	if (name)
 		json_open(json, name, '{');
-	json_number(json, "kernels", counts->of[FILE_KERNELS]);
-	json_number(json, "find_records", counts->of[FILE_FIND]);
-	json_number(json, "perf_records", counts_perf(counts));
+	json_number(json, "kernels", counts->kernels);
+	json_number(json, "find_records", counts->find_records);
+	json_number(json, "perf_records", counts->perf_records);
 	if (name)
 		json_close(json, '}');
-}
-
-const char *show_kind(enum file_kind kind)
-{
-	return kind == FILE_KERNELS ? "kernel" : kind == FILE_FIND ? "find" : "perf";
 }
 
 const char *show_switches(const char *switches)

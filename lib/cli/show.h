@@ -17,9 +17,6 @@ struct phrase show_counts(const struct counts *counts);
 /* With a `name` they are an object of their own, else fields of the open one. */
 void show_counts_json(struct json *json, const char *name, const struct counts *counts);
 
-/* "kernel", "find" or "perf". */
-const char *show_kind(enum file_kind kind);
-
 /* A context's switches, or words for having none. */
 const char *show_switches(const char *switches);
 

@@ -113,9 +113,9 @@ static void print_table(struct scope *scope, const struct inventory *inventory)
 		table_cell(&table, "%s", row->name);
 		table_cell(&table, "%.*s", scope->id_digits, row->build.id);
 		table_cell(&table, "%s", *row->gpu ? row->gpu : "all");
-		table_cell(&table, "%" PRIu64, row->live.of[FILE_KERNELS]);
-		table_cell(&table, "%" PRIu64, row->live.of[FILE_FIND]);
-		table_cell(&table, "%" PRIu64, counts_perf(&row->live));
+		table_cell(&table, "%" PRIu64, row->live.kernels);
+		table_cell(&table, "%" PRIu64, row->live.find_records);
+		table_cell(&table, "%" PRIu64, row->live.perf_records);
 		table_cell(&table, "%s", text_size(row->bytes).text);
 		table_cell(&table, "%s", counts_total(&row->live) ? show_origin(&row->newest).text : "-");
 	}

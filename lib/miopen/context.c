@@ -317,6 +317,16 @@ struct build context_kernel_build(const struct build *library, const struct cont
 	return build;
 }
 
+struct build context_build_for(const struct context *context, enum file_kind kind, const struct build *library)
+{
+	return kind_traits(kind)->holds_kernels ? context_kernel_build(library, context) : *library;
+}
+
+const char *context_switches_for(const struct context *context, enum file_kind kind)
+{
+	return kind_traits(kind)->has_switches ? context->switches : "";
+}
+
 size_t context_library_digits(const char *id)
 {
 	const size_t length = strlen(id);

@@ -33,6 +33,10 @@ unsigned context_rank(struct bytes reader, struct bytes made);
 /* The build under which a library's kernels are kept in that context. It is the library's own if `code` is empty. */
 struct build context_kernel_build(const struct build *library, const struct context *context);
 
+/* The build and the switches under which entries of that kind are kept. */
+struct build context_build_for(const struct context *context, enum file_kind kind, const struct build *library);
+const char *context_switches_for(const struct context *context, enum file_kind kind);
+
 /* How many digits of such a build's id are the library's: all of them, unless it has `code`. */
 size_t context_library_digits(const char *id);
 /* Whether `id` is that library's, or that of its kernels in some context. */

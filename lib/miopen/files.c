@@ -8,27 +8,13 @@
 #define DIGITS "0123456789"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ" DIGITS "._+-"
 
-static const struct ending {
-	const char *text;
-	enum file_kind kind;
-} endings[] = {
-	{ ".ukdb", FILE_KERNELS },	{ ".fusion.ufdb.txt", FILE_FIND },  { ".ufdb.txt", FILE_FIND },
-	{ ".udb.txt", FILE_PERF_TEXT }, { ".cd.updb.txt", FILE_PERF_TEXT }, { ".updb.txt", FILE_PERF_TEXT },
-	{ ".udb", FILE_PERF_SQL },
-};
-
-static const char *base_name(const char *path)
+/* NULL if the name has no cache file's. */
+static const struct ending *find_ending(const char *name, enum file_kind *kind)
 {
-	const char *slash = strrchr(path, '/');
-
-	return slash ? slash + 1 : path;
-}
-
-static const struct ending *find_ending(const char *name)
-{
-	for (size_t i = 0; i < COUNT_OF(endings); i++)
-		if (text_ends_with(name, endings[i].text))
-			return &endings[i];
+	for (*kind = 0; *kind < FILE_KINDS; ++*kind)
+		for (const struct ending *ending = kind_traits(*kind)->endings; ending->cache; ending++)
+			if (text_ends_with(name, ending->cache))
+				return ending;
 	return NULL;
 }
 
@@ -57,65 +43,57 @@ bool files_parse_version(const char *text, size_t size, char separator, char ver
 
 static bool directory_version(const char *path, char version[FILE_VERSION_SIZE])
 {
-	const char *name = base_name(path);
+	const char *name = basename(path);
 
 	return name != path && files_parse_version(path, (size_t)(name - path) - 1, '.', version);
 }
 
 enum file_kind files_kind(const char *path)
 {
-	const char *name = base_name(path);
-	const struct ending *ending = find_ending(name);
+	const char *name = basename(path);
 	char version[FILE_VERSION_SIZE];
+	enum file_kind kind;
 
-	if (!ending || strlen(path) >= FILE_PATH_SIZE || name[0] == '.' || path[strspn(path, NAME_CHARACTERS "/")])
+	if (!find_ending(name, &kind) || strlen(path) >= FILE_PATH_SIZE || name[0] == '.' ||
+	    path[strspn(path, NAME_CHARACTERS "/")])
 		return FILE_UNKNOWN;
 	if (name != path && (strchr(path, '/') != name - 1 || !directory_version(path, version)))
 		return FILE_UNKNOWN;
-	return ending->kind;
+	return kind;
 }
 
-static const struct traits {
-	const char *noun;
-	bool is_sqlite;
-	bool is_tuning; /* its records cost GPU hours */
-} traits[FILE_KINDS] = {
-	[FILE_UNKNOWN] = { .noun = "record" },
-	[FILE_KERNELS] = { .noun = "kernel", .is_sqlite = true },
-	[FILE_FIND] = { .noun = "find record" },
-	[FILE_PERF_TEXT] = { .noun = "perf record", .is_tuning = true },
-	[FILE_PERF_SQL] = { .noun = "perf record", .is_sqlite = true, .is_tuning = true },
-};
-
-static const struct traits *traits_of(enum file_kind kind)
+bool files_system_name(const char *file, char name[FILE_PATH_SIZE])
 {
-	return &traits[(unsigned)kind < FILE_KINDS ? kind : FILE_UNKNOWN];
+	const char *base = basename(file), *back_end = strstr(base, ".OpenCL.") ? ".OpenCL" : ".HIP";
+	char gpu[FILE_GPU_SIZE];
+	enum file_kind kind;
+	const struct ending *ending = find_ending(base, &kind);
+
+	if (!files_gpu(file, gpu))
+		text_copy(gpu, sizeof gpu, "miopen");
+	return ending &&
+	       text_format(name, FILE_PATH_SIZE, "%s%s%s%s%s", text_starts_with(base, "batchnorm_") ? "batchnorm_" : "",
+			   gpu, kind_traits(kind)->names_back_end ? back_end : "", ending->variant, ending->system);
 }
 
-bool files_are_sqlite(enum file_kind kind)
+bool files_is_system_database(const char *name)
 {
-	return traits_of(kind)->is_sqlite;
+	for (enum file_kind kind = 0; kind < FILE_KINDS; kind++)
+		for (const struct ending *ending = kind_traits(kind)->endings; ending->cache; ending++)
+			if (text_ends_with(name, ending->system))
+				return true;
+	return false;
 }
 
-bool files_are_tunings(enum file_kind kind)
-{
-	return traits_of(kind)->is_tuning;
-}
-
-const char *files_noun(enum file_kind kind)
-{
-	return traits_of(kind)->noun;
-}
-
-/* Whether the first `size` bytes of `path` name a cache file that can have this sidecar. */
-static bool is_owner(const char *path, size_t size, enum sidecar sidecar, char owner[FILE_PATH_SIZE])
+/* Copies the first `size` bytes of `path`. False unless they name a cache file that can have this sidecar. */
+static bool cut_owner(const char *path, size_t size, enum sidecar sidecar, char owner[FILE_PATH_SIZE])
 {
 	if (size >= FILE_PATH_SIZE)
 		return false;
 	memcpy(owner, path, size);
 	owner[size] = '\0';
-	const enum file_kind kind = files_kind(owner);
-	return kind != FILE_UNKNOWN && files_are_sqlite(kind) == (sidecar != SIDECAR_TIME && sidecar != SIDECAR_TEMP);
+	return files_is_cache(owner) &&
+	       files_traits(owner)->is_sqlite == (sidecar != SIDECAR_TIME && sidecar != SIDECAR_TEMP);
 }
 
 enum sidecar files_sidecar(const char *path, char owner[FILE_PATH_SIZE])
@@ -127,12 +105,12 @@ enum sidecar files_sidecar(const char *path, char owner[FILE_PATH_SIZE])
 
 	for (enum sidecar sidecar = SIDECAR_WAL; sidecar <= SIDECAR_TEMP; sidecar++)
 		if (text_ends_with(path, suffixes[sidecar]) &&
-		    is_owner(path, strlen(path) - strlen(suffixes[sidecar]), sidecar, owner))
+		    cut_owner(path, strlen(path) - strlen(suffixes[sidecar]), sidecar, owner))
 			return sidecar;
 	/* From ROCm 7.2 the copy is FILE.HOST.PID.temp, and a host's name may hold dots. */
 	if (text_ends_with(path, ".temp"))
-		for (const char *at = base_name(path); (at = strstr(at, ".txt.")); at++)
-			if (is_owner(path, (size_t)(at - path) + strlen(".txt"), SIDECAR_TEMP, owner))
+		for (const char *at = basename(path); (at = strstr(at, ".txt.")); at++)
+			if (cut_owner(path, (size_t)(at - path) + strlen(".txt"), SIDECAR_TEMP, owner))
 				return SIDECAR_TEMP;
 	owner[0] = '\0';
 	return SIDECAR_NONE;
@@ -141,13 +119,14 @@ enum sidecar files_sidecar(const char *path, char owner[FILE_PATH_SIZE])
 bool files_version(const char *path, char version[FILE_VERSION_SIZE])
 {
 	static const char *const back_ends[] = { ".HIP.", ".OpenCL.", ".HIPNOGPU." };
-	const char *name = base_name(path);
-	const struct ending *ending = find_ending(name);
+	const char *name = basename(path);
+	enum file_kind kind;
+	const struct ending *ending = find_ending(name, &kind);
 
 	for (size_t i = 0; ending && i < COUNT_OF(back_ends); i++) {
 		const char *found = strstr(name, back_ends[i]);
 		const char *start = found ? found + strlen(back_ends[i]) : NULL;
-		const char *end = name + strlen(name) - strlen(ending->text);
+		const char *end = name + strlen(name) - strlen(ending->cache);
 
 		if (start && start < end && files_parse_version(start, (size_t)(end - start), '_', version))
 			return true;
@@ -158,7 +137,7 @@ bool files_version(const char *path, char version[FILE_VERSION_SIZE])
 
 bool files_gpu(const char *path, char gpu[FILE_GPU_SIZE])
 {
-	const char *name = base_name(path);
+	const char *name = basename(path);
 
 	gpu[0] = '\0';
 	if (text_starts_with(name, "batchnorm_"))

@@ -1,17 +1,6 @@
 /* miopen/files.h: what the names of MIOpen's files say. A path is relative to the directory that MIOpen was given. */
 #pragma once
-#include <stdbool.h>
-#include <stddef.h>
-
-/* Segments record these numbers. */
-enum file_kind {
-	FILE_UNKNOWN = 0,
-	FILE_KERNELS = 1,   /* .ukdb */
-	FILE_FIND = 2,	    /* .ufdb.txt */
-	FILE_PERF_TEXT = 3, /* .udb.txt, .updb.txt */
-	FILE_PERF_SQL = 4,  /* .udb */
-	FILE_KINDS,
-};
+#include "miopen/kinds.h"
 
 enum {
 	FILE_PATH_SIZE = 200,
@@ -33,11 +22,21 @@ enum sidecar {
  * has a part that starts with a dot, or has a character that MIOpen never uses. So a known path is safe to create. */
 enum file_kind files_kind(const char *path);
 
-bool files_are_sqlite(enum file_kind kind);
-bool files_are_tunings(enum file_kind kind);
+static inline bool files_is_cache(const char *path)
+{
+	return files_kind(path) != FILE_UNKNOWN;
+}
 
-/* "kernel", "find record" or "perf record". */
-const char *files_noun(enum file_kind kind);
+static inline const struct kind *files_traits(const char *path)
+{
+	return kind_traits(files_kind(path));
+}
+
+/* The system file that stands behind a cache file. */
+bool files_system_name(const char *file, char name[FILE_PATH_SIZE]);
+
+/* Whether it is a database of a system directory. */
+bool files_is_system_database(const char *name);
 
 /* Tells which sidecar `path` is, if any, and of which cache file. */
 enum sidecar files_sidecar(const char *path, char owner[FILE_PATH_SIZE]);

@@ -100,30 +100,59 @@ static void describe_columns(struct bytes key, char *text, size_t size)
 		append_word(text, size, " ", parsed.values[i]);
 }
 
+static struct bytes single_key(struct bytes key, struct buffer *storage)
+{
+	return kernel_other_key(key, storage) == KERNEL_DOUBLED ? buffer_bytes(storage) : key;
+}
+
 static const struct kind kinds[FILE_KINDS] = {
 	[FILE_UNKNOWN] = {
+		.noun = "record",
+		.word = "record",
 		.check = check_unknown,
 		.summarize = summarize_bytes,
 		.changed = bytes_changed,
 		.describe = describe_words,
 	},
 	[FILE_KERNELS] = {
+		.endings = { { ".ukdb", "", ".kdb" } },
+		.noun = "kernel",
+		.word = "kernel",
+		.counter = offsetof(struct counts, kernels),
+		.is_sqlite = true,
+		.holds_kernels = true,
 		.read = reader_kernels,
 		.format = &writer_kernels,
 		.check = check_kernel,
 		.summarize = summarize_nothing,
 		.changed = never_changed,
 		.describe = describe_words,
+		.stored_key = single_key,
 	},
 	[FILE_FIND] = {
+		.endings = { { ".fusion.ufdb.txt", ".fusion", ".fdb.txt" }, { ".ufdb.txt", "", ".fdb.txt" } },
+		.names_back_end = true,
+		.noun = "find record",
+		.word = "find",
+		.counter = offsetof(struct counts, find_records),
+		.has_switches = true,
 		.read = reader_find_text,
 		.format = &writer_find_text,
 		.check = check_find,
 		.summarize = finddb_summarize,
 		.changed = finddb_changed,
 		.describe = describe_words,
+		.best_time = finddb_best_time,
 	},
 	[FILE_PERF_TEXT] = {
+		.endings = { { ".udb.txt", "", ".db.txt" },
+			     { ".cd.updb.txt", ".cd", ".pdb.txt" },
+			     { ".updb.txt", ".cd", ".pdb.txt" } },
+		.noun = "perf record",
+		.word = "perf",
+		.counter = offsetof(struct counts, perf_records),
+		.has_solver_keys = true,
+		.is_tuning = true,
 		.read = reader_perf_text,
 		.format = &writer_perf_text,
 		.check = check_perf_text,
@@ -132,6 +161,12 @@ static const struct kind kinds[FILE_KINDS] = {
 		.describe = describe_words,
 	},
 	[FILE_PERF_SQL] = {
+		.endings = { { ".udb", "", ".db" } },
+		.noun = "perf record",
+		.word = "perf",
+		.counter = offsetof(struct counts, perf_records),
+		.is_sqlite = true,
+		.is_tuning = true,
 		.read = reader_perf,
 		.format = &writer_perf,
 		.check = check_perf_sql,
@@ -141,24 +176,24 @@ static const struct kind kinds[FILE_KINDS] = {
 	},
 };
 
-const struct kind *kind_operations(enum file_kind kind)
+const struct kind *kind_traits(enum file_kind kind)
 {
 	return &kinds[(unsigned)kind < FILE_KINDS ? kind : FILE_UNKNOWN];
 }
 
 int record_check(enum file_kind kind, const struct record *record, struct error *err)
 {
-	return kind_operations(kind)->check(record, err);
+	return kind_traits(kind)->check(record, err);
 }
 
 struct record_summary record_summarize(enum file_kind kind, const struct record *record)
 {
-	return kind_operations(kind)->summarize(record);
+	return kind_traits(kind)->summarize(record);
 }
 
 bool record_changed(enum file_kind kind, const struct record *record, struct record_summary before)
 {
-	return kind_operations(kind)->changed(record, before);
+	return kind_traits(kind)->changed(record, before);
 }
 
 void record_describe(enum file_kind kind, struct bytes key, char *text, size_t size)
@@ -166,6 +201,28 @@ void record_describe(enum file_kind kind, struct bytes key, char *text, size_t s
 	if (!size)
 		return;
 	text[0] = '\0';
-	kind_operations(kind)->describe(key, text, size);
+	kind_traits(kind)->describe(key, text, size);
 	text_make_printable(text);
+}
+
+struct bytes record_stored_key(enum file_kind kind, struct bytes key, struct buffer *storage)
+{
+	return kind_traits(kind)->stored_key ? kind_traits(kind)->stored_key(key, storage) : key;
+}
+
+void counts_add(struct counts *counts, enum file_kind kind, uint64_t entries)
+{
+	*(uint64_t *)((char *)counts + kind_traits(kind)->counter) += entries;
+}
+
+void counts_merge(struct counts *counts, const struct counts *more)
+{
+	counts->kernels += more->kernels;
+	counts->find_records += more->find_records;
+	counts->perf_records += more->perf_records;
+}
+
+uint64_t counts_total(const struct counts *counts)
+{
+	return counts->kernels + counts->find_records + counts->perf_records;
 }

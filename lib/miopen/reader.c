@@ -12,7 +12,7 @@ static int read_file(struct reading *reading, const struct kind *kind)
 	if (!S_ISREG(status.st_mode))
 		return reading_stop(reading, "it is not a regular file");
 	reading->size = (uint64_t)status.st_size;
-	if (reading->size > (files_are_sqlite(reading->source->kind) ? READER_MAX_DATABASE : READER_MAX_TEXT))
+	if (reading->size > (kind_traits(reading->source->kind)->is_sqlite ? READER_MAX_DATABASE : READER_MAX_TEXT))
 		return reading_stop(reading, "it is too large");
 	/* Beside an empty file, SQLite too ignores both kinds of journal. */
 	return reading->size ? kind->read(reading) : 0;
@@ -22,7 +22,7 @@ int reader_visit(const struct reader_source *source, const struct reader_visitor
 		 struct error *err)
 {
 	struct reading reading = { .source = source, .visitor = visitor, .err = err, .last_row = source->known };
-	const struct kind *kind = kind_operations(source->kind);
+	const struct kind *kind = kind_traits(source->kind);
 
 	if (!kind->read)
 		return error_set(err, EINVAL, "cannot read %s: it is of no known kind", source->path);

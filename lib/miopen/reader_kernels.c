@@ -45,7 +45,7 @@ static int visit_row(void *context, sqlite3_stmt *row, int64_t id)
 	char name[128];
 
 	if (fault) {
-		record_describe(FILE_KERNELS, kernel.name, name, sizeof name);
+		record_describe(reader->reading->source->kind, kernel.name, name, sizeof name);
 		reading_damage(reader->reading, "dropped the kernel \"%s\" in row %" PRId64 ": %s", name, id, fault);
 		return 0;
 	}

@@ -7,9 +7,18 @@
  *   FILE_PERF_SQL   see perfdb.h                           likewise
  */
 #pragma once
-#include "miopen/files.h"
 #include "util/bytes.h"
 #include "util/error.h"
+
+/* Segments record these numbers. kinds.h says what sets each apart. */
+enum file_kind {
+	FILE_UNKNOWN = 0,
+	FILE_KERNELS = 1,
+	FILE_FIND = 2,
+	FILE_PERF_TEXT = 3,
+	FILE_PERF_SQL = 4,
+	FILE_KINDS,
+};
 
 /* Far above real sizes: keys of 1 KB, lines of 700 bytes, kernels of 8 KB to a few MB. */
 enum {

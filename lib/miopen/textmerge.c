@@ -1,5 +1,6 @@
 #include "miopen/textmerge.h"
 
+#include "miopen/kinds.h"
 #include "miopen/textdb.h"
 #include "util/cleanup.h"
 
@@ -116,16 +117,16 @@ static struct bytes own_items(struct bytes value)
 }
 
 /* Decides which additions of one line are written. `old` is the line's value, or empty. */
-static bool choose(enum file_kind kind, struct bytes old, struct addition *group, size_t count)
+static bool choose(bool by_solver, struct bytes old, struct addition *group, size_t count)
 {
 	const struct bytes all = old;
 	struct bytes item, solver;
 	bool any = false;
 
 	for (size_t i = 0; i < count; i++)
-		group[i].is_written = kind != FILE_FIND || !old.size ||
-				      (group[i].replaces && !bytes_equal(old, group[i].record.value));
-	while (kind != FILE_FIND && old.size) {
+		group[i].is_written =
+			by_solver || !old.size || (group[i].replaces && !bytes_equal(old, group[i].record.value));
+	while (by_solver && old.size) {
 		textdb_cut(&old, ';', &item);
 		textdb_cut(&item, ':', &solver);
 		struct addition *rival = addition_for(group, count, solver);
@@ -139,7 +140,7 @@ static bool choose(enum file_kind kind, struct bytes old, struct addition *group
 	return any;
 }
 
-static void put_line(struct output *out, enum file_kind kind, struct bytes old, struct addition *group, size_t count)
+static void put_line(struct output *out, bool by_solver, struct bytes old, struct addition *group, size_t count)
 {
 	const char *separator = "=";
 	struct bytes item, solver;
@@ -150,10 +151,10 @@ static void put_line(struct output *out, enum file_kind kind, struct bytes old, 
 			continue;
 		line_key(&group[i], &solver);
 		put(out, separator, solver);
-		put(out, kind == FILE_FIND ? "" : ":", group[i].record.value);
+		put(out, by_solver ? ":" : "", group[i].record.value);
 		separator = ";";
 	}
-	while (kind != FILE_FIND && old.size) {
+	while (by_solver && old.size) {
 		textdb_cut(&old, ';', &item);
 		textdb_cut(&(struct bytes){ item.data, item.size }, ':', &solver);
 		const struct addition *rival = addition_for(group, count, solver);
@@ -167,7 +168,8 @@ static void put_line(struct output *out, enum file_kind kind, struct bytes old, 
 int textmerge(enum file_kind kind, struct bytes text, struct additions *additions, struct buffer *merged)
 {
 	cleanup_free bool *has_line = calloc(additions->count + 1, sizeof *has_line);
-	struct output out = { merged, !has_line };
+	const bool by_solver = kind_traits(kind)->has_solver_keys;
+	struct output out = { .text = merged, .failed = !has_line };
 	struct bytes line, key;
 
 	merged->size = 0;
@@ -185,8 +187,8 @@ int textmerge(enum file_kind kind, struct bytes text, struct additions *addition
 
 		value = own_items(value);
 		has_line[first] |= count > 0;
-		if (count && choose(kind, value, additions->items + first, count)) {
-			put_line(&out, kind, value, additions->items + first, count);
+		if (count && choose(by_solver, value, additions->items + first, count)) {
+			put_line(&out, by_solver, value, additions->items + first, count);
 		} else {
 			put(&out, "", line);
 			put(&out, "\n", (struct bytes){ 0 });
@@ -194,8 +196,8 @@ int textmerge(enum file_kind kind, struct bytes text, struct additions *addition
 	}
 	for (size_t first = 0, count; first < additions->count && !out.failed; first += count) {
 		count = count_for(additions, first, line_key(&additions->items[first], NULL));
-		if (!has_line[first] && choose(kind, (struct bytes){ 0 }, additions->items + first, count))
-			put_line(&out, kind, (struct bytes){ 0 }, additions->items + first, count);
+		if (!has_line[first] && choose(by_solver, (struct bytes){ 0 }, additions->items + first, count))
+			put_line(&out, by_solver, (struct bytes){ 0 }, additions->items + first, count);
 	}
 	return out.failed ? -1 : 0;
 }

@@ -3,9 +3,9 @@
 #include "miopen/kinds.h"
 #include "miopen/writer_format.h"
 
-struct writer *writer_open(int fd, const struct writer_options *options, struct error *err)
+struct writer *writer_open(int fd, enum file_kind kind, const struct dir *scratch, struct error *err)
 {
-	const struct writer_format *format = kind_operations(options->kind)->format;
+	const struct writer_format *format = kind_traits(kind)->format;
 
 	if (!format) {
 		error_set(err, EINVAL, "cannot write a cache file of that kind");
@@ -13,16 +13,16 @@ struct writer *writer_open(int fd, const struct writer_options *options, struct 
 	}
 	struct writer *writer = calloc(1, format->state_size);
 	if (!writer) {
-		error_errno(err, ENOMEM, "cannot write a file of %ss", files_noun(options->kind));
+		error_errno(err, ENOMEM, "cannot write a file of %ss", kind_traits(kind)->noun);
 		return NULL;
 	}
-	*writer = (struct writer){ .format = format, .fd = fd, .options = *options };
+	*writer = (struct writer){ .format = format, .fd = fd, .kind = kind, .scratch = scratch };
 	return writer;
 }
 
 static int give_up(struct writer *writer, struct error *err)
 {
-	error_wrap(err, "cannot write a file of %ss", files_noun(writer->options.kind));
+	error_wrap(err, "cannot write a file of %ss", kind_traits(writer->kind)->noun);
 	writer->failure = *err;
 	return -1;
 }
@@ -50,8 +50,8 @@ int writer_add(struct writer *writer, const struct record *record, struct error 
 		return 0;
 	if (err->code != EBADMSG)
 		return give_up(writer, err);
-	record_describe(writer->options.kind, record->key, name, sizeof name);
-	return error_wrap(err, "cannot write the %s %s", files_noun(writer->options.kind), name);
+	record_describe(writer->kind, record->key, name, sizeof name);
+	return error_wrap(err, "cannot write the %s %s", kind_traits(writer->kind)->noun, name);
 }
 
 int writer_finish(struct writer *writer, struct error *err)

@@ -1,12 +1,13 @@
 /* miopen/writer.h: writes a cache file that MIOpen can use, from a stream of records, in bounded memory. */
 #pragma once
 #include "miopen/record.h"
-#include "miopen/writer_options.h"
+#include "util/fs.h"
 
 struct writer;
 
-/* `fd` is an empty file, and stays the caller's. A database is left in rollback mode, as a system file must be. */
-struct writer *writer_open(int fd, const struct writer_options *options, struct error *err);
+/* `fd` is an empty file, and stays the caller's. A database is left in rollback mode, as a system file must be. SQLite
+ * builds it in `scratch`, so that none is live where `fd` lies. */
+struct writer *writer_open(int fd, enum file_kind kind, const struct dir *scratch, struct error *err);
 
 /* Keys must ascend strictly, in the order of bytes_compare(). A kernel is written under both of its keys. A record
  * that could not be written soundly fails with EBADMSG, and the writer remains usable. */

@@ -1,13 +1,14 @@
 /* miopen/writer_format.h: what writer.c needs of each kind of file. */
 #pragma once
 #include "miopen/record.h"
-#include "miopen/writer_options.h"
+#include "util/fs.h"
 
 /* Each format's state starts with this, and is zeroed beyond it. */
 struct writer {
 	const struct writer_format *format;
 	int fd;
-	struct writer_options options;
+	enum file_kind kind;
+	const struct dir *scratch;
 	struct buffer last_key; /* of the last record that was added */
 	uint64_t count;
 	struct error failure; /* once its code is set, the file is beyond repair */

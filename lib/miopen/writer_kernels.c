@@ -12,7 +12,7 @@ struct kernel_writer {
 
 static int start(struct kernel_writer *writer, struct error *err)
 {
-	cleanup(dbfile_scratch_unlink) struct dbfile_scratch scratch = dbfile_scratch_in(writer->base.options.scratch);
+	cleanup(dbfile_scratch_unlink) struct dbfile_scratch scratch = dbfile_scratch_in(writer->base.scratch);
 
 	writer->has_started = true;
 	writer->scratch_fd = dbfile_scratch_create(&scratch, "");

@@ -70,7 +70,7 @@ static int make_tables(struct perf_writer *writer)
 
 static int start(struct perf_writer *writer, const struct perf_schema *schema, struct error *err)
 {
-	cleanup(dbfile_scratch_unlink) struct dbfile_scratch scratch = dbfile_scratch_in(writer->base.options.scratch);
+	cleanup(dbfile_scratch_unlink) struct dbfile_scratch scratch = dbfile_scratch_in(writer->base.scratch);
 
 	writer->scratch_fd = dbfile_scratch_create(&scratch, "");
 	if (writer->scratch_fd < 0)

@@ -75,20 +75,6 @@ void report_add_build(struct report *report, const char *id)
 		text_copy(report->builds[report->build_count++], BUILD_ID_SIZE, id);
 }
 
-uint64_t counts_total(const struct counts *counts)
-{
-	uint64_t total = 0;
-
-	for (size_t kind = 0; kind < FILE_KINDS; kind++)
-		total += counts->of[kind];
-	return total;
-}
-
-uint64_t counts_perf(const struct counts *counts)
-{
-	return counts->of[FILE_PERF_TEXT] + counts->of[FILE_PERF_SQL];
-}
-
 /* "12 kernels, 3 find records", and perf records if there are any. */
 struct counts_text {
 	char text[128];
@@ -96,14 +82,12 @@ struct counts_text {
 
 static struct counts_text counts_format(const struct counts *counts)
 {
-	const uint64_t perf = counts_perf(counts);
 	struct counts_text made;
 
-	text_format(made.text, sizeof made.text, "%s, %s",
-		    text_count(counts->of[FILE_KERNELS], files_noun(FILE_KERNELS)).text,
-		    text_count(counts->of[FILE_FIND], files_noun(FILE_FIND)).text);
-	if (perf)
-		text_append(made.text, sizeof made.text, ", %s", text_count(perf, files_noun(FILE_PERF_TEXT)).text);
+	text_format(made.text, sizeof made.text, "%s, %s", text_count(counts->kernels, "kernel").text,
+		    text_count(counts->find_records, "find record").text);
+	if (counts->perf_records)
+		text_append(made.text, sizeof made.text, ", %s", text_count(counts->perf_records, "perf record").text);
 	return made;
 }
 

@@ -21,10 +21,6 @@ struct notes {
 	unsigned count, more;
 };
 
-struct counts {
-	uint64_t of[FILE_KINDS];
-};
-
 /* What the step's processes did, by the shim's count and by their own databases. */
 struct tally {
 	uint64_t processes;
@@ -86,8 +82,3 @@ void report_format(const struct report *report, const struct step *step, char *l
 
 /* Sends them as CONTROL_REPORT. */
 void report_send(const struct report *report, const struct step *step, int control_fd);
-
-uint64_t counts_total(const struct counts *counts);
-
-/* Users see the two kinds of perf database as one. */
-uint64_t counts_perf(const struct counts *counts);

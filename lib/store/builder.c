@@ -43,7 +43,7 @@ int builder_open(struct builder *builder, int fd, const char *where, const struc
 
 	*builder =
 		(struct builder){ .fd = fd, .where = where, .header = { .kind = files_kind(file), .build = *build } };
-	if (builder->header.kind == FILE_UNKNOWN)
+	if (!files_is_cache(file))
 		return error_set(err, EINVAL, "cannot store %s: it is not one of MIOpen's cache files", file);
 	if (!segment_is_build_id(build->id))
 		return error_set(err, EINVAL, "cannot store %s: \"%s\" is not a build id", file, build->id);

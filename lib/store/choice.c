@@ -6,7 +6,9 @@
 
 struct choice choice_for(enum file_kind kind, const char *switches, choice_visitor *give, void *context)
 {
-	return (struct choice){ .switches = kind == FILE_FIND ? switches : NULL, .give = give, .context = context };
+	return (struct choice){ .switches = kind_traits(kind)->has_switches ? switches : NULL,
+				.give = give,
+				.context = context };
 }
 
 int choice_end(struct choice *choice, struct error *err)

@@ -28,7 +28,7 @@ struct choice {
 	uint64_t generation;
 };
 
-/* Without `switches`, and for all but find records, each entry is an item. */
+/* Without `switches`, and for a kind that has none, each entry is an item. */
 struct choice choice_for(enum file_kind kind, const char *switches, choice_visitor *give, void *context);
 
 /* Entries come in the order of entry_compare(). Both return what `give` did, or 0 if it was not called. */

@@ -1,7 +1,5 @@
 #include "store/entry.h"
 
-#include "miopen/finddb.h"
-
 #include <xxhash.h>
 
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
@@ -33,6 +31,8 @@ int entry_compare_origins(const struct origin *a, const struct origin *b)
 
 int entry_rank(enum file_kind kind, const struct entry *a, const struct entry *b)
 {
+	double (*const best_time)(struct bytes value) = kind_traits(kind)->best_time;
+
 	if (a->generation != b->generation)
 		return ORDER(a->generation, b->generation);
 	if (a->tombstone != b->tombstone)
@@ -41,8 +41,8 @@ int entry_rank(enum file_kind kind, const struct entry *a, const struct entry *b
 	const int order = bytes_compare(a->record.value, b->record.value);
 	if (!order)
 		return entry_compare_origins(&b->origin, &a->origin);
-	if (kind == FILE_FIND) {
-		const double a_time = finddb_best_time(a->record.value), b_time = finddb_best_time(b->record.value);
+	if (best_time) {
+		const double a_time = best_time(a->record.value), b_time = best_time(b->record.value);
 
 		if (a_time != b_time)
 			return ORDER(b_time, a_time);

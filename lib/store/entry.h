@@ -1,6 +1,6 @@
 /* store/entry.h: a record with its history, and the orders that make merging need no clock and no lock. */
 #pragma once
-#include "miopen/record.h"
+#include "miopen/files.h"
 
 struct origin {
 	uint64_t job; /* 0 outside Slurm */

@@ -49,7 +49,7 @@ static bool outdates(const struct follow *follow, const struct segment_item *ite
 	if (item->tombstone || met->tombstone)
 		return !met->tombstone;
 	/* Which of two tunings wins is for their values to say. Kernels and searches are as good from anyone. */
-	return files_are_tunings(follow->kind) && (item->time != met->time || item->length != met->length);
+	return kind_traits(follow->kind)->is_tuning && (item->time != met->time || item->length != met->length);
 }
 
 bool follow_is_news(const struct follow *follow, const struct segment_item *item)

@@ -23,7 +23,7 @@ static struct name_size spell(const char *name)
 
 bool shelf_is_evictable(const struct shelf *shelf, const char *name)
 {
-	return files_kind(shelf->file) == FILE_KERNELS &&
+	return files_traits(shelf->file)->holds_kernels &&
 	       (!strcmp(shelf->name, COMMON_NAME) || !strcmp(shelf->name, name));
 }
 
@@ -103,7 +103,7 @@ static int measure_shelf(void *context, const struct dir *dir, const struct name
 		trusted &= found == LOOKUP_NONE || !(status.st_mode & S_IWOTH);
 	}
 	measuring->found->bytes += bytes;
-	if (!shelf || !bytes || !trusted || files_kind(shelf->file) != FILE_KERNELS ||
+	if (!shelf || !bytes || !trusted || !files_traits(shelf->file)->holds_kernels ||
 	    (faccessat(dir->fd, ".", W_OK, 0) < 0 && errno == EACCES))
 		return 0;
 	return add_kernels(measuring, shelf, bytes) < 0 ? error_at(err, ENOMEM, "cannot list", dir, NULL) : 0;

@@ -38,14 +38,14 @@ static bool unescape_file(const char *escaped, char file[FILE_PATH_SIZE])
 					       slash + strlen(ESCAPED_SLASH))
 				 : text_copy(file, FILE_PATH_SIZE, escaped);
 
-	return whole && files_kind(file) != FILE_UNKNOWN;
+	return whole && files_is_cache(file);
 }
 
 int layout_spell(const struct shelf *shelf, struct shelf_path *path, struct error *err)
 {
 	if (check_name(shelf->name, err) < 0)
 		return -1;
-	if (files_kind(shelf->file) == FILE_UNKNOWN)
+	if (!files_is_cache(shelf->file))
 		return error_set(err, EINVAL, "%s is not one of MIOpen's cache files", shelf->file);
 	if (!segment_is_build_id(shelf->build))
 		return error_set(err, EINVAL, "\"%s\" is not a build id", shelf->build);

@@ -13,7 +13,7 @@ int presence_add(struct search *search, const struct cursor *at, struct error *e
 	*sought = (struct sought){ .digest = at->item.digest,
 				   .generation = at->item.generation,
 				   .tombstone = at->item.tombstone };
-	if (search->kind == FILE_KERNELS || !value.size)
+	if (kind_traits(search->kind)->holds_kernels || !value.size)
 		return 0;
 	/* Of the exact size, as there may be very many. */
 	sought->value = (struct buffer){ .data = malloc(value.size), .size = value.size, .capacity = value.size };
@@ -65,7 +65,7 @@ static enum presence judge_values(enum file_kind kind, const struct sought *soug
 
 	ours.record.value = buffer_bytes(&sought->value);
 	const int rank = entry_rank(kind, &ours, stored);
-	if (kind != FILE_FIND)
+	if (kind_traits(kind)->is_tuning)
 		return rank > 0 ? PRESENCE_ABSENT : rank < 0 ? PRESENCE_OUTRANKED : PRESENCE_SAME;
 	/* Or of a thousand nodes that time one search, every one that was lucky would add a copy. */
 	return rank > 0 && record_changed(kind, &ours.record, record_summarize(kind, &stored->record)) ? PRESENCE_ABSENT
@@ -79,7 +79,7 @@ static int settle(void *context, const struct cursor *at, struct error *err)
 	enum presence presence = judge(sought, &at->item);
 
 	(void)err;
-	if (presence == PRESENCE_SAME && search->kind != FILE_KERNELS && !sought->tombstone)
+	if (presence == PRESENCE_SAME && !kind_traits(search->kind)->holds_kernels && !sought->tombstone)
 		presence = judge_values(search->kind, sought, &at->head.entry);
 	if (presence > sought->presence)
 		sought->presence = presence;
@@ -94,7 +94,7 @@ static int add_hit(const struct search *search, struct items *hits, const struct
 		return 0;
 
 	const enum presence promised = judge(sought, item);
-	const bool may_outrank = promised == PRESENCE_SAME && files_are_tunings(search->kind);
+	const bool may_outrank = promised == PRESENCE_SAME && kind_traits(search->kind)->is_tuning;
 	return (may_outrank ? PRESENCE_OUTRANKED : promised) > sought->presence ? items_add(hits, item, err) : 0;
 }
 

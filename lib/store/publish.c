@@ -119,7 +119,7 @@ static int search_segment(struct publication *publication, const struct dir *dir
 /* Leaves `dir` closed if there is no shelf, or no segment on it. */
 static int search_shelf(struct publication *publication, struct dir *dir, struct error *err)
 {
-	const uint64_t most = (files_are_tunings(publication->search.kind) ? MERGE_WIDTH : SEARCHED_SEGMENTS) +
+	const uint64_t most = (kind_traits(publication->search.kind)->is_tuning ? MERGE_WIDTH : SEARCHED_SEGMENTS) +
 			      publication->bytes / BYTES_FOR_A_SEGMENT;
 	cleanup(names_free) struct names searched = { 0 };
 	cleanup_listing struct listing listing = { 0 };

@@ -122,7 +122,7 @@ static int evict_once(struct keeper *keeper, struct error *err)
 {
 	const struct room_request *request = keeper->request;
 	const uint64_t room = room_of(&keeper->last_size, request->terms), roomy = room - room / FREED_PART;
-	const uint64_t just_saved = files_kind(request->shelf->file) == FILE_KERNELS ? request->size : 0;
+	const uint64_t just_saved = files_traits(request->shelf->file)->holds_kernels ? request->size : 0;
 	const struct evict_request eviction = { .store = request->store,
 						.shelves = &keeper->found.evictable,
 						.in_use = request->shelf,
@@ -217,7 +217,7 @@ static int consult_last_size(struct keeper *keeper, struct error *err)
 int room_admit(struct room_request *request, struct error *err)
 {
 	cleanup(free_keeper) struct keeper keeper = { .request = request, .meta.fd = -1 };
-	const bool is_tuning = files_are_tunings(files_kind(request->shelf->file));
+	const bool is_tuning = files_traits(request->shelf->file)->is_tuning;
 
 	request->outlook = ROOM_ENOUGH;
 	/* A full store must still let a bad entry be forgotten. */

@@ -95,7 +95,7 @@ static bool take_string(struct bytes *rest, char *text, size_t size)
 
 static bool header_is_consistent(const struct segment_header *header)
 {
-	return segment_is_build_id(header->build.id) && header->kind != FILE_UNKNOWN &&
+	return segment_is_build_id(header->build.id) && files_is_cache(header->file) &&
 	       header->kind == files_kind(header->file) && header->index_offset >= header->size &&
 	       header->index_offset <= INT64_MAX / 2 && header->tombstones <= header->entries &&
 	       header->entries <= (header->index_offset - header->size) / SEGMENT_HEAD_SIZE;

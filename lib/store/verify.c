@@ -55,7 +55,7 @@ static void name_record(const struct verification *verification, const struct cu
 	char key[200];
 
 	record_describe(kind, cursor->head.entry.record.key, key, sizeof key);
-	error_wrap(why, "%s holds a bad %s, %s", cursor->path, files_noun(kind), key);
+	error_wrap(why, "%s holds a bad %s, %s", cursor->path, kind_traits(kind)->noun, key);
 	maintenance_fault(verification->maintenance, why->text);
 }
 

@@ -164,7 +164,7 @@ static int try_newest_first(struct view *view, uint64_t bytes, uint64_t limit, s
 	struct newest_visitor visitor = { .entry = serve_newest, .context = view };
 	uint64_t *unread = view->request->unread;
 
-	if (!unread || files_kind(view->request->shelf.file) != FILE_KERNELS)
+	if (!unread || !files_traits(view->request->shelf.file)->holds_kernels)
 		return 0;
 	*unread = 0;
 	if (limit >= bytes && !is_slow(view, bytes))

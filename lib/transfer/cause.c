@@ -27,8 +27,8 @@ void cause_add_to_supply(struct supply *supply, const char *file, uint64_t entri
 {
 	char gpu[FILE_GPU_SIZE];
 
-	supply->entries.of[files_kind(file)] += entries;
-	if (entries && files_kind(file) == FILE_KERNELS && files_gpu(file, gpu))
+	counts_add(&supply->entries, files_kind(file), entries);
+	if (entries && files_traits(file)->holds_kernels && files_gpu(file, gpu))
 		text_append(supply->gpus, sizeof supply->gpus, "%s ", gpu);
 }
 
@@ -167,7 +167,7 @@ static void find_kernels(struct others *others, const struct lack *lack, const s
 		cleanup(names_free) struct names builds = { 0 };
 
 		text_copy(shelf.file, sizeof shelf.file, *file);
-		if (files_kind(*file) != FILE_KERNELS || others->files_listed++ >= MOST_FILES_LISTED ||
+		if (!files_traits(*file)->holds_kernels || others->files_listed++ >= MOST_FILES_LISTED ||
 		    layout_spell(&shelf, &path, &err) < 0)
 			continue;
 		list_level(store, &path, SHELF_DEPTH - 1, &builds);
@@ -207,10 +207,10 @@ static void append_list(struct note *cause, const char *before, const struct nam
 static void describe_missing_kernels(const struct lack *lack, const struct others *others, struct note *cause)
 {
 	const struct supply *supply = &lack->supply;
-	const uint64_t perf = counts_perf(&supply->entries), find = supply->entries.of[FILE_FIND];
+	const uint64_t perf = supply->entries.perf_records, find = supply->entries.find_records;
 
 	text_copy(cause->text, sizeof cause->text, "the store has no kernels ");
-	if (supply->entries.of[FILE_KERNELS] || others->gpus.count) {
+	if (supply->entries.kernels || others->gpus.count) {
 		text_append(cause->text, sizeof cause->text, "for this GPU (%s)", lack->gpu);
 		append_list(cause, ", only for ", &others->gpus);
 	} else if (others->contexts.count) {
@@ -221,7 +221,7 @@ static void describe_missing_kernels(const struct lack *lack, const struct other
 		text_append(cause->text, sizeof cause->text, "of this MIOpen build (%.*s)", ID_DIGITS, supply->library);
 		if (perf || find)
 			text_append(cause->text, sizeof cause->text, ", only %s",
-				    text_count(perf ? perf : find, files_noun(perf ? FILE_PERF_TEXT : FILE_FIND)).text);
+				    text_count(perf ? perf : find, perf ? "perf record" : "find record").text);
 		append_list(cause, perf || find ? ", and kernels of " : ", only of ", &others->builds);
 	}
 }

@@ -1,6 +1,5 @@
 #include "transfer/collect.h"
 
-#include "miopen/kernel.h"
 #include "miopen/kinds.h"
 #include "miopen/textmerge.h"
 #include "transfer/cause.h"
@@ -24,6 +23,7 @@ struct pass {
 	const struct process *process;
 	const char *file;
 	enum file_kind kind;
+	bool of_kernels;
 	struct bookmark bookmark;
 	struct stamp stamp;
 	int64_t row;
@@ -62,7 +62,7 @@ int collect_read(const struct rundir *run, const struct process *process, const 
 	const int result = fd < 0 ? 0 : reader_visit(&source, visitor, row, err);
 	const struct stamp after = process_stamp(process, file);
 	/* SQLite's locks keep a database whole, though not from being replaced. */
-	const bool is_whole = files_are_sqlite(source.kind) && access != READER_UNTOUCHED
+	const bool is_whole = kind_traits(source.kind)->is_sqlite && access != READER_UNTOUCHED
 				      ? before.inode == after.inode
 				      : !memcmp(&before, &after, sizeof after);
 
@@ -78,7 +78,7 @@ static enum reader_access access_for(const struct collection *collection, const 
 /* A task's cache may be wiped and made anew, so its kernels too are told by their keys, and not by their rows. */
 static bool goes_by_keys(const struct pass *pass)
 {
-	return pass->kind != FILE_KERNELS || process_is_task_cache(pass->process);
+	return !pass->of_kernels || process_is_task_cache(pass->process);
 }
 
 static int keep_if_new(void *context, const struct record *record, struct error *err)
@@ -97,7 +97,7 @@ static int keep_if_new(void *context, const struct record *record, struct error 
 	if (!found)
 		return error_errno(err, ENOMEM, "cannot read %s", pass->file);
 	found->generation = known ? known->generation + 1 : 1;
-	pass->is_full = pass->found.bytes > (pass->kind == FILE_KERNELS ? KERNEL_BATCH_BYTES : RECORD_BATCH_BYTES);
+	pass->is_full = pass->found.bytes > (pass->of_kernels ? KERNEL_BATCH_BYTES : RECORD_BATCH_BYTES);
 	return pass->is_full ? error_set(err, E2BIG, "the batch is full") : 0;
 }
 
@@ -106,9 +106,10 @@ static void note_damage(void *context, const char *text)
 	notes_add(&((struct pass *)context)->damage, NOTE_FAULT, "%s", text);
 }
 
-static bool is_wanted(const struct collection *collection, enum file_kind kind)
+/* Else kernels are only counted, and records not even read. */
+static bool keeps_entries(const struct collection *collection)
 {
-	return collection->shares || step_is(collection->step, MODE_PERSIST) || kind == FILE_KERNELS;
+	return collection->shares || step_is(collection->step, MODE_PERSIST);
 }
 
 static enum collected read_file(struct collection *collection, const struct process *process, const char *file,
@@ -116,18 +117,23 @@ static enum collected read_file(struct collection *collection, const struct proc
 {
 	const struct bookmark bookmark = process_read_bookmark(process, file);
 	const struct stamp stamp = process_stamp(process, file);
-	const enum file_kind kind = files_kind(file);
+	const bool of_kernels = files_traits(file)->holds_kernels;
 	struct timespec now;
 
-	if (!is_wanted(collection, kind) || !memcmp(&stamp, &bookmark.collected, sizeof stamp) ||
-	    (kind != FILE_KERNELS && !stamp.wal_size && stamp.changed_ns % 1000000000 == UNTOUCHED_NS &&
+	if ((!of_kernels && !keeps_entries(collection)) || !memcmp(&stamp, &bookmark.collected, sizeof stamp) ||
+	    (!of_kernels && !stamp.wal_size && stamp.changed_ns % 1000000000 == UNTOUCHED_NS &&
 	     stamp.size == bookmark.collected.size))
 		return COLLECTED_ALL;
 	struct pass *pass = array_add(passes);
 
 	if (!pass)
 		return error_errno(err, ENOMEM, "cannot read %s", file), COLLECTED_FAILED;
-	*pass = (struct pass){ .process = process, .file = file, .kind = kind, .bookmark = bookmark, .stamp = stamp };
+	*pass = (struct pass){ .process = process,
+			       .file = file,
+			       .kind = files_kind(file),
+			       .of_kernels = of_kernels,
+			       .bookmark = bookmark,
+			       .stamp = stamp };
 	pass->row = goes_by_keys(pass) ? 0 : bookmark.row;
 	clock_gettime(CLOCK_REALTIME, &now);
 	const int64_t settled = (int64_t)now.tv_sec * 1000000000 + now.tv_nsec - TICK_NS;
@@ -139,7 +145,7 @@ static enum collected read_file(struct collection *collection, const struct proc
 	if (pass->is_full || stamp.changed_ns > settled || stamp.wal_changed_ns > settled)
 		pass->stamp = (struct stamp){ 0 };
 	if (result == 0 || err->code == E2BIG)
-		return pass->is_full && kind == FILE_KERNELS ? COLLECTED_SOME : COLLECTED_ALL;
+		return pass->is_full && of_kernels ? COLLECTED_SOME : COLLECTED_ALL;
 	known_free(&pass->known);
 	additions_free(&pass->found);
 	passes->count--;
@@ -148,6 +154,8 @@ static enum collected read_file(struct collection *collection, const struct proc
 
 /* Where the entries of one file go. */
 struct batch {
+	struct collection *collection;
+	struct pass *pass;
 	struct build build;
 	struct spool *outbox, *inbox; /* kernels have only the first, which serves for both */
 	struct baseline generations;  /* kernels: the store's */
@@ -162,93 +170,119 @@ static void batch_free(struct batch *batch)
 	buffer_free(&batch->other_key);
 }
 
-static int send_to(struct spool **spool, int (*add)(struct spool *, const struct entry *, struct error *),
-		   const struct collection *collection, const struct pass *pass, const struct batch *batch,
-		   const struct entry *entry, struct error *err)
+static int need_spool(const struct batch *batch, struct spool **spool, struct error *err)
 {
-	if (!*spool && !(*spool = spool_open(&collection->run->work, &batch->build, pass->file, err)))
-		return -1;
-	return add(*spool, entry, err);
+	if (!*spool)
+		*spool = spool_open(&batch->collection->run->work, &batch->build, batch->pass->file, err);
+	return *spool ? 0 : -1;
 }
 
-/* A kernel is kept under its single key, and one generation above the store's if it was compiled again. */
-static struct digest describe_kernel(struct batch *batch, const struct pass *pass, struct entry *entry)
+/* For after a failed check, which fails the batch only if it is the machine's fault. */
+static int drop_unsound(struct pass *pass, struct bytes key, const struct error *why)
 {
-	char shelf[BUILD_ID_SIZE + FILE_PATH_SIZE];
-
-	if (kernel_other_key(entry->record.key, &batch->other_key) == KERNEL_DOUBLED)
-		entry->record.key = buffer_bytes(&batch->other_key);
-	const struct baseline_item *stored =
-		baseline_find(&batch->generations, entry_digest(entry->record.key, (struct bytes){ 0 }));
-
-	entry->generation = stored ? stored->generation + 1 : 1;
-	text_format(shelf, sizeof shelf, "%s/%s", batch->build.id, pass->file);
-	return entry_digest(entry->record.key, bytes_of(shelf));
-}
-
-static int take_record(struct collection *collection, struct pass *pass, struct batch *batch,
-		       const struct addition *found, struct error *err)
-{
-	const struct step *step = collection->step;
-	struct entry entry = { .record = found->record, .generation = found->generation, .origin = step_origin(step) };
-	struct baseline_item taken = { .generation = 1 };
 	char name[400];
 
-	if (goes_by_keys(pass) &&
-	    known_add(&pass->known, pass->kind, &found->record, found->generation, BASELINE_MADE, err) < 0)
-		return -1;
-	if (pass->kind == FILE_FIND)
-		entry.switches = bytes_of(pass->process->profile.context.switches);
-	if (pass->kind == FILE_KERNELS)
-		taken.digest = describe_kernel(batch, pass, &entry);
-	if (pass->kind == FILE_KERNELS && baseline_find(&collection->taken, taken.digest))
-		return 0;
-	record_describe(pass->kind, entry.record.key, name, sizeof name - 1);
-	if (pass->kind == FILE_KERNELS && step->settings.report == REPORT_VERBOSE) {
-		text_append(name, sizeof name, "\n");
-		rundir_append(collection->run, COMPILED_NAMES_FILE, name, strlen(name));
-	}
-	if (!collection->shares && !step_is(step, MODE_PERSIST))
-		return 0;
-	if (record_check(pass->kind, &entry.record, err) < 0) {
-		notes_add(&pass->damage, NOTE_FAULT, "%s: dropped the %s %.*s: %s", pass->file, files_noun(pass->kind),
-			  (int)(strcspn(name, "\n") < 60 ? strcspn(name, "\n") : 60), name, err->text);
-		return err->code == EBADMSG ? 0 : -1;
-	}
-	if (((step_is(step, MODE_PERSIST) || pass->kind == FILE_KERNELS) &&
-	     send_to(&batch->outbox, spool_add, collection, pass, batch, &entry, err) < 0) ||
-	    (collection->shares && pass->kind != FILE_KERNELS &&
-	     send_to(&batch->inbox, stock_spool_add, collection, pass, batch, &entry, err) < 0))
-		return -1;
-	return pass->kind == FILE_KERNELS ? baseline_add(&collection->taken, &taken, err) : 0;
+	record_describe(pass->kind, key, name, sizeof name);
+	notes_add(&pass->damage, NOTE_FAULT, "%s: dropped the %s %.60s: %s", pass->file, kind_traits(pass->kind)->noun,
+		  name, why->text);
+	return why->code == EBADMSG ? 0 : -1;
 }
 
-static void read_generations(const struct collection *collection, const struct pass *pass, struct batch *batch)
+static void note_compiled(const struct batch *batch, struct bytes key)
 {
-	cleanup_dir struct dir stock = DIR_CLOSED, dir = DIR_CLOSED;
-	struct error err;
+	char line[400];
 
-	if (stock_open(&stock, collection->run, batch->build.id, &err) == 0 &&
-	    stock_open_file(&dir, &stock, pass->file, &err) == 0)
-		baseline_read(&batch->generations, &dir, GENERATIONS_FILE, &err);
+	record_describe(batch->pass->kind, key, line, sizeof line - 1);
+	text_append(line, sizeof line, "\n");
+	rundir_append(batch->collection->run, COMPILED_NAMES_FILE, line, strlen(line));
 }
 
-static int send_batch(struct collection *collection, const struct pass *pass, const struct batch *batch,
-		      struct error *err)
+/* It is kept one generation above the store's if it was compiled again. */
+static int take_kernel(struct batch *batch, const struct record *record, struct error *err)
 {
+	struct collection *collection = batch->collection;
+	struct pass *pass = batch->pass;
+	const struct bytes key = record_stored_key(pass->kind, record->key, &batch->other_key);
+	const struct baseline_item *stored = baseline_find(&batch->generations, entry_digest(key, (struct bytes){ 0 }));
+	const struct entry entry = { .record = { key, record->value },
+				     .generation = stored ? stored->generation + 1 : 1,
+				     .origin = step_origin(collection->step) };
+	char shelf[BUILD_ID_SIZE + FILE_PATH_SIZE];
+
+	text_format(shelf, sizeof shelf, "%s/%s", batch->build.id, pass->file);
+
+	const struct baseline_item taken = { .digest = entry_digest(key, bytes_of(shelf)), .generation = 1 };
+
+	if (baseline_find(&collection->taken, taken.digest))
+		return 0;
+	if (collection->step->settings.report == REPORT_VERBOSE)
+		note_compiled(batch, key);
+	if (!keeps_entries(collection))
+		return 0;
+	if (record_check(pass->kind, &entry.record, err) < 0)
+		return drop_unsound(pass, key, err);
+	if (need_spool(batch, &batch->outbox, err) < 0 || spool_add(batch->outbox, &entry, err) < 0)
+		return -1;
+	return baseline_add(&collection->taken, &taken, err);
+}
+
+static int take_kernels(struct batch *batch, struct error *err)
+{
+	struct collection *collection = batch->collection;
 	const struct rundir *run = collection->run;
-	const bool saves = batch->outbox && step_is(collection->step, MODE_PERSIST);
+	const struct pass *pass = batch->pass;
+	const bool saves = step_is(collection->step, MODE_PERSIST);
+	cleanup_dir struct dir stock = DIR_CLOSED, dir = DIR_CLOSED;
 	char path[NAME_MAX];
+	struct error ignored;
 
-	if (pass->kind == FILE_KERNELS && batch->outbox && collection->shares) {
-		if (!space_take(collection->space, pass->found.bytes))
-			collection->lacked_room = true;
-		else if (stock_send_compiled(run, batch->outbox, path, err) < 0)
+	if (stock_open(&stock, run, batch->build.id, &ignored) == 0 &&
+	    stock_open_file(&dir, &stock, pass->file, &ignored) == 0)
+		baseline_read(&batch->generations, &dir, GENERATIONS_FILE, &ignored);
+	array_for_each(found, &pass->found)
+		if (take_kernel(batch, &found->record, err) < 0)
 			return -1;
-		else
-			return saves ? outbox_link(run, &batch->build, pass->file, path, err) : 0;
+	if (!batch->outbox)
+		return 0;
+	if (collection->shares && space_take(collection->space, pass->found.bytes)) {
+		if (stock_send_compiled(run, batch->outbox, path, err) < 0)
+			return -1;
+		return saves ? outbox_link(run, &batch->build, pass->file, path, err) : 0;
 	}
-	if (saves && outbox_add(run, &batch->build, pass->file, batch->outbox, err) < 0)
+	collection->lacked_room |= collection->shares;
+	return saves ? outbox_add(run, &batch->build, pass->file, batch->outbox, err) : 0;
+}
+
+static int take_record(struct batch *batch, const struct addition *found, struct error *err)
+{
+	const struct collection *collection = batch->collection;
+	struct pass *pass = batch->pass;
+	const struct entry entry = { .record = found->record,
+				     .switches = bytes_of(
+					     context_switches_for(&pass->process->profile.context, pass->kind)),
+				     .generation = found->generation,
+				     .origin = step_origin(collection->step) };
+
+	if (record_check(pass->kind, &entry.record, err) < 0)
+		return drop_unsound(pass, entry.record.key, err);
+	if (step_is(collection->step, MODE_PERSIST) &&
+	    (need_spool(batch, &batch->outbox, err) < 0 || spool_add(batch->outbox, &entry, err) < 0))
+		return -1;
+	if (collection->shares &&
+	    (need_spool(batch, &batch->inbox, err) < 0 || stock_spool_add(batch->inbox, &entry, err) < 0))
+		return -1;
+	return 0;
+}
+
+static int take_records(struct batch *batch, struct error *err)
+{
+	const struct rundir *run = batch->collection->run;
+	const struct pass *pass = batch->pass;
+
+	array_for_each(found, &pass->found)
+		if (take_record(batch, found, err) < 0)
+			return -1;
+	if (batch->outbox && outbox_add(run, &batch->build, pass->file, batch->outbox, err) < 0)
 		return -1;
 	return batch->inbox ? stock_send(run, pass->kind, batch->inbox, err) : 0;
 }
@@ -256,17 +290,17 @@ static int send_batch(struct collection *collection, const struct pass *pass, co
 static int take_found(struct collection *collection, struct pass *pass, struct error *err)
 {
 	const struct profile *profile = &pass->process->profile;
-	cleanup(batch_free) struct batch batch = { .build = profile->build };
+	cleanup(batch_free) struct batch batch = { .collection = collection,
+						   .pass = pass,
+						   .build = context_build_for(&profile->context, pass->kind,
+									      &profile->build) };
 
-	if (pass->kind == FILE_KERNELS) {
-		batch.build = context_kernel_build(&profile->build, &profile->context);
-		read_generations(collection, pass, &batch);
-	}
 	files_version(pass->file, batch.build.version);
 	array_for_each(found, &pass->found)
-		if (take_record(collection, pass, &batch, found, err) < 0)
+		if (goes_by_keys(pass) &&
+		    known_add(&pass->known, pass->kind, &found->record, found->generation, BASELINE_MADE, err) < 0)
 			return -1;
-	if (send_batch(collection, pass, &batch, err) < 0)
+	if ((pass->of_kernels ? take_kernels : take_records)(&batch, err) < 0)
 		return -1;
 	baseline_sort(&collection->taken);
 	return goes_by_keys(pass) ? known_write(&pass->known, pass->process, pass->file, err) : 0;
@@ -276,9 +310,9 @@ static bool is_trusted(const struct pass *pass, const struct hello *hello)
 {
 	const struct trust trust = process_trust(&pass->process->profile, hello);
 
-	return pass->kind == FILE_KERNELS ? trust.kernels
-	       : pass->kind == FILE_FIND  ? trust.find_records
-					  : trust.perf_records;
+	return pass->of_kernels			       ? trust.kernels
+	       : kind_traits(pass->kind)->has_switches ? trust.find_records
+						       : trust.perf_records;
 }
 
 static void note_distrust(struct collection *collection, const struct pass *pass, const struct hello *hello)
@@ -296,14 +330,14 @@ static void note_distrust(struct collection *collection, const struct pass *pass
 	collection->dropped |= step_is(collection->step, MODE_PERSIST);
 	if (step_is(collection->step, MODE_PERSIST))
 		notes_add(&collection->notes, NOTE_REMARK, "did not save a program's %ss, as %s",
-			  files_noun(pass->kind), why);
+			  kind_traits(pass->kind)->noun, why);
 }
 
 static int finish_pass(struct collection *collection, struct pass *pass, const struct hello *hello, struct error *err)
 {
 	const size_t taken = collection->taken.count;
 
-	if (pass->kind == FILE_KERNELS && pass->damage.count)
+	if (pass->of_kernels && pass->damage.count)
 		process_lose_count(pass->process);
 	if (pass->found.count && !is_trusted(pass, hello)) {
 		note_distrust(collection, pass, hello);
@@ -319,7 +353,7 @@ static int finish_pass(struct collection *collection, struct pass *pass, const s
 	pass->bookmark.row = pass->row;
 	if (process_write_bookmark(pass->process, pass->file, &pass->bookmark, err) < 0)
 		return -1;
-	if (pass->kind == FILE_KERNELS && pass->found.count) {
+	if (pass->of_kernels && pass->found.count) {
 		process_count_compiled(pass->process, pass->found.count);
 		cause_note_compile(collection->run, &pass->process->profile, pass->file);
 	}
@@ -349,7 +383,7 @@ enum collected collect_process(struct collection *collection, const struct proce
 	 */
 	for (int kernels = 0; kernels <= 1; kernels++) {
 		array_for_each(file, files) {
-			if ((files_kind(*file) == FILE_KERNELS) != kernels)
+			if (files_traits(*file)->holds_kernels != kernels)
 				continue;
 			const enum collected read = read_file(collection, process, *file, &passes, err);
 
@@ -362,7 +396,7 @@ enum collected collect_process(struct collection *collection, const struct proce
 	for (size_t i = passes.count; i--;) {
 		struct pass *pass = &passes.items[i];
 
-		if (pass->kind != FILE_KERNELS && kernels_remain)
+		if (!pass->of_kernels && kernels_remain)
 			continue;
 		if (finish_pass(collection, pass, &hello, err) < 0)
 			return COLLECTED_FAILED;

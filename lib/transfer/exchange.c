@@ -34,10 +34,9 @@ static bool must_wait_for_space(const struct exchange_request *request)
 static bool has_tuned(const struct process *process, const struct names *files)
 {
 	array_for_each(file, files) {
-		const enum file_kind kind = files_kind(*file);
 		const struct stamp stamp = process_stamp(process, *file);
 
-		if ((kind == FILE_PERF_TEXT || kind == FILE_PERF_SQL) && stamp.size &&
+		if (files_traits(*file)->is_tuning && stamp.size &&
 		    (stamp.wal_size || stamp.changed_ns % 1000000000 != UNTOUCHED_NS))
 			return true;
 	}
@@ -259,6 +258,5 @@ void exchange_add_to_report(const struct exchange_result *result, struct report 
 {
 	notes_merge(&report->notes, &result->notes);
 	report->incomplete |= result->dropped;
-	for (size_t kind = 0; kind < FILE_KINDS; kind++)
-		report->shared.of[kind] += result->shared.of[kind];
+	counts_merge(&report->shared, &result->shared);
 }

@@ -38,6 +38,7 @@ struct fetch {
 	struct build build;
 	const char *file;
 	enum file_kind kind;
+	bool of_kernels;
 	struct dir stock, dir;
 	struct stock_path kernels;
 	char temporary[PATH_MAX + 40];
@@ -70,7 +71,7 @@ static uint64_t halves_needed(const struct fetch *fetch)
 {
 	const uint64_t tasks = fetch->request->step->tasks;
 
-	if (fetch->kind != FILE_KERNELS)
+	if (!fetch->of_kernels)
 		return 2 * (2 + tasks);
 	return system_can_share(fetch->process, fetch->file) ? 2 : 2 + 4 * tasks;
 }
@@ -113,7 +114,7 @@ static int create_database(struct fetch *fetch, uint64_t wanted, struct error *e
 /* Decides how much of a shelf of that size fits on the node. */
 static int make_room(struct fetch *fetch, uint64_t bytes, struct error *err)
 {
-	const bool kernels = fetch->kind == FILE_KERNELS;
+	const bool kernels = fetch->of_kernels;
 	const uint64_t own = kernels ? stock_kernel_bytes(bytes) + EMPTY_DATABASE_BYTES : bytes;
 	const uint64_t wanted = own * halves_needed(fetch) / 2;
 	/* Records come first, and leave most of the room to the kernels. */
@@ -136,8 +137,7 @@ static int begin(void *context, uint64_t bytes, uint64_t *limit, struct error *e
 		return 0;
 	if (fetch->dir.fd < 0 && stock_open_file(&fetch->dir, &fetch->stock, fetch->file, err) < 0)
 		return -1;
-	if (fetch->kind == FILE_KERNELS && step_is(fetch->request->step, MODE_PERSIST) &&
-	    write_generations(fetch, err) < 0)
+	if (fetch->of_kernels && step_is(fetch->request->step, MODE_PERSIST) && write_generations(fetch, err) < 0)
 		return -1;
 	if (fetch->share < 0 && make_room(fetch, bytes, err) < 0)
 		return -1;
@@ -219,12 +219,12 @@ static int add_item(void *context, const struct view_item *item, struct error *e
 	fetch->entries += takes;
 	fetch->left_out += item->served && !takes;
 	fetch->bytes += takes ? entry.record.key.size + entry.record.value.size : 0;
-	if (fetch->kind != FILE_KERNELS && (takes || !item->served))
+	if (!fetch->of_kernels && (takes || !item->served))
 		result = spool_entry(fetch, &entry, err);
 	else if (takes)
 		result = add_kernel(fetch, &entry.record, err);
-	if (result < 0 || (clock_ms() < fetch->hand_over_at &&
-			   (fetch->kind != FILE_KERNELS || fetch->batch_bytes < LATE_BATCH_BYTES)))
+	if (result < 0 ||
+	    (clock_ms() < fetch->hand_over_at && (!fetch->of_kernels || fetch->batch_bytes < LATE_BATCH_BYTES)))
 		return result;
 	fetch->result->is_late |= clock_ms() >= fetch->hand_over_at;
 	return hand_over(fetch, err);
@@ -238,9 +238,9 @@ static void note_damage(void *context, const char *text)
 static void describe(const struct fetch *fetch)
 {
 	struct fetch_result *result = fetch->result;
-	const char *noun = files_noun(fetch->kind);
+	const char *noun = kind_traits(fetch->kind)->noun;
 
-	result->entries.of[fetch->kind] += fetch->entries;
+	counts_add(&result->entries, fetch->kind, fetch->entries);
 	if (fetch->entries)
 		text_append(result->details, sizeof result->details, "file %s of build %.8s: %s in %s\n", fetch->file,
 			    fetch->build.id, text_count(fetch->entries, noun).text, text_size(fetch->bytes).text);
@@ -258,20 +258,22 @@ static int fetch_file(const struct fetch_request *request, const struct process 
 {
 	const struct step *step = request->step;
 	const struct profile *profile = &process->profile;
-	cleanup(fetch_free) struct fetch fetch = { .request = request,
-						   .result = result,
-						   .process = process,
-						   .space = space,
-						   .share = -1,
-						   .build = profile->build,
-						   .file = file,
-						   .kind = files_kind(file),
-						   .stock = DIR_CLOSED,
-						   .dir = DIR_CLOSED,
-						   .met.dir = DIR_CLOSED,
-						   .hand_over_at =
-							   request->deadline - FINISHING_MS -
-							   (int64_t)step->settings.deadline * 1000 / FINISHING_PART };
+	cleanup(fetch_free) struct fetch fetch = {
+		.request = request,
+		.result = result,
+		.process = process,
+		.space = space,
+		.share = -1,
+		.build = context_build_for(&profile->context, files_kind(file), &profile->build),
+		.file = file,
+		.kind = files_kind(file),
+		.of_kernels = files_traits(file)->holds_kernels,
+		.stock = DIR_CLOSED,
+		.dir = DIR_CLOSED,
+		.met.dir = DIR_CLOSED,
+		.hand_over_at =
+			request->deadline - FINISHING_MS - (int64_t)step->settings.deadline * 1000 / FINISHING_PART
+	};
 	struct view_request view = { .store = &sources->store,
 				     .seeds = sources->seeds,
 				     .seed_count = request->has_seeds ? 0 : sources->seed_count,
@@ -279,8 +281,6 @@ static int fetch_file(const struct fetch_request *request, const struct process 
 				     .scratch = &request->run->work,
 				     .deadline = request->deadline - FINISHING_MS };
 
-	if (fetch.kind == FILE_KERNELS)
-		fetch.build = context_kernel_build(&profile->build, &profile->context);
 	text_copy(view.shelf.name, sizeof view.shelf.name, step->settings.name);
 	text_copy(view.shelf.file, sizeof view.shelf.file, file);
 	text_copy(view.shelf.build, sizeof view.shelf.build, fetch.build.id);
@@ -289,7 +289,7 @@ static int fetch_file(const struct fetch_request *request, const struct process 
 		view.met = &fetch.met;
 	if (stock_open(&fetch.stock, request->run, fetch.build.id, err) < 0)
 		return -1;
-	if (fetch.kind == FILE_KERNELS)
+	if (fetch.of_kernels)
 		fetch.kernels = stock_kernels(&fetch.stock, file);
 	if (view_read(&view,
 		      &(struct view_visitor){
@@ -328,12 +328,12 @@ int fetch_build(const void *argument, void *result_memory, struct error *err)
 	/* Records first: they are small, and a tuning costs more than a compile. */
 	for (int kernels = 0; kernels <= 1; kernels++)
 		array_for_each(file, &files)
-			if ((files_kind(*file) == FILE_KERNELS) == kernels &&
+			if (files_traits(*file)->holds_kernels == kernels &&
 			    fetch_file(request, &process, &sources, &space, *file, &lack.supply, result, err) < 0)
 				return -1;
 	cause_note_supply(request->run, &lack.supply);
 	/* Other modes name the cause at the end, and only if it made them compile. */
-	if (step_is(request->step, MODE_STRICT) && !lack.supply.entries.of[FILE_KERNELS])
+	if (step_is(request->step, MODE_STRICT) && !lack.supply.entries.kernels)
 		cause_describe(request->step, &lack, report_is_heard(request->step) ? &sources : NULL, &result->cold);
 	return 0;
 }

@@ -81,7 +81,7 @@ static int take_entry(void *context, const struct entry *entry, struct error *er
 {
 	struct sweep *sweep = context;
 	struct subscription *subscription = sweep->subscription;
-	const bool is_kernel = files_kind(subscription->shelf.file) == FILE_KERNELS;
+	const bool is_kernel = files_traits(subscription->shelf.file)->holds_kernels;
 
 	sweep->jobs[entry->origin.job % JOB_BITS / 64] |= 1ull << entry->origin.job % 64;
 	/* A kernel cannot be taken from a running program. */
@@ -114,7 +114,7 @@ static int look_at(struct sweep *sweep, const struct build *build, const char *f
 	sweep->build = build;
 
 	const int result = follow_look(follow, follower->store, &look, err);
-	if (files_kind(file) != FILE_KERNELS)
+	if (!files_traits(file)->holds_kernels)
 		return result;
 	sweep->kernels_are_behind |= !look.complete;
 	return result < 0 ? -1 : send_news(follower, sweep->subscription, err);
@@ -130,7 +130,7 @@ static int look_at_all(struct sweep *sweep, const struct interest *interest, boo
 	if (!interest->names_gpu)
 		topology_narrow(TOPOLOGY_DIR, &files);
 	array_for_each(file, &files)
-		if ((files_kind(*file) == FILE_KERNELS) == kernels &&
+		if (files_traits(*file)->holds_kernels == kernels &&
 		    look_at(sweep, kernels ? &interest->kernels : &interest->library, *file, err) < 0)
 			return -1;
 	return 0;
@@ -148,10 +148,12 @@ static int search(struct sweep *sweep, struct error *err)
 	return layout_list_files(follower->store, follower->step->settings.name, &follower->files, err);
 }
 
-static bool has_shelf(const struct follower *follower, const char *build_id, enum file_kind kind)
+/* One of kernels, or else one of searches. */
+static bool has_shelf(const struct follower *follower, const char *build_id, bool of_kernels)
 {
 	array_for_each(follow, follower->follows)
-		if (follow->dir.fd >= 0 && follow->kind == kind && !strcmp(follow->shelf.build, build_id))
+		if (follow->dir.fd >= 0 && !strcmp(follow->shelf.build, build_id) &&
+		    (of_kernels ? kind_traits(follow->kind)->holds_kernels : kind_traits(follow->kind)->has_switches))
 			return true;
 	return false;
 }
@@ -171,8 +173,8 @@ int follower_look(struct follower *follower, const struct interest *const *inter
 	bool is_cold = false, lacks_kernels = false;
 
 	for (size_t i = 0; i < count; i++) {
-		lacks_kernels |= !has_shelf(follower, interests[i]->kernels.id, FILE_KERNELS);
-		is_cold |= !has_shelf(follower, interests[i]->library.id, FILE_FIND);
+		lacks_kernels |= !has_shelf(follower, interests[i]->kernels.id, true);
+		is_cold |= !has_shelf(follower, interests[i]->library.id, false);
 	}
 	if ((is_cold || count != follower->interests || clock_ms() >= follower->search_at) && search(&sweep, err) < 0)
 		return -1;

@@ -47,7 +47,7 @@ static void empty_stock(struct tidying *tidying, const struct rundir *run, const
 		return;
 	stock_list_files(&stock, &files);
 	array_for_each(file, &files)
-		if (files_kind(*file) == FILE_KERNELS)
+		if (files_traits(*file)->holds_kernels)
 			shrink(tidying, stock_kernels(&stock, *file).text, KERNELDB_SHARED, 0);
 }
 
@@ -65,7 +65,7 @@ static void empty_process(struct tidying *tidying, const struct rundir *run, con
 	array_for_each(file, &files) {
 		struct bookmark bookmark = process_read_bookmark(&process, *file);
 
-		if (files_kind(*file) != FILE_KERNELS || !bookmark.delivered ||
+		if (!files_traits(*file)->holds_kernels || !bookmark.delivered ||
 		    !text_format(path, sizeof path, "%s/%s", process.cache.path, *file) ||
 		    !shrink(tidying, path, KERNELDB_PRIVATE, process_is_task_cache(&process) ? 0 : bookmark.row))
 			continue;

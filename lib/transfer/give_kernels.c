@@ -130,7 +130,7 @@ static int copy_kernels(struct copy *copy, const char *kernels, const char *file
 	if (!copy->db)
 		return !copy->is_cut;
 	if (copy->deadline == CLOCK_NEVER)
-		giving->shared.of[FILE_KERNELS] += kerneldb_added(copy->db);
+		giving->shared.kernels += kerneldb_added(copy->db);
 	if (kerneldb_finish(&copy->db, err) < 0 || (*copy->temporary && name_target(copy, file, err) < 0))
 		return -1;
 	watchdog_disarm(&copy->watchdog);
@@ -205,7 +205,7 @@ static int open_stock(const struct giving *giving, const struct process *process
 		return -1;
 	stock_list_files(stock, files);
 	array_for_each(file, files) {
-		if (files_kind(*file) == FILE_KERNELS && access(stock_kernels(stock, *file).text, F_OK) == 0)
+		if (files_traits(*file)->holds_kernels && access(stock_kernels(stock, *file).text, F_OK) == 0)
 			files->items[kept++] = *file;
 		else
 			free(*file);

@@ -105,7 +105,7 @@ static void note_unsuited(struct giving *giving, const struct process *process, 
 
 	notes_add(&giving->notes, NOTE_REMARK,
 		  "got none of %s, which were made under other settings (%.*s) than this program's (%.300s)",
-		  text_count(choice->unsuited, files_noun(FILE_FIND)).text,
+		  text_count(choice->unsuited, "find record").text,
 		  (int)(made->size ? made->size < 300 ? made->size : 300 : 4),
 		  made->size ? (const char *)made->data : "none", *own ? own : "none");
 }
@@ -124,8 +124,7 @@ static int make_master(struct giving *giving, const struct process *process, con
 	if (fd < 0)
 		return error_at(err, errno, "cannot write in", work, NULL);
 	stock_merge_init(&rendering.theirs, giving->run, process->profile.build.id, file);
-	if (!(rendering.writer =
-		      writer_open(fd, &(struct writer_options){ .kind = rendering.kind, .scratch = work }, err)) ||
+	if (!(rendering.writer = writer_open(fd, rendering.kind, work, err)) ||
 	    theirs_merge(process, file, &rendering.theirs, err) < 0 ||
 	    merge_next(&rendering.theirs, &rendering.their_next, err) == LOOKUP_FAILED ||
 	    (dir && choose_from_stock(giving, process, dir, file, 0, &choice, err) < 0) ||
@@ -168,7 +167,7 @@ static struct master name_master(const struct process *process, const char *file
 
 	text_hex(identity, &profile->theirs, sizeof profile->theirs);
 	text_append(identity, sizeof identity, " %s %s %d %s", profile->build.id, file, with_stock,
-		    files_kind(file) == FILE_FIND ? profile->context.switches : "");
+		    context_switches_for(&profile->context, files_kind(file)));
 	const struct digest digest = entry_digest(bytes_of(identity), (struct bytes){ 0 });
 
 	text_hex(master.name + strlen(master.name), &digest, sizeof digest);
@@ -305,7 +304,7 @@ static int deliver(struct giving *giving, const struct process *process, const c
 		      replace_text(process, file, buffer_bytes(&merged),
 				   !stamp.size || stamp.changed_ns % 1000000000 == UNTOUCHED_NS, err) < 0))
 		return -1;
-	giving->shared.of[kind] += count;
+	counts_add(&giving->shared, kind, count);
 	return 0;
 }
 
@@ -319,8 +318,8 @@ static int give_news(struct giving *giving, const struct process *process, const
 	cleanup(choice_free) struct choice choice =
 		choice_for(files_kind(file), process->profile.context.switches, add_if_lacking, &delivery);
 
-	if (last <= bookmark.delivered || files_are_sqlite(files_kind(file)) ||
-	    (files_kind(file) == FILE_FIND && !process_trust_now(process).find_records))
+	if (last <= bookmark.delivered || files_traits(file)->is_sqlite ||
+	    (files_traits(file)->has_switches && !process_trust_now(process).find_records))
 		return 0;
 	if (known_read(&known, process, file, err) < 0 ||
 	    choose_from_stock(giving, process, dir, file, bookmark.delivered, &choice, err) < 0 ||
@@ -344,7 +343,7 @@ static int give_records(struct giving *giving, const struct process *process, bo
 	array_for_each(file, &files) {
 		cleanup_dir struct dir dir = DIR_CLOSED;
 
-		if (files_kind(*file) == FILE_KERNELS || strchr(*file, '/'))
+		if (files_traits(*file)->holds_kernels || strchr(*file, '/'))
 			continue;
 		if (stock_open_file(&dir, &stock, *file, err) < 0)
 			return -1;
@@ -379,7 +378,7 @@ void give_prepare_records(struct giving *giving, const struct process *process)
 		const struct master master = name_master(process, *file, true);
 		cleanup_dir struct dir dir = DIR_CLOSED;
 
-		if (files_kind(*file) == FILE_KERNELS || strchr(*file, '/') ||
+		if (files_traits(*file)->holds_kernels || strchr(*file, '/') ||
 		    stock_open_file(&dir, &stock, *file, &err) < 0 || !stock_last(&dir) ||
 		    faccessat(giving->run->work.fd, master.name, F_OK, 0) == 0 ||
 		    !space_take(giving->space, stock_bytes(&dir)))

@@ -102,7 +102,7 @@ static int compare_saved(const void *a, const void *b)
 struct counts outbox_saved(const struct rundir *run)
 {
 	cleanup(buffer_free) struct buffer content = { 0 };
-	struct counts counts = { { 0 } };
+	struct counts counts = { 0 };
 
 	if (fs_read_file(run->work.fd, SAVED_FILE, 32 << 20, &content) < 0)
 		return counts;
@@ -112,7 +112,7 @@ struct counts outbox_saved(const struct rundir *run)
 	qsort(content.data, count, sizeof *entries, compare_saved);
 	for (size_t i = 0; i < count; i++)
 		if (entries[i].kind < FILE_KINDS && (!i || compare_saved(&entries[i - 1], &entries[i]) != 0))
-			counts.of[entries[i].kind]++;
+			counts_add(&counts, entries[i].kind, 1);
 	return counts;
 }
 
@@ -173,10 +173,10 @@ static int take_group(struct round *round, struct group *group, bool kernels, st
 	if (open_group(round->request, group, err) < 0)
 		return -1;
 
-	const enum file_kind kind = files_kind(group->shelf.file);
+	const struct kind *kind = files_traits(group->shelf.file);
 	/* A find record names kernels that its reader would have to compile. A tuning is too dear to wait for them. */
-	if ((kind == FILE_KERNELS) != kernels ||
-	    (kind == FILE_FIND && names_contain(&round->stuck, group->shelf.build)))
+	if (kind->holds_kernels != kernels ||
+	    (!kernels && !kind->is_tuning && names_contain(&round->stuck, group->shelf.build)))
 		return 0;
 	if (round->send(round, group, err) == 0)
 		return 0;

@@ -203,7 +203,7 @@ static bool list_in(const struct dir *dir, const char *prefix, int watch_fd, str
 		cleanup_dir struct dir below = DIR_CLOSED;
 
 		text_format(path, sizeof path, "%s%s", prefix, *name);
-		if (files_kind(path) != FILE_UNKNOWN)
+		if (files_is_cache(path))
 			names_add(files, path);
 		else if (!*prefix && files_parse_version(*name, strlen(*name), '.', version) &&
 			 text_append(path, sizeof path, "/") && dir_open_at(&below, dir, *name, &err) == 0)
@@ -275,7 +275,7 @@ static int remove_find_files(const struct dir *dir)
 	if (dir_list(dir, &names, &err) < 0)
 		return -1;
 	array_for_each(name, &names)
-		if (files_kind(*name) == FILE_FIND && unlinkat(dir->fd, *name, 0) < 0)
+		if (files_traits(*name)->has_switches && unlinkat(dir->fd, *name, 0) < 0)
 			return -1;
 	return 0;
 }

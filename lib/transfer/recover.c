@@ -54,8 +54,7 @@ static void recover_run(const struct search *search, const struct rundir *run)
 		return;
 	finish_save(&step, run, search->report,
 		    search->deadline == CLOCK_NEVER ? step_deadline(&step) : search->deadline);
-	for (size_t kind = 0; kind < FILE_KINDS; kind++)
-		search->report->recovered.of[kind] += search->report->saved.of[kind];
+	counts_merge(&search->report->recovered, &search->report->saved);
 	if (!kept)
 		usage_record(&step, run, search->report,
 			     search->report->unwatched && !step.node && search->report->tally.processes);
@@ -100,7 +99,7 @@ static void recover_matching(const struct search *search)
 		array_for_each(name, &names) {
 			if (!text_starts_with(*name, search->prefix.text))
 				continue;
-			search->report->saved = (struct counts){ { 0 } };
+			search->report->saved = (struct counts){ 0 };
 			recover_named(search, &local, *name);
 		}
 	}
@@ -144,5 +143,5 @@ void recover_step(const struct step *step, struct report *report)
 					   .deadline = step_deadline(step),
 					   .report = report });
 	report->saved = report->recovered;
-	report->recovered = (struct counts){ { 0 } };
+	report->recovered = (struct counts){ 0 };
 }

@@ -165,9 +165,7 @@ static int write_sorted(const struct results *results, struct spool *spool, int 
 	cleanup_cursor struct cursor *cursor = sorted_fd < 0 || spool_finish(spool, sorted_fd, err) < 0
 						       ? NULL
 						       : cursor_open_fd(sorted_fd, work->path, NULL, err);
-	cleanup(writer_free) struct writer *writer =
-		cursor ? writer_open(fd, &(struct writer_options){ .kind = results->kind, .scratch = work }, err)
-		       : NULL;
+	cleanup(writer_free) struct writer *writer = cursor ? writer_open(fd, results->kind, work, err) : NULL;
 	int found = writer ? 1 : -1;
 
 	while (found > 0 && (found = cursor_next(cursor, err)) == LOOKUP_FOUND)
@@ -237,8 +235,8 @@ static int merge_into_dir(struct results *results, int dir_fd, bool is_task_cach
 		if (target.fd < 0 ? errno != ENOENT
 				  : fstat(target.fd, &target.status) < 0 || !S_ISREG(target.status.st_mode))
 			return error_errno(err, target.fd < 0 ? errno : EINVAL, "cannot read %s", results->file);
-		lacked = files_are_sqlite(results->kind) ? merge_database(results, &target, err)
-							 : merge_text(results, &target, err);
+		lacked = kind_traits(results->kind)->is_sqlite ? merge_database(results, &target, err)
+							       : merge_text(results, &target, err);
 	}
 	return lacked < 0 ? -1 : 0;
 }
@@ -285,7 +283,7 @@ static int has_results(const struct rundir *run, const struct process *process, 
 		};
 		const struct stamp stamp = process_stamp(process, *file);
 
-		if (!files_are_tunings(results.kind))
+		if (!kind_traits(results.kind)->is_tuning)
 			continue;
 		if (was_returned(process, *file, &stamp))
 			return true;
@@ -324,7 +322,7 @@ int results_return(const void *argument, void *result, struct error *err)
 		};
 		const struct stamp stamp = process_stamp(&process, *file);
 
-		if (results.kind == FILE_KERNELS || was_returned(&process, *file, &stamp))
+		if (kind_traits(results.kind)->holds_kernels || was_returned(&process, *file, &stamp))
 			continue;
 		if (read_results(&results, err) < 0)
 			return -1;

@@ -106,7 +106,7 @@ int sources_check_strict(const void *argument, void *result, struct error *err)
 	if (err->code)
 		return -1;
 	array_for_each(file, &files)
-		if (files_kind(*file) == FILE_KERNELS)
+		if (files_traits(*file)->holds_kernels)
 			return 0;
 	if (*step->settings.sysdb)
 		return 0;

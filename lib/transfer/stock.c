@@ -47,7 +47,7 @@ int stock_send(const struct rundir *run, enum file_kind kind, struct spool *spoo
 {
 	char name[NAME_MAX];
 
-	text_format(name, sizeof name, "%s%s", kind == FILE_KERNELS ? KERNELS_PREFIX : RECORDS_PREFIX,
+	text_format(name, sizeof name, "%s%s", kind_traits(kind)->holds_kernels ? KERNELS_PREFIX : RECORDS_PREFIX,
 		    fs_random_name().text);
 	return send_as(run, name, spool, err);
 }
@@ -113,7 +113,7 @@ void stock_list_files(const struct dir *stock, struct names *files)
 
 		if (escape)
 			*escape = '/';
-		if (text_starts_with(*name, FILE_KIND ".") && files_kind(file) != FILE_UNKNOWN)
+		if (text_starts_with(*name, FILE_KIND ".") && files_is_cache(file))
 			names_add_once(files, file);
 	}
 }
@@ -284,11 +284,11 @@ static int take_segment(struct space *space, const struct dir *inbox, const char
 	const struct stock_path kernels = stock_kernels(&stock, header->file);
 
 	/* Records only move, and count as taken already. */
-	if (!space_take(space, header->kind == FILE_KERNELS ? stock_kernel_bytes(size) : 1)) {
+	if (!space_take(space, kind_traits(header->kind)->holds_kernels ? stock_kernel_bytes(size) : 1)) {
 		notes_add(notes, NOTE_REMARK, "not all entries fit on the node, %s", space_limits(space->step).text);
 		return 0;
 	}
-	if (header->kind != FILE_KERNELS)
+	if (!kind_traits(header->kind)->holds_kernels)
 		return take_records(run, inbox, cursor, &dir, err);
 	if (make_kernels(kernels.text, err) < 0)
 		more = -1;

@@ -76,7 +76,7 @@ void system_list_kernel_files(const struct process *process, struct names *files
 	array_for_each(name, &names)
 		if (text_ends_with(*name, ".kdb") && !is_ours(process, *name) &&
 		    text_format(file, sizeof file, "%.*s.ukdb", (int)(strlen(*name) - strlen(".kdb")), *name) &&
-		    files_kind(file) == FILE_KERNELS)
+		    files_traits(file)->holds_kernels)
 			names_add_once(files, file);
 }
 

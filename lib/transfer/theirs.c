@@ -40,7 +40,7 @@ bool theirs_has_kernels(int dir_fd)
 
 	process_list_files(&(struct process){ .cache.fd = dir_fd }, -1, &files);
 	array_for_each(file, &files)
-		if (files_kind(*file) == FILE_KERNELS)
+		if (files_traits(*file)->holds_kernels)
 			return true;
 	return false;
 }
@@ -156,7 +156,7 @@ void theirs_read(const struct rundir *run, struct process *process, int fd, enum
 	array_for_each(file, &names) {
 		struct intake intake = { .kind = files_kind(*file), .rank = rank, .notes = notes };
 
-		if (intake.kind != FILE_UNKNOWN && intake.kind != FILE_KERNELS &&
+		if (files_is_cache(*file) && !kind_traits(intake.kind)->holds_kernels &&
 		    read_file(run, process, fd, *file, &intake, &err) < 0)
 			notes_add(notes, NOTE_COMMON_FAULT, "left out your own records: %s", err.text);
 	}
@@ -171,7 +171,7 @@ void theirs_list_files(const struct process *process, struct names *files)
 	if (dir_open_at(&theirs, &process->home, THEIRS_DIR, &err) < 0 || dir_list(&theirs, &names, &err) < 0)
 		return;
 	array_for_each(name, &names)
-		if (strchr(*name, '.') && files_kind(strchr(*name, '.') + 1) != FILE_UNKNOWN)
+		if (strchr(*name, '.') && files_is_cache(strchr(*name, '.') + 1))
 			names_add_once(files, strchr(*name, '.') + 1);
 }
 

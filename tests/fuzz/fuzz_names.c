@@ -1,4 +1,5 @@
 /* The names of MIOpen's files. */
+#include "miopen/files.h"
 #include "support/cachefile.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -23,8 +23,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	}
 
 	cleanup_close int fd = fuzz_named_file("input", (struct bytes){ 0 });
-	cleanup(writer_free) struct writer *writer =
-		writer_open(fd, &(struct writer_options){ .kind = kind, .scratch = fuzz_dir() }, &err);
+	cleanup(writer_free) struct writer *writer = writer_open(fd, kind, fuzz_dir(), &err);
 	require(writer && !writer_add(writer, &record, &err) && !writer_finish(writer, &err));
 	fuzz_round_trip((struct reader_source){ .kind = kind, .path = "input", .fd = fd });
 	return 0;

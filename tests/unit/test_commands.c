@@ -38,7 +38,7 @@ static void each_user_file_has_its_system_file(void **state)
 
 	(void)state;
 	for (size_t i = 0; i < COUNT_OF(pairs); i++) {
-		assert_true(naming_system_file(pairs[i][0], name));
+		assert_true(files_system_name(pairs[i][0], name));
 		assert_string_equal(name, pairs[i][1]);
 	}
 }

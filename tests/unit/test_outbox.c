@@ -92,12 +92,12 @@ static void what_was_shown_is_saved_only_by_a_save_and_is_written_once(void **st
 	assert_int_equal(intercept_run(show_twice, watch_links, &node), 0);
 	assert_string_equal(node.order, "KRR");
 	assert_int_equal(waiting(&node), 3);
-	assert_int_equal(outbox_saved(&node.run).of[FILE_KERNELS], 0);
+	assert_int_equal(outbox_saved(&node.run).kernels, 0);
 
 	assert_int_equal(intercept_run(save, watch_links, &node), 0);
 	assert_string_equal(node.order, "KRR");
 	assert_int_equal(waiting(&node), 0);
-	assert_int_equal(outbox_saved(&node.run).of[FILE_KERNELS], 1);
+	assert_int_equal(outbox_saved(&node.run).kernels, 1);
 	rundir_close(&node.run);
 }
 
@@ -113,7 +113,7 @@ static void no_errno_drops_anything_and_find_records_wait_for_their_kernels(void
 		assert_int_equal(intercept_run(save, watch_links, &node), 1);
 		assert_int_equal(waiting(&node), 2);
 	}
-	assert_int_equal(outbox_saved(&node.run).of[FILE_PERF_TEXT], 1);
+	assert_int_equal(outbox_saved(&node.run).perf_records, 1);
 
 	node.failing = NULL;
 	assert_int_equal(intercept_run(save, watch_links, &node), 0);
@@ -132,7 +132,7 @@ static void a_store_of_a_newer_format_is_a_refusal(void **state)
 	assert_int_equal(mkdirat(kit->dir.fd, "store/v2", 0700), 0);
 	assert_int_equal(save(&node), 0);
 	assert_int_equal(waiting(&node), 0);
-	assert_int_equal(outbox_saved(&node.run).of[FILE_KERNELS], 0);
+	assert_int_equal(outbox_saved(&node.run).kernels, 0);
 	rundir_close(&node.run);
 }
 

@@ -1,6 +1,7 @@
 /* Real files of MIOpen, which the repository does not hold: those below $MIOPEN_CACHE_SAMPLES. */
 #include <ftw.h>
 
+#include "miopen/files.h"
 #include "miopen/kinds.h"
 #include "support/cachefile.h"
 #include "util/text.h"
@@ -62,7 +63,7 @@ static int round_trip(const char *path, const struct stat *status, int type, str
 	if (source.kind == FILE_KERNELS)
 		record_list_add_twins(&original);
 	record_list_assert_equal(&original, &again);
-	if (files_are_sqlite(source.kind))
+	if (kind_traits(source.kind)->is_sqlite)
 		compare_databases(path, source.kind, again.count - count);
 	files++;
 	return 0;

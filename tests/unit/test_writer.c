@@ -145,8 +145,7 @@ static void a_refused_record_leaves_the_writer_usable(void **state)
 		}
 		cleanup_close int fd = cachefile_open(*state, "file");
 		assert_int_equal(ftruncate(fd, 0), 0);
-		cleanup(writer_free) struct writer *writer =
-			writer_open(fd, &(struct writer_options){ kind, .scratch = *state }, &err);
+		cleanup(writer_free) struct writer *writer = writer_open(fd, kind, *state, &err);
 		assert_int_equal(writer_add(writer, &list.items[0], &err), 0);
 		assert_int_equal(writer_add(writer, &list.items[0], &err), -1);
 		assert_contains(err.text, "out of order");
@@ -165,8 +164,7 @@ static void a_failed_write_is_never_finished(void **state)
 	cleanup_records struct record_list list = { 0 };
 	cleanup(names_free) struct names left = { 0 };
 	struct error err;
-	cleanup(writer_free) struct writer *writer =
-		writer_open(fd, &(struct writer_options){ .kind = FILE_KERNELS, .scratch = *state }, &err);
+	cleanup(writer_free) struct writer *writer = writer_open(fd, FILE_KERNELS, *state, &err);
 
 	record_list_add_kernel(&list, 0, 20, 2 << 20);
 	assert_int_equal(writer_add(writer, list.items, &err), 0);

@@ -55,8 +55,8 @@ static void look_for_tunings(struct findings *findings, const char *path)
 	if (dir_open(&dir, path, &err) < 0 || dir_list(&dir, &names, &err) < 0)
 		return;
 	array_for_each(name, &names)
-		files += files_are_tunings(files_kind(*name)) && fstatat(dir.fd, *name, &status, 0) == 0 &&
-			 status.st_size > 0;
+		files +=
+			files_traits(*name)->is_tuning && fstatat(dir.fd, *name, &status, 0) == 0 && status.st_size > 0;
 	if (files)
 		findings_remedy(
 			findings_add(findings, LEVEL_NOTE, "tunings",

@@ -139,7 +139,7 @@ static void check_missing_store(struct findings *findings, const struct store *s
 
 	text_copy(parent, sizeof parent, store->root.path);
 	do
-		parent[naming_base(parent) - parent - (naming_base(parent) > parent + 1)] = '\0';
+		parent[basename(parent) - parent - (basename(parent) > parent + 1)] = '\0';
 	while (access(parent, F_OK) < 0 && strlen(parent) > 1);
 	if (access(parent, W_OK) < 0)
 		findings_remedy(findings_add(findings, LEVEL_FAULT, "store", "cannot create %s (%s): %s",

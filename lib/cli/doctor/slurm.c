@@ -26,7 +26,7 @@ typedef void line_reader(struct search *search, const char *path, char *word, ch
 
 static void resolve(char resolved[PATH_MAX], const char *beside, const char *path)
 {
-	text_format(resolved, PATH_MAX, "%.*s%s", *path == '/' ? 0 : (int)(naming_base(beside) - beside), beside, path);
+	text_format(resolved, PATH_MAX, "%.*s%s", *path == '/' ? 0 : (int)(basename(beside) - beside), beside, path);
 }
 
 /* slurm.conf and plugstack.conf have the same comments and includes. */
@@ -84,7 +84,7 @@ static void read_plugin(struct search *search, const char *path, char *word, cha
 	struct plugin_line *line = search->line;
 	const char *name = strtok_r(rest, SPACES, &rest);
 
-	if (line->found || !name || !text_starts_with(naming_base(name), "spank_miopen"))
+	if (line->found || !name || !text_starts_with(basename(name), "spank_miopen"))
 		return;
 	line->found = true;
 	line->required = !strcasecmp(word, "required");

@@ -87,7 +87,7 @@ static int plan_file(struct export *export, const char *file)
 {
 	char name[FILE_PATH_SIZE];
 
-	if (!export->as_system || !naming_system_file(file, name))
+	if (!export->as_system || !files_system_name(file, name))
 		text_copy(name, sizeof name, file);
 
 	const char *beneath = export->as_system ? sysdir_find(&export->system, name) : NULL;
@@ -180,10 +180,10 @@ static void count(struct export *export, const struct rendering *rendering)
 
 	/* The same kernels, in both of the directories where a release may look. */
 	array_for_each(other, &export->renderings)
-		if (other < rendering && !strcmp(naming_base(other->name), naming_base(rendering->name)))
+		if (other < rendering && !strcmp(basename(other->name), basename(rendering->name)))
 			twice = other->served < rendering->served ? other->served : rendering->served;
-	export->served.of[kind] += rendering->served - twice;
-	export->inherited.of[kind] += rendering->inherited;
+	counts_add(&export->served, kind, rendering->served - twice);
+	counts_add(&export->inherited, kind, rendering->inherited);
 }
 
 static int write_all(struct export *export, struct error *err)
@@ -194,7 +194,7 @@ static int write_all(struct export *export, struct error *err)
 			return -1;
 		count(export, rendering);
 		array_for_each(file, &rendering->files)
-			if (files_kind(*file) == FILE_FIND &&
+			if (files_traits(*file)->has_switches &&
 			    left_out_count(&export->left_out, &export->scope, &export->seeds, *file, err) < 0)
 				return -1;
 		if (rendering->served + rendering->inherited && names_add(&export->written, rendering->name) < 0)
@@ -236,7 +236,7 @@ static void print_left_out(const struct export *export)
 		text_append(made, sizeof made, "%s%s", *made ? "; " : "", show_switches(*switches));
 	if (export->left_out.find_records)
 		show_line("Left out %s made under other settings (%s) than this command's (%s).",
-			  text_count(export->left_out.find_records, files_noun(FILE_FIND)).text, made,
+			  text_count(export->left_out.find_records, "find record").text, made,
 			  show_switches(context->switches));
 	if (export->left_out.find_records && !export->system.is_known && !export->as_system)
 		show_line("The library is out of reach here, so it was taken to have AMD's find database; --system DIR "
@@ -255,7 +255,7 @@ static void print_text(const struct export *export)
 	if (*scope->context.code)
 		show_line("Use it only for programs that start with %s: MIOpen cannot tell these kernels from others.",
 			  scope->context.code);
-	if (*scope->context.switches && export->served.of[FILE_FIND])
+	if (*scope->context.switches && export->served.find_records)
 		show_line("The find records are those served under %s.", scope->context.switches);
 	if (!export->as_system) {
 		show_line("To use it, point MIOPEN_USER_DB_PATH and MIOPEN_CUSTOM_CACHE_DIR at a writable copy.");

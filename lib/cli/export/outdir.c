@@ -25,8 +25,8 @@ int outdir_create(struct outfile *out, const char *top, const char *file, struct
 		if (mkdir(path, 0777) < 0 && errno != EEXIST)
 			return error_errno(err, errno, "cannot create %s", path);
 	}
-	text_copy(out->name, sizeof out->name, naming_base(file));
-	path[naming_base(path) - path - 1] = '\0';
+	text_copy(out->name, sizeof out->name, basename(file));
+	path[basename(path) - path - 1] = '\0';
 	if (dir_open(&out->dir, path, err) < 0)
 		return -1;
 	text_format(out->temporary, sizeof out->temporary, ".miopen-cache-%s.tmp", fs_random_name().text);

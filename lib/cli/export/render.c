@@ -66,8 +66,7 @@ static int gather(struct gathering *gathering, const struct rendering *rendering
 static int write_entries(struct rendering *rendering, struct scope *scope, struct cursor *cursor, int fd,
 			 struct error *err)
 {
-	const struct writer_options options = { .kind = cursor->header.kind, .scratch = &scope->scratch };
-	cleanup(writer_free) struct writer *writer = writer_open(fd, &options, err);
+	cleanup(writer_free) struct writer *writer = writer_open(fd, cursor->header.kind, &scope->scratch, err);
 	enum lookup found;
 
 	if (!writer)

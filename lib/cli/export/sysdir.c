@@ -20,7 +20,7 @@ static void open_librarys_own(struct sysdir *system, const struct build *build)
 	    !realpath(build->path, real))
 		return;
 	text_copy(hello.library, sizeof hello.library, real);
-	text_format(path, sizeof path, "%.*s../share/miopen/db", (int)(naming_base(real) - real), real);
+	text_format(path, sizeof path, "%.*s../share/miopen/db", (int)(basename(real) - real), real);
 	text_copy(hello.system_beside, sizeof hello.system_beside, realpath(path, real) ? real : "");
 	cleanup_close int library = open(hello.library, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 	cleanup_close int beside = open(hello.system_beside, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -92,7 +92,7 @@ bool sysdir_is_needed(const char *name, const struct names *gpus)
 		if (text_ends_with(name, never[i]))
 			return false;
 	/* A model may serve another architecture than it is named after. */
-	if (!naming_is_system_database(name) || !files_gpu(name, gpu) || !naming_architecture(gpu))
+	if (!files_is_system_database(name) || !files_gpu(name, gpu) || !naming_architecture(gpu))
 		return true;
 	array_for_each(wanted, gpus)
 		if (naming_same_architecture(gpu, *wanted))

@@ -44,7 +44,7 @@ static unsigned learn_from_store(struct planning *planning)
 			continue;
 		if (!*scope->build.version)
 			inventory_learn_build(&scope->build, scope, shelf);
-		if (files_kind(shelf->file) == FILE_KERNELS)
+		if (files_traits(shelf->file)->holds_kernels)
 			dirs |= strchr(shelf->file, '/') ? KERNELS_VERSIONED : KERNELS_PLAIN;
 	}
 	free(all.items);
@@ -77,7 +77,7 @@ static bool is_of_version(const struct planning *planning, const struct found_fi
 	const char *version = planning->scope->build.version;
 	const char *other = file->beside[!strcmp(file->beside[0], version)];
 	/* Releases share their tunings without harm, but never their kernels. */
-	const bool harmless = file->kind != FILE_KERNELS && *file->beside[1];
+	const bool harmless = !kind_traits(file->kind)->holds_kernels && *file->beside[1];
 
 	if (*file->version && strcmp(file->version, version) != 0)
 		inputs_skip(planning->inputs, file->path, "it is of MIOpen %s, not %s", file->version, version);
@@ -100,7 +100,7 @@ static void add_destination(const struct planning *planning, const struct found_
 		return;
 	}
 	destination->source = file;
-	if (file->kind == FILE_KERNELS)
+	if (kind_traits(file->kind)->holds_kernels)
 		naming_kernel_file(gpu, NULL, destination->file);
 	else
 		text_copy(destination->file, sizeof destination->file, file->name);
@@ -136,9 +136,9 @@ static void direct_file(const struct planning *planning, const struct found_file
 	if (only && naming_architecture(file->gpu) &&
 	    (exact ? strcmp(file->gpu, only) != 0 : !naming_same_architecture(file->gpu, only)))
 		inputs_skip(planning->inputs, file->path, "it is for %s, not %s", file->gpu, only);
-	else if (file->kind == FILE_KERNELS && !exact)
+	else if (kind_traits(file->kind)->holds_kernels && !exact)
 		direct_to_known_gpus(planning, file);
-	else if (!files_are_sqlite(file->kind) && (!exact || !files_version(file->name, version)))
+	else if (!kind_traits(file->kind)->is_sqlite && (!exact || !files_version(file->name, version)))
 		refuse(planning, file,
 		       "MIOpen opens no file of that name; give it back its own, such as gfx90a6e.HIP.3_4_0_.ufdb.txt");
 	else

@@ -150,9 +150,9 @@ static void print_text(const struct import *import)
 	if (intake->forgotten)
 		show_line("Left out %s that the store was told to forget; --replace overrules that.",
 			  show_entries(intake->forgotten).text);
-	if (*scope->context.code && import->destinations.list.count && intake->imported.of[FILE_KERNELS])
+	if (*scope->context.code && import->destinations.list.count && intake->imported.kernels)
 		show_line("The kernels serve only programs that start with %s.", scope->context.code);
-	if (*scope->context.switches && import->destinations.list.count && intake->imported.of[FILE_FIND])
+	if (*scope->context.switches && import->destinations.list.count && intake->imported.find_records)
 		show_line("The find records count as made by programs that start with %s.", scope->context.switches);
 }
 

@@ -69,15 +69,15 @@ static enum file_kind kind_of(const char *given)
 
 	respell(given, name);
 	/* A copy's name may be anything, as a job's file is named after the GPU alone. */
-	if (*name != '.' && (text_ends_with(name, ".kdb") || text_ends_with(name, ".ukdb")))
-		return FILE_KERNELS;
-	return files_kind(name);
+	const bool is_copy = *name != '.' && (text_ends_with(name, ".kdb") || text_ends_with(name, ".ukdb"));
+
+	return is_copy ? FILE_KERNELS : files_kind(name);
 }
 
 static void add_file(struct inputs *inputs, const char *path, const struct stat *status,
 		     const struct surroundings *around)
 {
-	const char *name = naming_base(path);
+	const char *name = basename(path);
 	struct found_file file = { .path = strdup(path),
 				   .kind = kind_of(name),
 				   .size = (uint64_t)status->st_size,
@@ -102,8 +102,8 @@ static void read_directory_name(struct surroundings *around, const char *path)
 {
 	char real[PATH_MAX];
 
-	if (!naming_directory_version(naming_base(path), around->named) && realpath(path, real))
-		naming_directory_version(naming_base(real), around->named);
+	if (!naming_directory_version(basename(path), around->named) && realpath(path, real))
+		naming_directory_version(basename(real), around->named);
 }
 
 /* Tells the databases at `depth`, among the files from `first` on, which versions wrote the records near them. */
@@ -114,7 +114,7 @@ static void read_neighbours(struct inputs *inputs, size_t first, unsigned depth)
 	for (size_t i = first; i < inputs->files.count; i++) {
 		const struct found_file *file = &inputs->files.items[i];
 
-		if (file->depth <= depth && !files_are_sqlite(file->kind) && *file->version &&
+		if (file->depth <= depth && !kind_traits(file->kind)->is_sqlite && *file->version &&
 		    strcmp(file->version, beside[0]) != 0)
 			text_copy(beside[*beside[0] != '\0'], FILE_VERSION_SIZE, file->version);
 	}
@@ -202,7 +202,7 @@ static void refuse_file(const struct inputs *inputs, const char *path)
 {
 	struct error err;
 
-	if (naming_is_system_database(path))
+	if (files_is_system_database(path))
 		error_set(&err, EINVAL,
 			  "%s is a system database, which MIOpen reads by itself; only a .kdb is imported", path);
 	else
@@ -225,7 +225,7 @@ void inputs_add_path(struct inputs *inputs, const char *given)
 	for (size_t end = strlen(path); end > 1 && path[end - 1] == '/';)
 		path[--end] = '\0';
 
-	const char *name = naming_base(path);
+	const char *name = basename(path);
 	if (S_ISDIR(status.st_mode)) {
 		walk(inputs, path, 0);
 	} else if (kind_of(name) != FILE_UNKNOWN) {

@@ -2,7 +2,6 @@
 
 #include "cli/import/insert.h"
 #include "cli/naming.h"
-#include "miopen/kernel.h"
 #include "miopen/kinds.h"
 #include "store/scan.h"
 #include "util/text.h"
@@ -34,7 +33,7 @@ static void free_load(struct load *load)
 static int open_load(struct load *load, const struct build *build, const char *file, struct error *err)
 {
 	load->kind = files_kind(file);
-	if (load->kind == FILE_KERNELS && !(load->taken = calloc(REMEMBERED_KERNELS, sizeof *load->taken)))
+	if (kind_traits(load->kind)->holds_kernels && !(load->taken = calloc(REMEMBERED_KERNELS, sizeof *load->taken)))
 		return error_errno(err, ENOMEM, "cannot import %s", file);
 	return sorter_open(&load->sorter, &load->scope->scratch, build, file, err);
 }
@@ -50,7 +49,7 @@ static int take_entry(void *context, const struct entry *entry, struct error *er
 	if (record_check(load->kind, &entry->record, err) < 0) {
 		if (err->code != EBADMSG)
 			return -1;
-		error_wrap(err, "%s: dropped the %s \"%.120s\"", load->path, files_noun(load->kind),
+		error_wrap(err, "%s: dropped the %s \"%.120s\"", load->path, kind_traits(load->kind)->noun,
 			   show_key(load->kind, entry->record.key));
 		scope_fault(load->scope, err->text);
 		return 0;
@@ -65,9 +64,8 @@ static int take_record(void *context, const struct record *record, struct error 
 	struct load *load = context;
 
 	progress_add(&load->scope->progress, record->key.size + record->value.size);
-	load->model.record = *record;
-	if (load->kind == FILE_KERNELS && kernel_other_key(record->key, &load->other_key) == KERNEL_DOUBLED)
-		load->model.record.key = buffer_bytes(&load->other_key);
+	load->model.record =
+		(struct record){ record_stored_key(load->kind, record->key, &load->other_key), record->value };
 	return take_entry(load, &load->model, err);
 }
 
@@ -83,7 +81,8 @@ static int read_file(struct load *load, const struct found_file *file, struct er
 
 	load->path = file->path;
 	/* Among the sources, the latest file's tuning wins; of find records, the fastest. */
-	load->model.generation = load->kind != FILE_FIND && file->modified > 0 ? (uint64_t)file->modified : 1;
+	load->model.generation =
+		!kind_traits(load->kind)->best_time && file->modified > 0 ? (uint64_t)file->modified : 1;
 
 	const int result = sorter_visit_file(
 		&load->sorter, file->path, load->kind,
@@ -103,7 +102,7 @@ static int insert(struct intake *intake, struct load *load, const struct shelf *
 	if (insert_entries(intake->scope, &request, &result, err) < 0)
 		return -1;
 	if (counts) {
-		intake->imported.of[load->kind] += result.added;
+		counts_add(&intake->imported, load->kind, result.added);
 		intake->replaced += result.replaced;
 		intake->present += result.present;
 		intake->differing += result.differing;
@@ -141,10 +140,9 @@ static int load_files(struct intake *intake, const struct destination *first, co
 	if (open_load(&load, &build, first->file, err) < 0 ||
 	    scope_read_context(&systemless, (struct circumstances){ .has_system_find_db = false }, err) < 0)
 		return -1;
-	if (load.kind == FILE_FIND && strcmp(systemless.switches, scope->context.switches) > 0)
+	if (kind_traits(load.kind)->has_switches && strcmp(systemless.switches, scope->context.switches) > 0)
 		load.systemless_switches = systemless.switches;
-	if (load.kind == FILE_FIND)
-		load.model.switches = bytes_of(scope->context.switches);
+	load.model.switches = bytes_of(context_switches_for(&scope->context, load.kind));
 	for (const struct destination *destination = first; destination < end; destination++) {
 		if (read_file(&load, destination->source, err) == 0)
 			intake->files++;
@@ -153,7 +151,8 @@ static int load_files(struct intake *intake, const struct destination *first, co
 		else
 			scope_fault(scope, err->text);
 	}
-	return insert_files(intake, &load, first->file, load.kind == FILE_KERNELS ? dirs : KERNELS_PLAIN, err);
+	return insert_files(intake, &load, first->file, kind_traits(load.kind)->holds_kernels ? dirs : KERNELS_PLAIN,
+			    err);
 }
 
 void intake_files(struct intake *intake, const struct destinations *destinations)

@@ -117,8 +117,7 @@ void fuzz_round_trip(struct reader_source source)
 	source.dir = source.scratch = fuzz_dir();
 	gather(&source, &first);
 
-	const struct writer_options options = { .kind = source.kind, .scratch = source.scratch };
-	cleanup(writer_free) struct writer *writer = writer_open(fd, &options, &err);
+	cleanup(writer_free) struct writer *writer = writer_open(fd, source.kind, source.scratch, &err);
 	require(writer);
 	array_for_each(record, &first) {
 		require(!record_check(source.kind, record, &err) || source.kind == FILE_KERNELS);

@@ -133,8 +133,7 @@ void cachefile_write(const struct dir *dir, const char *name, enum file_kind kin
 
 	unlinkat(dir->fd, name, 0);
 	cleanup_close int fd = cachefile_open(dir, name);
-	cleanup(writer_free) struct writer *writer =
-		writer_open(fd, &(struct writer_options){ .kind = kind, .scratch = dir }, &err);
+	cleanup(writer_free) struct writer *writer = writer_open(fd, kind, dir, &err);
 	assert_non_null(writer);
 	array_for_each(record, list)
 		if (writer_add(writer, record, &err) < 0)
