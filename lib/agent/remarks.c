@@ -84,7 +84,7 @@ static void ask_to_be_reporter(struct agent *agent, int64_t deadline)
 
 	if (step_is(step, MODE_PERSIST) && step->settings.report != REPORT_QUIET && report->tally.compiled &&
 	    !report_speaks(report, step) && clock_ms() < deadline)
-		report->is_reporter = reporter_claim(step, deadline);
+		report->is_reporter = reporter_volunteer(step, deadline);
 }
 
 static void name_cause(struct agent *agent, int64_t deadline)

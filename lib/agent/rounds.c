@@ -194,13 +194,13 @@ static void refuse(struct agent *agent, struct client *client)
 }
 
 /* Any program that uses the directory changes its time. */
-static void mark_task_cache(const struct agent *agent, const struct client *client)
+static void stamp_task_cache(const struct agent *agent, const struct client *client)
 {
 	cleanup_process struct process process = PROCESS_CLOSED;
 	struct error err;
 
 	if (process_open(&process, &agent->run, client->name, &err) == 0)
-		give_mark_untouched(process.cache.fd);
+		give_stamp_untouched(process.cache.fd);
 }
 
 static void take_filled(struct agent *agent, struct client *client, const struct exchange_outcome *outcome)
@@ -214,7 +214,7 @@ static void take_filled(struct agent *agent, struct client *client, const struct
 		return;
 	}
 	if (client->profile.circumstances.without_shim)
-		mark_task_cache(agent, client);
+		stamp_task_cache(agent, client);
 	answer_send(&client->fd, outcome->answer);
 	clients_tell(agent, client, EVENT_FILLED);
 }

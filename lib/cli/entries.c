@@ -62,7 +62,7 @@ static int begin(void *context, const struct scan_summary *summary, struct error
 	return 0;
 }
 
-static int visit(void *context, const struct entry *entry, struct error *err)
+static enum visit visit(void *context, const struct entry *entry, struct error *err)
 {
 	struct list *list = context;
 	const struct entry last = { .record.key = buffer_bytes(&list->key), .switches = buffer_bytes(&list->switches) };
@@ -70,7 +70,7 @@ static int visit(void *context, const struct entry *entry, struct error *err)
 
 	if (entry->tombstone || entry_compare(entry, &last) <= 0 ||
 	    (list->filter && !list->filter(list->context, files_kind(list->shelf->file), entry)))
-		return 0;
+		return VISIT_MORE;
 	list->key.size = list->switches.size = 0;
 	if (buffer_append(&list->key, entry->record.key.data, entry->record.key.size) < 0 ||
 	    buffer_append(&list->switches, entry->switches.data, entry->switches.size) < 0)
@@ -83,7 +83,7 @@ static int visit(void *context, const struct entry *entry, struct error *err)
 		print_json(list, entry, gpu, switches);
 	else
 		print_row(list, entry, gpu, switches);
-	return 0;
+	return VISIT_MORE;
 }
 
 void entries_list(struct scope *scope, entries_filter *filter, const void *context)

@@ -18,7 +18,7 @@ static void learn_from_shelf(struct build *build, const struct shelf *shelf, con
 		files_version(shelf->file, build->version);
 }
 
-static int stop(void *context, const struct entry *entry, struct error *err)
+static enum visit stop(void *context, const struct entry *entry, struct error *err)
 {
 	(void)context, (void)entry, (void)err;
 	return VISIT_STOP;
@@ -103,20 +103,20 @@ static int begin_reading(void *context, const struct scan_summary *summary, stru
 	return 0;
 }
 
-static int note_entry(void *context, const struct entry *entry, struct error *err)
+static enum visit note_entry(void *context, const struct entry *entry, struct error *err)
 {
 	struct reading *reading = context;
 
 	if (entry->origin.time > reading->row->changed)
 		reading->row->changed = entry->origin.time;
 	if (!kind_traits(reading->kind)->has_switches || entry->tombstone)
-		return 0;
+		return VISIT_MORE;
 
 	struct context_counts *counts = context_counts_of(&reading->found, entry->switches);
 	if (!counts)
 		return error_errno(err, ENOMEM, "cannot add up the store");
 	counts->find_records++;
-	return 0;
+	return VISIT_MORE;
 }
 
 /* Returns false if memory ran out. */

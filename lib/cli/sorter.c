@@ -24,7 +24,7 @@ enum lookup sorter_next(struct cursor *cursor, struct error *err)
 {
 	const enum lookup found = cursor_next(cursor, err);
 
-	if (found == LOOKUP_FAILED || (found == LOOKUP_FOUND && cursor_load(cursor, err) == VALUE_FAILED))
+	if (found == LOOKUP_FAILED || (found == LOOKUP_FOUND && cursor_load(cursor, err) == VERDICT_FAILED))
 		return LOOKUP_FAILED;
 	if (cursor->state != SEGMENT_SOUND)
 		return error_set(err, EIO, "a temporary file in %s was damaged; set TMPDIR to another directory",

@@ -15,11 +15,11 @@
 #define NO_SYSTEM_WORD "system=none"
 #define NO_SHIM_WORD "shim=off"
 /* In the id of a build with `code`: between the library's digits and a hash of that. */
-#define CODE_MARK "00c0de00"
+#define CODE_SEPARATOR "00c0de00"
 
 enum {
 	LIBRARY_DIGITS = 40,
-	CODE_DIGITS = sizeof CODE_MARK - 1 + 16
+	CODE_DIGITS = sizeof CODE_SEPARATOR - 1 + 16
 };
 
 enum effect {
@@ -312,7 +312,7 @@ struct build context_kernel_build(const struct build *library, const struct cont
 	text_copy(build.code, sizeof build.code, context->code);
 	if (*build.code)
 		text_format(
-			build.id, sizeof build.id, "%.*s" CODE_MARK "%016" PRIx64, LIBRARY_DIGITS, library->id,
+			build.id, sizeof build.id, "%.*s" CODE_SEPARATOR "%016" PRIx64, LIBRARY_DIGITS, library->id,
 			(uint64_t)XXH64(build.code, strlen(build.code), XXH64(library->id, strlen(library->id), 0)));
 	return build;
 }
@@ -331,8 +331,9 @@ size_t context_library_digits(const char *id)
 {
 	const size_t length = strlen(id);
 
-	return length > CODE_DIGITS && text_starts_with(id + length - CODE_DIGITS, CODE_MARK) ? length - CODE_DIGITS
-											      : length;
+	return length > CODE_DIGITS && text_starts_with(id + length - CODE_DIGITS, CODE_SEPARATOR)
+		       ? length - CODE_DIGITS
+		       : length;
 }
 
 bool context_is_of_library(const char *id, const char *library_id)

@@ -71,7 +71,7 @@ int kernel_to_record(const struct kernel *kernel, struct buffer *storage, struct
 
 #define BLOCK_START " -DMIOPEN_USE_FP16="
 /* The block has this in every release. Kernels that spell out some of its words by themselves mostly lack it. */
-#define BLOCK_MARK " -DMIOPEN_USE_RNE_BFLOAT16="
+#define BLOCK_OPTION " -DMIOPEN_USE_RNE_BFLOAT16="
 
 /* The length of the word " -DNAME=DIGITS" that starts `text`, if NAME is one of the block's; else 0. */
 static size_t block_word(struct bytes text)
@@ -151,7 +151,7 @@ static struct bytes find_block(struct bytes key)
 	}
 	const struct bytes block = { start, (size_t)(rest.data - start) };
 
-	return find(block, BLOCK_MARK) ? block : (struct bytes){ 0 };
+	return find(block, BLOCK_OPTION) ? block : (struct bytes){ 0 };
 }
 
 enum kernel_form kernel_other_key(struct bytes key, struct buffer *other)

@@ -176,8 +176,7 @@ struct kerneldb *kerneldb_open(const char *path, enum kerneldb_layout layout, st
 	return begin(path, layout, NULL, err);
 }
 
-/* Returns whether a row was added, or -1. */
-static int insert(struct kerneldb *db, sqlite3_stmt *statement, const struct kernel *kernel)
+static bool insert(struct kerneldb *db, sqlite3_stmt *statement, const struct kernel *kernel, bool *is_new)
 {
 	sqlite3_bind_int64(statement, 1, db->lacks_zero ? 0 : db->next_id);
 	sqlite3_bind_text(statement, 2, (const char *)kernel->name.data, (int)kernel->name.size, SQLITE_STATIC);
@@ -190,12 +189,13 @@ static int insert(struct kerneldb *db, sqlite3_stmt *statement, const struct ker
 	}
 	sqlite3_step(statement);
 	if (sqlite3_reset(statement) != SQLITE_OK)
-		return -1;
-	if (db->layout == KERNELDB_PRIVATE && sqlite3_changes(db->sql)) {
+		return false;
+	*is_new = sqlite3_changes(db->sql) > 0;
+	if (db->layout == KERNELDB_PRIVATE && *is_new) {
 		db->next_id += !db->lacks_zero;
 		db->lacks_zero = false;
 	}
-	return sqlite3_changes(db->sql) > 0;
+	return true;
 }
 
 int kerneldb_add(struct kerneldb *db, const struct record *record, struct error *err)
@@ -208,11 +208,12 @@ int kerneldb_add(struct kerneldb *db, const struct record *record, struct error 
 	const bool has_twin =
 		kernel_other_key(record->key, &db->other_key) != KERNEL_UNIQUE &&
 		!kernel_from_record(&(struct record){ buffer_bytes(&db->other_key), record->value }, &twin);
-	const int first = insert(db, db->add_key, &kernel), second = has_twin ? insert(db, db->add_key, &twin) : 0;
+	bool first = false, second = false, has_code = false;
 
-	if (first < 0 || second < 0 || ((first || second) && db->add_code && insert(db, db->add_code, &kernel) < 0))
+	if (!insert(db, db->add_key, &kernel, &first) || (has_twin && !insert(db, db->add_key, &twin, &second)) ||
+	    ((first || second) && db->add_code && !insert(db, db->add_code, &kernel, &has_code)))
 		return fail(db->sql, db->path, err);
-	db->next_id += db->add_code && (first || second);
+	db->next_id += has_code;
 	db->added += first;
 	return 0;
 }
@@ -274,7 +275,7 @@ static int replace_by_rest(sqlite3 *sql, const char *path, enum kerneldb_layout 
 	return is_done ? 0 : fail(is_locked && !is_copied ? rest : sql, path, err);
 }
 
-int kerneldb_shrink(const char *path, enum kerneldb_layout layout, int64_t first_kept, struct error *err)
+enum lookup kerneldb_shrink(const char *path, enum kerneldb_layout layout, int64_t first_kept, struct error *err)
 {
 	cleanup(disconnect) sqlite3 *sql = NULL;
 	int64_t has_ours;
@@ -283,11 +284,11 @@ int kerneldb_shrink(const char *path, enum kerneldb_layout layout, int64_t first
 	    !ask(sql, layouts[layout].has_ours, &has_ours))
 		return fail(sql, path, err);
 	if (has_ours && replace_by_rest(sql, path, layout, first_kept, err) < 0)
-		return -1;
+		return LOOKUP_FAILED;
 	/* Only this cuts the file, and a reader may have kept an earlier call from it. */
 	if (sqlite3_wal_checkpoint_v2(sql, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL) != SQLITE_OK)
 		return fail(sql, path, err);
-	return has_ours != 0;
+	return has_ours ? LOOKUP_FOUND : LOOKUP_NONE;
 }
 
 static struct bytes column(sqlite3_stmt *row, int number)
@@ -297,21 +298,20 @@ static struct bytes column(sqlite3_stmt *row, int number)
 	return (struct bytes){ data, (size_t)sqlite3_column_bytes(row, number) };
 }
 
-int kerneldb_visit(const char *path, int64_t after,
-		   int (*visit)(void *context, int64_t number, const struct record *record, struct error *err),
-		   void *context, struct error *err)
+int kerneldb_visit(const char *path, int64_t after, kerneldb_visitor *visit, void *context, struct error *err)
 {
 	cleanup(disconnect) sqlite3 *sql = NULL;
 	cleanup(finalize) sqlite3_stmt *rows = NULL;
 	cleanup(buffer_free) struct buffer storage = { 0 };
-	int status = SQLITE_DONE, more = 1;
+	enum visit wish = VISIT_MORE;
+	int status = SQLITE_DONE;
 
 	if (!connect_to(&sql, path, SQLITE_OPEN_READONLY, NULL) ||
 	    !prepare(sql, "SELECT id, name, args, blob, hash, size FROM code WHERE id > ? AND name NOTNULL ORDER BY id",
 		     &rows))
 		return fail(sql, path, err);
 	sqlite3_bind_int64(rows, 1, after);
-	while (more > 0 && (status = sqlite3_step(rows)) == SQLITE_ROW) {
+	while (wish == VISIT_MORE && (status = sqlite3_step(rows)) == SQLITE_ROW) {
 		const struct kernel kernel = { .name = column(rows, 1),
 					       .arguments = column(rows, 2),
 					       .blob = column(rows, 3),
@@ -321,7 +321,9 @@ int kerneldb_visit(const char *path, int64_t after,
 
 		if (kernel_to_record(&kernel, &storage, &record) < 0)
 			return error_errno(err, ENOMEM, "cannot read %s", path);
-		more = visit(context, sqlite3_column_int64(rows, 0), &record, err);
+		wish = visit(context, sqlite3_column_int64(rows, 0), &record, err);
 	}
-	return more < 0 ? -1 : status == SQLITE_DONE || status == SQLITE_ROW ? 0 : fail(sql, path, err);
+	if (wish == VISIT_FAILED)
+		return -1;
+	return status == SQLITE_DONE || status == SQLITE_ROW ? 0 : fail(sql, path, err);
 }

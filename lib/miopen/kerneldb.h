@@ -42,11 +42,9 @@ int kerneldb_finish(struct kerneldb **db, struct error *err);
 void kerneldb_close(struct kerneldb **db);
 
 /* Takes our kernels out of one that MIOpen may have open, and frees their space. In a private one, MIOpen's own from
- * the id `first_kept` on stay, and it fails if those are many. Returns whether there were any of ours, or -1. */
-int kerneldb_shrink(const char *path, enum kerneldb_layout layout, int64_t first_kept, struct error *err);
+ * the id `first_kept` on stay, and it fails if those are many. LOOKUP_NONE if there were none of ours. */
+enum lookup kerneldb_shrink(const char *path, enum kerneldb_layout layout, int64_t first_kept, struct error *err);
 
-/* Visits a shared one's kernels after the one with that number, in the order in which they came. The visitor returns
- * whether it wants more, or -1. */
-int kerneldb_visit(const char *path, int64_t after,
-		   int (*visit)(void *context, int64_t number, const struct record *record, struct error *err),
-		   void *context, struct error *err);
+/* Visits a shared one's kernels after the one with that number, in the order in which they came. */
+typedef enum visit kerneldb_visitor(void *context, int64_t number, const struct record *record, struct error *err);
+int kerneldb_visit(const char *path, int64_t after, kerneldb_visitor *visit, void *context, struct error *err);

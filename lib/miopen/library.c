@@ -23,31 +23,33 @@ struct elf {
 	size_t count;
 };
 
-/* Returns 1; 0 if the bytes are not all there; or -1. */
-static int read_part(const struct elf *elf, uint64_t offset, void *data, size_t size)
+/* LOOKUP_NONE if the bytes are not all there. */
+static enum lookup read_part(const struct elf *elf, uint64_t offset, void *data, size_t size)
 {
 	if (offset > MAX_LIBRARY_SIZE)
-		return 0;
+		return LOOKUP_NONE;
+
 	const ssize_t got = fs_read_at(elf->fd, data, size, offset);
-	return got < 0 ? -1 : (size_t)got == size;
+
+	return got < 0 ? LOOKUP_FAILED : (size_t)got == size ? LOOKUP_FOUND : LOOKUP_NONE;
 }
 
 /* An object of another machine, or with headers that make no sense, has no segments. No ELF at all is ENOEXEC. */
 static int read_segments(struct elf *elf)
 {
 	Elf64_Ehdr header;
-	int found = read_part(elf, 0, &header, sizeof header);
+	enum lookup found = read_part(elf, 0, &header, sizeof header);
 
-	if (found <= 0 || memcmp(header.e_ident, ELFMAG, SELFMAG)) {
-		errno = found < 0 ? errno : ENOEXEC;
+	if (found != LOOKUP_FOUND || memcmp(header.e_ident, ELFMAG, SELFMAG)) {
+		errno = found == LOOKUP_FAILED ? errno : ENOEXEC;
 		return -1;
 	}
 	if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_ident[EI_DATA] != NATIVE_BYTE_ORDER ||
 	    header.e_phentsize != sizeof(Elf64_Phdr) || header.e_phnum > MAX_SEGMENTS)
 		return 0;
 	found = read_part(elf, header.e_phoff, elf->segments, header.e_phnum * sizeof(Elf64_Phdr));
-	elf->count = found > 0 ? header.e_phnum : 0;
-	return found < 0 ? -1 : 0;
+	elf->count = found == LOOKUP_FOUND ? header.e_phnum : 0;
+	return found == LOOKUP_FAILED ? -1 : 0;
 }
 
 static bool find_id_note(const uint8_t *notes, size_t size, uint64_t alignment, char id[BUILD_ID_SIZE])
@@ -70,21 +72,22 @@ static bool find_id_note(const uint8_t *notes, size_t size, uint64_t alignment, 
 	return false;
 }
 
-/* Returns 1; 0 if the object has none; or -1. */
-static int read_build_id(struct elf *elf, char id[BUILD_ID_SIZE])
+static enum lookup read_build_id(struct elf *elf, char id[BUILD_ID_SIZE])
 {
 	uint8_t notes[MAX_NOTES_SIZE];
 
 	if (read_segments(elf) < 0)
-		return -1;
+		return LOOKUP_FAILED;
 	for (const Elf64_Phdr *segment = elf->segments; segment < elf->segments + elf->count; segment++) {
 		const size_t size = segment->p_filesz < sizeof notes ? segment->p_filesz : sizeof notes;
-		const int found = segment->p_type == PT_NOTE ? read_part(elf, segment->p_offset, notes, size) : 0;
+		const enum lookup found =
+			segment->p_type == PT_NOTE ? read_part(elf, segment->p_offset, notes, size) : LOOKUP_NONE;
 
-		if (found < 0 || (found && find_id_note(notes, size, segment->p_align == 8 ? 8 : 4, id)))
+		if (found == LOOKUP_FAILED ||
+		    (found == LOOKUP_FOUND && find_id_note(notes, size, segment->p_align == 8 ? 8 : 4, id)))
 			return found;
 	}
-	return 0;
+	return LOOKUP_NONE;
 }
 
 static void free_hash_state(XXH3_state_t **state)
@@ -121,11 +124,11 @@ static int hash_content(int fd, char id[BUILD_ID_SIZE])
 int library_id_of_file(int fd, const char *path, char id[BUILD_ID_SIZE], struct error *err)
 {
 	struct elf elf = { .fd = fd };
-	const int found = read_build_id(&elf, id);
+	const enum lookup found = read_build_id(&elf, id);
 
-	if (found < 0 && errno == ENOEXEC)
+	if (found == LOOKUP_FAILED && errno == ENOEXEC)
 		return error_set(err, ENOEXEC, "%s is not a shared library", path);
-	if (found < 0 || (!found && hash_content(fd, id) < 0))
+	if (found == LOOKUP_FAILED || (found == LOOKUP_NONE && hash_content(fd, id) < 0))
 		return error_errno(err, errno, "cannot read %s", path);
 	return 0;
 }

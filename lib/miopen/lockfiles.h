@@ -16,7 +16,7 @@ struct record_lock {
 
 #define RECORD_LOCK_OPEN ((struct record_lock){ { -1, -1 } })
 
-/* Takes the lock of `file` in both places, or fails with EBUSY after a moment. `records->path` must be spelt as
+/* Takes the lock of `file` in both directories, or fails with EBUSY after a moment. `records->path` must be spelt as
  * MIOpen was given it. */
 int lockfiles_take(struct record_lock *lock, const struct dir *records, const struct dir *temporary, const char *file,
 		   struct error *err);

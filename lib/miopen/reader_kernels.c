@@ -51,21 +51,24 @@ static int visit_row(void *context, sqlite3_stmt *row, int64_t id)
 	}
 	if (kernel_to_record(&kernel, &reader->storage, &record) < 0)
 		return reading_fail(reader->reading, ENOMEM);
-	const enum key_state state = reading_add_key(reader->reading, record.key);
-	return state != KEY_NEW ? state : reading_give(reader->reading, &record);
+	return reading_give_once(reader->reading, &record);
 }
 
 int reader_kernels(struct reading *reading)
 {
 	cleanup(sqlscan_close) struct sqlscan scan;
 	struct kernel_reader reader = { .reading = reading };
-	int result = sqlscan_open(&scan, reading);
+	const enum sqlscan_state state = sqlscan_open(&scan, reading);
 
-	if (result != SQLSCAN_READY)
-		return result;
-	if ((result = sqlscan_find_table(&scan, &table)) != LOOKUP_FOUND)
-		return result < 0 ? -1 : reading_stop(reading, "its schema is not MIOpen's");
-	result = sqlscan_rows(&scan, &table, reading->source->known, visit_row, &reader);
+	if (state != SQLSCAN_READY)
+		return state == SQLSCAN_FAILED ? -1 : 0;
+
+	const enum lookup found = sqlscan_find_table(&scan, &table);
+
+	if (found != LOOKUP_FOUND)
+		return found == LOOKUP_FAILED ? -1 : reading_stop(reading, "its schema is not MIOpen's");
+
+	int result = sqlscan_rows(&scan, &table, reading->source->known, visit_row, &reader);
 	if (result == 0 && !reading->stopped && reading->source->access == READER_UNTOUCHED)
 		result = sqlscan_given_rows(&scan, &table, visit_row, &reader);
 	if (scan.last_id > reading->last_row)

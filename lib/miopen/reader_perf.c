@@ -13,7 +13,7 @@ struct perf_reader {
 	struct buffer key;
 };
 
-static int try_schema(struct perf_reader *reader, const struct perf_schema *schema)
+static enum lookup try_schema(struct perf_reader *reader, const struct perf_schema *schema)
 {
 	reader->schema = schema;
 	reader->config = (struct sqlscan_table){ .name = "config" };
@@ -29,8 +29,8 @@ static int try_schema(struct perf_reader *reader, const struct perf_schema *sche
 	return found != LOOKUP_FOUND ? found : sqlscan_find_table(&reader->scan, &reader->perf);
 }
 
-/* Returns 1; 0 if the value cannot be part of a key; or -1. */
-static int add_word(struct perf_reader *reader, const struct perf_column *column, sqlite3_stmt *row, int position)
+static enum verdict add_word(struct perf_reader *reader, const struct perf_column *column, sqlite3_stmt *row,
+			     int position)
 {
 	struct buffer *key = &reader->key;
 	struct bytes value;
@@ -38,29 +38,29 @@ static int add_word(struct perf_reader *reader, const struct perf_column *column
 
 	if (column->is_number) {
 		if (sqlite3_column_type(row, position) != SQLITE_INTEGER)
-			return 0;
+			return VERDICT_UNSOUND;
 		text_format(number, sizeof number, "%lld", sqlite3_column_int64(row, position));
 		value = bytes_of(number);
 	} else if (!sqlscan_bytes(row, position, SQLITE_TEXT, &value) || value.size > RECORD_MAX_KEY ||
 		   (value.size && memchr(value.data, '\0', value.size))) {
-		return 0;
+		return VERDICT_UNSOUND;
 	}
 	if ((key->size && buffer_append(key, "", 1) < 0) ||
 	    buffer_append(key, column->name, strlen(column->name)) < 0 || buffer_append(key, "=", 1) < 0 ||
 	    buffer_append(key, value.data, value.size) < 0)
 		return reading_fail(reader->scan.reading, ENOMEM);
-	return 1;
+	return VERDICT_SOUND;
 }
 
-static int make_key(struct perf_reader *reader, sqlite3_stmt *row)
+static enum verdict make_key(struct perf_reader *reader, sqlite3_stmt *row)
 {
 	const struct perf_schema *schema = reader->schema;
-	int result = 1;
+	enum verdict result = VERDICT_SOUND;
 
 	reader->key.size = 0;
-	for (size_t i = 0; result > 0 && i < schema->config_count; i++)
+	for (size_t i = 0; result == VERDICT_SOUND && i < schema->config_count; i++)
 		result = add_word(reader, &schema->columns[i], reader->find_config, (int)i);
-	for (size_t i = schema->config_count; result > 0 && i < schema->count; i++)
+	for (size_t i = schema->config_count; result == VERDICT_SOUND && i < schema->count; i++)
 		result = add_word(reader, &schema->columns[i], row, (int)(i - schema->config_count));
 	return result;
 }
@@ -85,39 +85,40 @@ static int visit_row(void *context, sqlite3_stmt *row, int64_t id)
 	const int status = sqlscan_seek(&reader->scan, reader->find_config, sqlite3_column_int64(row, config));
 	if (status != SQLITE_ROW)
 		return sqlscan_check(&reader->scan, status) < 0 ? -1 : drop_row(reader, id, "its config is lost");
-	const int made = make_key(reader, row);
-	if (made <= 0)
-		return made < 0 ? -1 : drop_row(reader, id, "its key is malformed");
+	const enum verdict made = make_key(reader, row);
+
+	if (made != VERDICT_SOUND)
+		return made == VERDICT_FAILED ? -1 : drop_row(reader, id, "its key is malformed");
 	record.key = buffer_bytes(&reader->key);
 	const char *fault = perfdb_fault(&record, &key);
 	if (fault)
 		return drop_row(reader, id, fault);
-	const enum key_state state = reading_add_key(reading, record.key);
-	return state != KEY_NEW ? state : reading_give(reading, &record);
+	return reading_give_once(reading, &record);
 }
 
 static int read_tables(struct perf_reader *reader)
 {
-	int result = 0;
+	enum lookup found = LOOKUP_NONE;
 
-	for (size_t i = 0; !result && i < PERFDB_SCHEMAS; i++)
-		result = try_schema(reader, &perfdb_schemas[i]);
-	if (result <= 0)
-		return result < 0 ? -1 : reading_stop(reader->scan.reading, "its schema is not MIOpen's");
+	for (size_t i = 0; found == LOOKUP_NONE && i < PERFDB_SCHEMAS; i++)
+		found = try_schema(reader, &perfdb_schemas[i]);
+	if (found != LOOKUP_FOUND)
+		return found == LOOKUP_FAILED ? -1 : reading_stop(reader->scan.reading, "its schema is not MIOpen's");
 	/* No value here is anywhere near the size of a kernel, and a config is read again for each of its solvers. */
 	sqlite3_limit(reader->scan.db, SQLITE_LIMIT_LENGTH, RECORD_MAX_LINE);
-	if ((result = sqlscan_select(&reader->scan, &reader->config, "= ?", &reader->find_config)) != SQLSCAN_READY)
-		return result;
+
+	const enum sqlscan_state state = sqlscan_select(&reader->scan, &reader->config, "= ?", &reader->find_config);
+
+	if (state != SQLSCAN_READY)
+		return state == SQLSCAN_FAILED ? -1 : 0;
 	return sqlscan_rows(&reader->scan, &reader->perf, 0, visit_row, reader);
 }
 
 int reader_perf(struct reading *reading)
 {
 	struct perf_reader reader = { 0 };
-	int result = sqlscan_open(&reader.scan, reading);
-
-	if (result == SQLSCAN_READY)
-		result = read_tables(&reader);
+	const enum sqlscan_state state = sqlscan_open(&reader.scan, reading);
+	const int result = state == SQLSCAN_READY ? read_tables(&reader) : state == SQLSCAN_FAILED ? -1 : 0;
 	sqlscan_close(&reader.scan);
 	buffer_free(&reader.key);
 	return result;

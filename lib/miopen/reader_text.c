@@ -94,7 +94,7 @@ static bool is_space(uint8_t character)
 	return character == ' ' || character == '\t' || character == '\r';
 }
 
-/* Files that were joined with cat have a mark on later lines too. */
+/* Files that were joined with cat have a byte order mark on later lines too. */
 static struct bytes trim(struct bytes line)
 {
 	const size_t mark_size = strlen(BYTE_ORDER_MARK);
@@ -138,7 +138,7 @@ static int read_line(struct text_reader *reader, struct bytes line)
 		return drop_line(reader, "it has no well-formed solver");
 	const enum key_state state = reading_add_key(reader->reading, key);
 	if (state != KEY_NEW)
-		return state;
+		return state == KEY_FAILED ? -1 : 0;
 	if (reader->items.malformed)
 		reading_damage(reader->reading, "dropped part of line %" PRIu64 ": %zu of its solvers are malformed",
 			       reader->line_number, reader->items.malformed);

@@ -99,6 +99,13 @@ int reading_give(struct reading *reading, const struct record *record)
 	return reading->visitor->record(reading->visitor->context, record, reading->err) < 0 ? -1 : 0;
 }
 
+int reading_give_once(struct reading *reading, const struct record *record)
+{
+	const enum key_state state = reading_add_key(reading, record->key);
+
+	return state == KEY_NEW ? reading_give(reading, record) : state == KEY_FAILED ? -1 : 0;
+}
+
 void reading_end(struct reading *reading)
 {
 	char what[64];

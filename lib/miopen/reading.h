@@ -34,8 +34,9 @@ enum key_state {
 
 enum key_state reading_add_key(struct reading *reading, struct bytes key);
 
-/* Gives a record to the visitor. */
+/* Both give a record to the visitor; the second only if its key is new. */
 int reading_give(struct reading *reading, const struct record *record);
+int reading_give_once(struct reading *reading, const struct record *record);
 
 void reading_end(struct reading *reading);
 

@@ -316,7 +316,7 @@ static int walk_rows(struct sqlscan *scan, const struct sqlscan_table *table, co
 	clock_t wasted = 0;
 
 	if (ready != SQLSCAN_READY)
-		return ready;
+		return ready == SQLSCAN_FAILED ? -1 : 0;
 	for (int status = seek_after(scan, rows, after); status != SQLITE_DONE && !reading->stopped;) {
 		if (status == SQLITE_ROW) {
 			const int64_t id = sqlite3_column_int64(rows, (int)table->count),

@@ -11,7 +11,7 @@ struct step {
 	char name[16]; /* "0", "batch", "run" */
 	char host[65];
 	unsigned node, nodes, tasks; /* this node's number; the step's nodes; its tasks here */
-	uint64_t crowd, position; /* the agents that use the store together, as far as Slurm tells; this one's place */
+	uint64_t crowd, position; /* the agents that use the store together, as far as Slurm tells; this one's number */
 	bool by_default; /* the site's `default` chose the mode, so the user expects neither delay nor complaint */
 	int observer_fd; /* above 0: gets a `struct process_record` for each hello */
 	bool owns_job;	 /* no epilog follows, so what a job's steps share ends with this one */

@@ -51,15 +51,16 @@ int choice_add(struct choice *choice, const struct entry *entry, uint64_t genera
 							 .generation = generation },
 				    err);
 	const unsigned rank = context_rank(bytes_of(choice->switches), entry->switches);
-	const int result = bytes_equal(key, buffer_bytes(&choice->key)) ? 0 : choice_end(choice, err);
 
+	if (!bytes_equal(key, buffer_bytes(&choice->key)) && choice_end(choice, err) < 0)
+		return -1;
 	if (!rank && !entry->tombstone) {
 		choice->unsuited++;
 		choice->unsuited_switches.size = 0;
 		buffer_append(&choice->unsuited_switches, entry->switches.data, entry->switches.size);
 	}
-	if (result || !rank)
-		return result;
+	if (!rank)
+		return 0;
 	if (bytes_equal(entry->switches, bytes_of(choice->switches)))
 		choice->generation = generation;
 	const bool is_better = !entry->tombstone && rank > choice->rank;

@@ -31,7 +31,7 @@ struct choice {
 /* Without `switches`, and for a kind that has none, each entry is an item. */
 struct choice choice_for(enum file_kind kind, const char *switches, choice_visitor *give, void *context);
 
-/* Entries come in the order of entry_compare(). Both return what `give` did, or 0 if it was not called. */
+/* Entries come in the order of entry_compare().  */
 int choice_add(struct choice *choice, const struct entry *entry, uint64_t generation, struct error *err);
 int choice_end(struct choice *choice, struct error *err);
 

@@ -31,7 +31,7 @@ struct compaction {
 	const struct maintenance *maintenance;
 	struct compact_result *result;
 	struct dir dir;
-	struct reservation reservation;
+	struct lease reservation;
 	ARRAY(struct candidate) candidates;
 	struct names unsound; /* left for `verify --repair` */
 };
@@ -61,10 +61,9 @@ bool compact_is_wanted(const struct dir *dir)
 {
 	cleanup_listing struct listing listing = { 0 };
 	struct error ignored;
-	struct reservation reservation;
 
 	return listing_take(dir, &listing, &ignored) == 0 && are_due(&listing.segments) &&
-	       reservation_find(&reservation, dir, &listing.segments) && are_due(&listing.segments);
+	       reservation_look(dir, &listing.segments) && are_due(&listing.segments);
 }
 
 static int add_candidate(struct compaction *compaction, const char *name, uint64_t size, struct error *err)
@@ -87,7 +86,7 @@ static int add_candidates(struct compaction *compaction, struct names *names, st
 		if (!segment_is_name(*name) || names_contain(&compaction->unsound, *name) ||
 		    (name > names->items && !strcmp(name[-1], *name)))
 			continue;
-		reservation_renew(&compaction->reservation);
+		lease_renew(&compaction->reservation);
 
 		const enum lookup found = layout_stat_file(&compaction->dir, *name, &status, err);
 		if (found == LOOKUP_FAILED ||
@@ -99,7 +98,7 @@ static int add_candidates(struct compaction *compaction, struct names *names, st
 
 /* Takes a reservation for as many segments as one merge can take, the merged ones last. Leaves `names` empty without
  * one. */
-static int claim(struct compaction *compaction, struct names *names, struct error *err)
+static int reserve(struct compaction *compaction, struct names *names, struct error *err)
 {
 	cleanup_listing struct listing listing = { 0 };
 	struct names *segments = &listing.segments;
@@ -125,19 +124,19 @@ static int claim(struct compaction *compaction, struct names *names, struct erro
 static int list_candidates(struct compaction *compaction, bool first, struct error *err)
 {
 	const bool in_turn = !compaction->fully && !compaction->maintenance->dry_run;
-	cleanup(names_free) struct names claimed = { 0 }, all = { 0 };
+	cleanup(names_free) struct names reserved = { 0 }, all = { 0 };
 	struct sweep_result swept = { 0 };
 
 	compaction->candidates.count = 0;
-	if (in_turn && claim(compaction, &claimed, err) < 0)
+	if (in_turn && reserve(compaction, &reserved, err) < 0)
 		return -1;
-	if (in_turn && !claimed.count)
+	if (in_turn && !reserved.count)
 		return 0;
 	if (((first || !in_turn) && dir_list(&compaction->dir, &all, err) < 0) ||
 	    (first && sweep_listed(&compaction->dir, &all, compaction->maintenance, &swept, err) < 0))
 		return -1;
 	compaction->result->temporaries += swept.temporaries;
-	return add_candidates(compaction, in_turn ? &claimed : &all, err);
+	return add_candidates(compaction, in_turn ? &reserved : &all, err);
 }
 
 static int compare_sizes(const void *a, const void *b)
@@ -178,7 +177,7 @@ static int open_inputs(struct compaction *compaction, size_t count, struct merge
 		const char *name = compaction->candidates.items[i].name;
 		struct cursor *cursor = cursor_open(&compaction->dir, name, compaction->shelf, err);
 
-		reservation_renew(&compaction->reservation);
+		lease_renew(&compaction->reservation);
 		if (!cursor && (err->code == ENOENT || err->code == ESTALE || err->code == EINVAL))
 			continue;
 		if (!cursor || merge_add(merge, &cursor, err) < 0)
@@ -205,7 +204,7 @@ static int write_output(struct compaction *compaction, struct merge *merge, stru
 	while ((found = merge_next(merge, &at, err)) == LOOKUP_FOUND) {
 		if (builder_add(&builder, &at->head.entry, err) < 0)
 			return -1;
-		reservation_renew(&compaction->reservation);
+		lease_renew(&compaction->reservation);
 		maintenance_progress(compaction->maintenance, merge_take_progress(merge));
 	}
 	if (found == LOOKUP_FAILED || builder_finish(&builder, NULL, err) < 0)
@@ -284,7 +283,7 @@ static int merge_smallest(struct compaction *compaction, size_t count, struct er
 		const enum removal_outcome removed =
 			maintenance_remove(compaction->maintenance, &compaction->dir, *input, 0, err);
 
-		reservation_renew(&compaction->reservation);
+		lease_renew(&compaction->reservation);
 		if (removed == REMOVAL_FAILED)
 			return -1;
 		compaction->result->merged += removed == REMOVAL_DONE;
@@ -312,7 +311,7 @@ static int run_pass(struct compaction *compaction, bool first, bool *more, struc
 		return -1;
 
 	const int result = merge_listed(compaction, first, &worked, err);
-	reservation_end(&compaction->reservation);
+	lease_end(&compaction->reservation);
 	*more = result < 0 || (worked && !compaction->maintenance->dry_run &&
 			       (compaction->fully || compact_is_wanted(&compaction->dir)));
 	return result;

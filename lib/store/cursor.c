@@ -48,17 +48,25 @@ ssize_t cursor_read(const struct cursor *cursor, void *data, size_t size, uint64
 }
 
 /* Brings `size` bytes into the window, and what follows up to `end`. Returns 1, 0 if they are not there, or -1. */
-static int fetch(struct cursor *cursor, uint64_t offset, size_t size, struct error *err)
+static enum verdict sound_if(bool condition)
+{
+	return condition ? VERDICT_SOUND : VERDICT_UNSOUND;
+}
+
+/* Brings `size` bytes into the window, and what follows up to `end`. */
+static enum verdict fetch(struct cursor *cursor, uint64_t offset, size_t size, struct error *err)
 {
 	if (offset > cursor->end || size > cursor->end - offset)
-		return 0;
+		return VERDICT_UNSOUND;
 	if (held_from(cursor, offset) >= size)
-		return 1;
+		return VERDICT_SOUND;
+
 	const size_t wanted = smaller(cursor->window_capacity, cursor->end - offset);
 	const ssize_t got = cursor_read(cursor, cursor->window, wanted, offset, err);
+
 	cursor->window_offset = offset;
 	cursor->window_size = got < 0 ? 0 : (size_t)got;
-	return got < 0 ? -1 : (size_t)got >= size;
+	return got < 0 ? VERDICT_FAILED : sound_if((size_t)got >= size);
 }
 
 static int read_header(struct cursor *cursor, const struct shelf *shelf, struct error *err)
@@ -68,7 +76,7 @@ static int read_header(struct cursor *cursor, const struct shelf *shelf, struct 
 
 	/* A small segment takes one read in all. Of a large one, the caller may want only the index. */
 	cursor->end = size <= WINDOW_SIZE ? size : SEGMENT_MAX_HEADER;
-	if (fetch(cursor, 0, 1, err) < 0)
+	if (fetch(cursor, 0, 1, err) == VERDICT_FAILED)
 		return -1;
 	cursor->end = 0;
 	cursor->state = segment_get_header((struct bytes){ cursor->window, cursor->window_size }, &cursor->header);
@@ -159,40 +167,41 @@ static void point_at_key(struct cursor *cursor)
 	entry->switches.data = entry->record.key.data + entry->record.key.size;
 }
 
-static int read_head(struct cursor *cursor, uint64_t offset, struct error *err)
+static enum verdict read_head(struct cursor *cursor, uint64_t offset, struct error *err)
 {
-	const int found = fetch(cursor, offset, SEGMENT_HEAD_SIZE, err);
+	const enum verdict found = fetch(cursor, offset, SEGMENT_HEAD_SIZE, err);
 
 	free(cursor->large);
 	cursor->large = NULL;
-	if (found <= 0)
+	if (found != VERDICT_SOUND)
 		return found;
 	if (!segment_get_head(held_at(cursor, offset), &cursor->head, cursor->seed, offset))
-		return 0;
+		return VERDICT_UNSOUND;
 	cursor->item = segment_item_of(&cursor->head, offset);
-	return cursor->item.length <= cursor->end - offset;
+	return sound_if(cursor->item.length <= cursor->end - offset);
 }
 
-static int read_key(struct cursor *cursor, struct error *err)
+static enum verdict read_key(struct cursor *cursor, struct error *err)
 {
 	const struct entry *entry = &cursor->head.entry;
-	const int found = fetch(cursor, cursor->item.offset, cursor->item.length - entry->record.value.size, err);
+	const enum verdict found =
+		fetch(cursor, cursor->item.offset, cursor->item.length - entry->record.value.size, err);
 
-	if (found <= 0)
+	if (found != VERDICT_SOUND)
 		return found;
 	point_at_key(cursor);
 	const struct digest digest = entry_digest(entry->record.key, entry->switches);
-	return !memcmp(&digest, &cursor->head.digest, sizeof digest);
+	return sound_if(!memcmp(&digest, &cursor->head.digest, sizeof digest));
 }
 
 /* Moves `next` on to the next marker, or to where the search for one should go on. */
 static int skip_to_marker(struct cursor *cursor, struct error *err)
 {
-	const int found = fetch(cursor, ++cursor->next, SEGMENT_HEAD_SIZE, err);
+	const enum verdict found = fetch(cursor, ++cursor->next, SEGMENT_HEAD_SIZE, err);
 
-	if (found <= 0) {
+	if (found != VERDICT_SOUND) {
 		cursor->next = cursor->end;
-		return found;
+		return found == VERDICT_FAILED ? -1 : 0;
 	}
 	const uint8_t *from = held_at(cursor, cursor->next);
 	const size_t size = held_from(cursor, cursor->next);
@@ -201,7 +210,8 @@ static int skip_to_marker(struct cursor *cursor, struct error *err)
 	return 0;
 }
 
-static int keeps_order(struct cursor *cursor, struct error *err)
+/* The entry must follow the last, and then becomes that. */
+static enum verdict take_in_order(struct cursor *cursor, struct error *err)
 {
 	const struct entry last = { .record.key = buffer_bytes(&cursor->last_key),
 				    .switches = buffer_bytes(&cursor->last_switches) };
@@ -209,13 +219,13 @@ static int keeps_order(struct cursor *cursor, struct error *err)
 
 	if (entry_compare(entry, &last) <= 0) {
 		cursor_set_damaged(cursor, "its entries are out of order");
-		return 0;
+		return VERDICT_UNSOUND;
 	}
 	cursor->last_key.size = cursor->last_switches.size = 0;
 	if (buffer_append(&cursor->last_key, entry->record.key.data, entry->record.key.size) < 0 ||
 	    buffer_append(&cursor->last_switches, entry->switches.data, entry->switches.size) < 0)
 		return error_errno(err, ENOMEM, "cannot read %s", cursor->path);
-	return 1;
+	return VERDICT_SOUND;
 }
 
 enum lookup cursor_next(struct cursor *cursor, struct error *err)
@@ -223,18 +233,18 @@ enum lookup cursor_next(struct cursor *cursor, struct error *err)
 	uint64_t gap_start = cursor->next;
 
 	while (cursor->next < cursor->end && cursor->next - gap_start < LONGEST_GAP) {
-		int found = read_head(cursor, cursor->next, err);
+		enum verdict found = read_head(cursor, cursor->next, err);
 
-		if (found > 0) {
+		if (found == VERDICT_SOUND) {
 			gap_start = cursor->next += cursor->item.length;
 			found = read_key(cursor, err);
-			if (found > 0)
-				found = keeps_order(cursor, err);
-		} else if (!found) {
-			found = skip_to_marker(cursor, err);
+			if (found == VERDICT_SOUND)
+				found = take_in_order(cursor, err);
+		} else if (found == VERDICT_UNSOUND && skip_to_marker(cursor, err) < 0) {
+			return LOOKUP_FAILED;
 		}
-		if (found)
-			return found < 0 ? LOOKUP_FAILED : LOOKUP_FOUND;
+		if (found != VERDICT_UNSOUND)
+			return found == VERDICT_SOUND ? LOOKUP_FOUND : LOOKUP_FAILED;
 		cursor_set_damaged(cursor, "a checksum is wrong");
 	}
 	if (cursor->sound != cursor->header.entries)
@@ -243,13 +253,13 @@ enum lookup cursor_next(struct cursor *cursor, struct error *err)
 	return LOOKUP_NONE;
 }
 
-static int read_value(struct cursor *cursor, struct error *err)
+static enum verdict read_value(struct cursor *cursor, struct error *err)
 {
 	struct bytes *value = &cursor->head.entry.record.value;
 	const uint64_t offset = cursor->item.offset + cursor->item.length - value->size;
 
 	if (cursor->item.length <= cursor->window_capacity) {
-		const int found = fetch(cursor, cursor->item.offset, cursor->item.length, err);
+		const enum verdict found = fetch(cursor, cursor->item.offset, cursor->item.length, err);
 
 		point_at_key(cursor);
 		value->data = held_at(cursor, offset);
@@ -259,37 +269,53 @@ static int read_value(struct cursor *cursor, struct error *err)
 	if (!cursor->large)
 		return error_errno(err, ENOMEM, "cannot read %s", cursor->path);
 	const ssize_t got = cursor_read(cursor, cursor->large, value->size, offset, err);
-	return got < 0 ? -1 : (size_t)got == value->size;
+	return got < 0 ? VERDICT_FAILED : sound_if((size_t)got == value->size);
 }
 
-enum value_state cursor_load(struct cursor *cursor, struct error *err)
+enum verdict cursor_load(struct cursor *cursor, struct error *err)
 {
 	const struct bytes *value = &cursor->head.entry.record.value;
-	const int found = read_value(cursor, err);
+	const enum verdict found = read_value(cursor, err);
 
 	heartbeat();
-	if (found < 0)
-		return VALUE_FAILED;
-	if (!found || XXH3_64bits(value->data, value->size) != cursor->head.value_checksum) {
+	if (found == VERDICT_FAILED)
+		return VERDICT_FAILED;
+	if (found == VERDICT_UNSOUND || XXH3_64bits(value->data, value->size) != cursor->head.value_checksum) {
 		cursor_set_damaged(cursor, "a checksum is wrong");
-		return VALUE_DAMAGED;
+		return VERDICT_UNSOUND;
 	}
 	cursor->sound++;
-	return VALUE_SOUND;
+	return VERDICT_SOUND;
 }
 
-int cursor_confirm(struct cursor *cursor, const struct segment_item *item, uint64_t horizon, struct error *err)
+enum lookup cursor_next_sound(struct cursor *cursor, struct error *err)
+{
+	enum lookup found;
+
+	while ((found = cursor_next(cursor, err)) == LOOKUP_FOUND) {
+		const enum verdict value = cursor_load(cursor, err);
+
+		if (value != VERDICT_UNSOUND)
+			return value == VERDICT_SOUND ? LOOKUP_FOUND : LOOKUP_FAILED;
+	}
+	return found;
+}
+
+enum verdict cursor_confirm(struct cursor *cursor, const struct segment_item *item, uint64_t horizon, struct error *err)
 {
 	const uint64_t end = cursor->end;
 
 	cursor->end = smaller(end, horizon);
-	int found = read_head(cursor, item->offset, err);
-	if (found > 0)
-		found = !segment_compare_items(item, &cursor->item) && item->generation == cursor->item.generation &&
-			item->tombstone == cursor->item.tombstone;
-	if (found > 0)
+
+	enum verdict found = read_head(cursor, item->offset, err);
+
+	if (found == VERDICT_SOUND)
+		found = sound_if(!segment_compare_items(item, &cursor->item) &&
+				 item->generation == cursor->item.generation &&
+				 item->tombstone == cursor->item.tombstone);
+	if (found == VERDICT_SOUND)
 		found = read_key(cursor, err);
-	if (found > 0)
+	if (found == VERDICT_SOUND)
 		found = cursor_load(cursor, err);
 	cursor->end = end;
 	return found;

@@ -38,21 +38,19 @@ struct cursor *cursor_open(const struct dir *dir, const char *name, const struct
 /* Reads a local segment; `fd` stays the caller's. Without a `shelf` it goes by the header, and needs a sound one. */
 struct cursor *cursor_open_fd(int fd, const char *path, const struct shelf *shelf, struct error *err);
 
-enum value_state {
-	VALUE_FAILED = -1,
-	VALUE_DAMAGED,
-	VALUE_SOUND
-};
-
 /* Moves to the next entry whose key is sound. */
 enum lookup cursor_next(struct cursor *cursor, struct error *err);
 
 /* Then reads its value, so that many open cursors need not hold a large one each. */
-enum value_state cursor_load(struct cursor *cursor, struct error *err);
+enum verdict cursor_load(struct cursor *cursor, struct error *err);
 
-/* Whether the entry that an item of the index promises is there and sound: 1, 0 or -1. It may read ahead as far as
- * `horizon`. cursor_next() is of no use afterwards. */
-int cursor_confirm(struct cursor *cursor, const struct segment_item *item, uint64_t horizon, struct error *err);
+/* Both in one, passing over the entries whose value is damaged. */
+enum lookup cursor_next_sound(struct cursor *cursor, struct error *err);
+
+/* Loads the entry that an item of the index promises. It may read ahead as far as `horizon`. cursor_next() is of no use
+ * afterwards. */
+enum verdict cursor_confirm(struct cursor *cursor, const struct segment_item *item, uint64_t horizon,
+			    struct error *err);
 
 /* Copies bytes of the file, and returns how many there were. */
 ssize_t cursor_read(const struct cursor *cursor, void *data, size_t size, uint64_t offset, struct error *err);

@@ -44,8 +44,6 @@ struct look {
 	bool complete; /* result: the node has now met all that the listing showed */
 };
 
-#define cleanup_follow cleanup(follow_free)
-
 void follow_init(struct follow *follow, const struct shelf *shelf);
 
 /* Lists the shelf once. One that does not exist is empty, and damage is passed over. */

@@ -30,7 +30,7 @@ static int begin(void *context, const struct scan_summary *summary, struct error
 			    forgetting->request->shelf->file, err);
 }
 
-static int consider(void *context, const struct entry *entry, struct error *err)
+static enum visit consider(void *context, const struct entry *entry, struct error *err)
 {
 	struct forgetting *forgetting = context;
 	const struct forget_request *request = forgetting->request;
@@ -41,8 +41,8 @@ static int consider(void *context, const struct entry *entry, struct error *err)
 					 .origin = request->origin };
 
 	if (entry->tombstone || !request->matches(request->context, entry))
-		return 0;
-	return builder_add(&forgetting->tombstones, &tombstone, err);
+		return VISIT_MORE;
+	return builder_add(&forgetting->tombstones, &tombstone, err) < 0 ? VISIT_FAILED : VISIT_MORE;
 }
 
 int forget_entries(const struct forget_request *request, const struct maintenance *maintenance, uint64_t *forgotten,

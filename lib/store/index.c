@@ -52,28 +52,29 @@ static int read_stretch(struct index *index, uint64_t first, struct error *err)
 	return 0;
 }
 
-/* If it has to read, it starts `before` blocks earlier. Returns 1, 0 if the block is damaged, or -1. */
-static int get_block(struct index *index, uint64_t number, uint64_t before, struct block *block, struct error *err)
+/* If it has to read, it starts `before` blocks earlier. */
+static enum verdict get_block(struct index *index, uint64_t number, uint64_t before, struct block *block,
+			      struct error *err)
 {
 	if ((number < index->first || number >= index->first + index->held) &&
 	    read_stretch(index, number > before && index->blocks > index->stretch ? number - before : 0, err) < 0)
-		return -1;
+		return VERDICT_FAILED;
 
 	const uint64_t left = index->cursor->header.entries - number * SEGMENT_BLOCK_ITEMS;
 	const size_t start = (number - index->first) * SEGMENT_BLOCK_SIZE;
 	*block = (struct block){ index->data + start, left < SEGMENT_BLOCK_ITEMS ? left : SEGMENT_BLOCK_ITEMS };
 	if (index->checked == number + 1)
-		return 1;
+		return VERDICT_SOUND;
 
 	const size_t size = block->items * SEGMENT_ITEM_SIZE;
 	if (start + size + 8 > index->data_size ||
 	    get_le64(block->data + size) !=
 		    segment_checksum(block->data, size, index->cursor->seed, offset_of(index, number))) {
 		cursor_set_damaged(index->cursor, "a checksum of its index is wrong");
-		return 0;
+		return VERDICT_UNSOUND;
 	}
 	index->checked = number + 1;
-	return 1;
+	return VERDICT_SOUND;
 }
 
 /* Digests are spread evenly, so their first bytes tell within a few blocks where they are. */
@@ -94,9 +95,9 @@ enum lookup index_find(struct index *index, struct digest digest, struct segment
 
 		if (number < low || number >= high)
 			number = low + (high - low) / 2;
-		const int sound = get_block(index, number, SHORT_STRETCH / 2, &block, err);
-		if (sound <= 0)
-			return sound < 0 ? LOOKUP_FAILED : LOOKUP_NONE;
+		const enum verdict verdict = get_block(index, number, SHORT_STRETCH / 2, &block, err);
+		if (verdict != VERDICT_SOUND)
+			return verdict == VERDICT_FAILED ? LOOKUP_FAILED : LOOKUP_NONE;
 
 		if (entry_compare_digests(&digest, block.data) < 0) {
 			high = number;
@@ -121,13 +122,13 @@ enum lookup index_next(struct index *index, struct segment_item *item, struct er
 	while (index->position / SEGMENT_BLOCK_ITEMS < index->blocks &&
 	       index->position < index->cursor->header.entries) {
 		struct block block;
-		const int sound = get_block(index, index->position / SEGMENT_BLOCK_ITEMS, 0, &block, err);
+		const enum verdict verdict = get_block(index, index->position / SEGMENT_BLOCK_ITEMS, 0, &block, err);
 
-		if (sound > 0)
+		if (verdict == VERDICT_SOUND)
 			*item = segment_get_item(block.data +
 						 index->position++ % SEGMENT_BLOCK_ITEMS * SEGMENT_ITEM_SIZE);
-		if (sound)
-			return sound < 0 ? LOOKUP_FAILED : LOOKUP_FOUND;
+		if (verdict != VERDICT_UNSOUND)
+			return verdict == VERDICT_FAILED ? LOOKUP_FAILED : LOOKUP_FOUND;
 		index->position += SEGMENT_BLOCK_ITEMS;
 	}
 	return LOOKUP_NONE;
@@ -179,10 +180,10 @@ int items_read(struct segment_item *items, size_t count, struct cursor *cursor,
 		while (last + 1 < count && items[last + 1].offset <= end_of(&items[last]) + BRIDGED_GAP)
 			last++;
 
-		const int sound = cursor_confirm(cursor, &items[i], end_of(&items[last]), err);
-		if (!sound)
+		const enum verdict verdict = cursor_confirm(cursor, &items[i], end_of(&items[last]), err);
+		if (verdict == VERDICT_UNSOUND)
 			cursor_set_damaged(cursor, "a checksum is wrong");
-		if (sound < 0 || (sound && visit(context, cursor, err) < 0))
+		else if (verdict == VERDICT_FAILED || visit(context, cursor, err) < 0)
 			return -1;
 	}
 	return 0;

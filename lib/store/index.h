@@ -1,5 +1,5 @@
 /* store/index.h: searches or walks a segment's index, a stretch of blocks at a time. A damaged block counts as empty,
- * and marks the cursor as damaged. */
+ * and the cursor as damaged. */
 #pragma once
 #include "store/cursor.h"
 

@@ -10,7 +10,7 @@
 enum {
 	LAPSE_SECONDS = 60,
 	RENEWAL_MS = 10000,
-	/* The file of one who died is passed over: if a crowd replaced it, each could take the other's place. */
+	/* The file of one who died is passed over: if a crowd replaced it, each could remove another's. */
 	MOST_FILES = 8,
 };
 
@@ -29,6 +29,11 @@ static bool create(const struct dir *dir, const char *name)
 	return fd >= 0;
 }
 
+bool lease_has_lapsed(const struct stat *file)
+{
+	return file->st_mtime <= time(NULL) - LAPSE_SECONDS || file->st_mtime >= time(NULL) + LAPSE_SECONDS;
+}
+
 bool lease_take(struct lease *lease, const struct dir *dir)
 {
 	struct stat status;
@@ -37,14 +42,14 @@ bool lease_take(struct lease *lease, const struct dir *dir)
 	*lease = (struct lease){ 0 };
 	for (; number < MOST_FILES && fstatat(dir->fd, name_of(number).text, &status, AT_SYMLINK_NOFOLLOW) == 0;
 	     number++)
-		if (status.st_mtime > time(NULL) - LAPSE_SECONDS && status.st_mtime < time(NULL) + LAPSE_SECONDS)
+		if (!lease_has_lapsed(&status))
 			return false;
 	if (number == MOST_FILES)
 		unlinkat(dir->fd, name_of(--number).text, 0);
 	if (!create(dir, name_of(number).text))
 		return false;
 	unlinkat(dir->fd, AGAIN, 0);
-	*lease = (struct lease){ .dir = dir, .number = number, .renewed = clock_ms() };
+	*lease = (struct lease){ .dir = dir, .name = name_of(number), .lapsed = number, .renewed = clock_ms() };
 	return true;
 }
 
@@ -52,14 +57,17 @@ void lease_renew(struct lease *lease)
 {
 	if (!lease->dir || clock_ms() < lease->renewed + RENEWAL_MS)
 		return;
-	utimensat(lease->dir->fd, name_of(lease->number).text, NULL, AT_SYMLINK_NOFOLLOW);
+	utimensat(lease->dir->fd, lease->name.text, NULL, AT_SYMLINK_NOFOLLOW);
 	lease->renewed = clock_ms();
 }
 
 void lease_end(struct lease *lease)
 {
-	for (int number = lease->number; lease->dir && number >= 0; number--)
-		unlinkat(lease->dir->fd, name_of(number).text, 0);
+	if (!lease->dir)
+		return;
+	unlinkat(lease->dir->fd, lease->name.text, 0);
+	while (lease->lapsed)
+		unlinkat(lease->dir->fd, name_of(--lease->lapsed).text, 0);
 	lease->dir = NULL;
 }
 

@@ -1,16 +1,22 @@
 /* store/lease.h: an empty file that tells a crowd that one of them is seeing to a directory's chore. It only saves
  * effort: nobody waits for it, nothing relies on it, and it lapses a minute after its maker's last sign of life. */
 #pragma once
+
 #include "util/fs.h"
+#include "util/text.h"
+#include <sys/stat.h>
 
 /* Starts as all zeroes. */
 struct lease {
 	const struct dir *dir; /* NULL unless the lease is ours */
-	int number;
+	struct short_text name;
+	int lapsed; /* so many files of holders who died were passed over */
 	int64_t renewed;
 };
 
 #define cleanup_lease cleanup(lease_end)
+
+bool lease_has_lapsed(const struct stat *file);
 
 /* False if another process has it, or if nothing can be written there. */
 bool lease_take(struct lease *lease, const struct dir *dir);

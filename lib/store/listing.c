@@ -5,20 +5,20 @@
 #include "util/text.h"
 
 /* Sorts behind the hexadecimal digits that other names consist of. */
-#define MERGED_MARK 'm'
+#define MERGED_PREFIX 'm'
 
 struct segment_name listing_merged_name(uint64_t size)
 {
 	struct segment_name name;
 
-	text_format(name.text, sizeof name.text, "%c%02d%.29s" SEGMENT_SUFFIX, MERGED_MARK,
+	text_format(name.text, sizeof name.text, "%c%02d%.29s" SEGMENT_SUFFIX, MERGED_PREFIX,
 		    64 - __builtin_clzll(size | 1), fs_random_name().text);
 	return name;
 }
 
 bool listing_is_merged(const char *name)
 {
-	return *name == MERGED_MARK;
+	return *name == MERGED_PREFIX;
 }
 
 static int read_names(DIR *stream, struct listing *listing)

@@ -225,7 +225,7 @@ static int attach(struct store *store, bool *entered, struct error *err)
 {
 	unsigned attempts = 0;
 
-	/* Where renames replace, the first writers' directories take each other's place for a moment. */
+	/* Where renames replace, the first writers' directories replace each other for a moment. */
 	while (attach_once(store, entered, err) < 0)
 		if ((err->code != ESTALE && (err->code != ENOENT || !*entered)) || !retry_again(&attempts, 0))
 			return -1;

@@ -99,14 +99,14 @@ static int start(struct merge *merge, struct error *err)
 static int challenge(struct merge *merge, struct error *err)
 {
 	struct merge_input input = pop(merge);
-	const enum value_state value = cursor_load(input.cursor, err);
+	const enum verdict value = cursor_load(input.cursor, err);
 
-	if (value == VALUE_FAILED) {
+	if (value == VERDICT_FAILED) {
 		cursor_free(&input.cursor);
 		return -1;
 	}
 	merge->loaded += input.own ? 0 : input.cursor->item.length;
-	if (value == VALUE_SOUND &&
+	if (value == VERDICT_SOUND &&
 	    (!merge->current.cursor || entry_rank(merge->kind, entry_of(input), entry_of(merge->current)) > 0)) {
 		const struct merge_input loser = merge->current;
 

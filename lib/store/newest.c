@@ -54,7 +54,7 @@ static int step(struct census *census, struct walker *walker, struct error *err)
 	walker->ended = found != LOOKUP_FOUND;
 	if (found == LOOKUP_FAILED)
 		*census->culprit = walker->layer;
-	return found;
+	return found == LOOKUP_FAILED ? -1 : 0;
 }
 
 /* By digest; then the one that a merge would serve comes first, as far as an index can tell. */
@@ -71,7 +71,7 @@ static bool precedes(const struct walker *a, const struct walker *b)
 	return a->item.tombstone != b->item.tombstone ? a->item.tombstone : a->item.time < b->item.time;
 }
 
-static int next_winner(struct census *census, struct pick *winner, struct error *err)
+static enum lookup next_winner(struct census *census, struct pick *winner, struct error *err)
 {
 	const struct walker *first = NULL;
 
@@ -79,13 +79,13 @@ static int next_winner(struct census *census, struct pick *winner, struct error 
 		if (!walker->ended && (!first || precedes(walker, first)))
 			first = walker;
 	if (!first)
-		return 0;
+		return LOOKUP_NONE;
 	*winner = (struct pick){ first->item, first };
 	array_for_each(walker, &census->walkers)
 		if (!walker->ended && !segment_compare_items(&walker->item, &winner->item) &&
 		    step(census, walker, err) < 0)
-			return -1;
-	return 1;
+			return LOOKUP_FAILED;
+	return LOOKUP_FOUND;
 }
 
 static int compare_latest_first(const void *a, const void *b)
@@ -136,11 +136,11 @@ int newest_plan(struct newest *newest, struct merge *layers, size_t count, bool 
 	cleanup(free_census) struct census census = { .culprit = culprit };
 	uint64_t limit = newest->left;
 	struct pick pick;
-	int found;
+	enum lookup found;
 
 	if (open_walkers(&census, layers, count, err) < 0)
 		return -1;
-	while ((found = next_winner(&census, &pick, err)) > 0) {
+	while ((found = next_winner(&census, &pick, err)) == LOOKUP_FOUND) {
 		const struct segment_item item = pick.item;
 		const uint64_t size = (uint64_t)item.length - SEGMENT_HEAD_SIZE;
 
@@ -180,9 +180,9 @@ static int pick_entries(struct census *census, uint64_t limit, uint64_t *left_ou
 {
 	struct pick winner;
 	size_t kept = 0;
-	int found;
+	enum lookup found;
 
-	while ((found = next_winner(census, &winner, err)) > 0) {
+	while ((found = next_winner(census, &winner, err)) == LOOKUP_FOUND) {
 		struct pick *pick = winner.item.tombstone ? &winner : array_add(&census->picks);
 
 		if (!pick)
@@ -248,7 +248,7 @@ enum newest_outcome newest_read(struct merge *layers, size_t count, uint64_t lim
 		return NEWEST_FAILED;
 	array_for_each(walker, &census.walkers)
 		if (walker->index.cursor->state == SEGMENT_DAMAGED)
-			return NEWEST_UNORDERED;
+			return NEWEST_UNREAD;
 	for (size_t first = 0, end = 0; first < census.picks.count; first = end, batch_bytes *= BATCH_GROWTH) {
 		for (uint64_t bytes = 0; end < census.picks.count && bytes < batch_bytes;)
 			bytes += census.picks.items[end++].item.length;

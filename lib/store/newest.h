@@ -27,7 +27,7 @@ struct newest_visitor {
 
 enum newest_outcome {
 	NEWEST_FAILED = -1,
-	NEWEST_UNORDERED, /* an index is damaged, and no entry has been read */
+	NEWEST_UNREAD, /* no entry has been read, as an index is damaged */
 	NEWEST_READ
 };
 

@@ -189,16 +189,17 @@ static struct room_request room_for(const struct publication *publication, const
 				      .terms = publication->request->room };
 }
 
-/* Whether the file that has the draft's name holds all of its entries: 1, 0 or -1. */
-static int check_twin(struct publication *publication, const struct dir *dir, const char *name, struct error *err)
+/* The file that has the draft's name is sound if it holds all of its entries. */
+static enum verdict check_twin(struct publication *publication, const struct dir *dir, const char *name,
+			       struct error *err)
 {
 	cleanup_cursor struct cursor *cursor = cursor_open(dir, name, &publication->result->shelf, err);
 
 	if (!cursor)
-		return err->code == EINVAL ? 0 : -1;
+		return err->code == EINVAL ? VERDICT_UNSOUND : VERDICT_FAILED;
 	if (presence_search(&publication->search, cursor, err) < 0)
-		return -1;
-	return !presence_count(&publication->search, PRESENCE_ABSENT);
+		return VERDICT_FAILED;
+	return presence_count(&publication->search, PRESENCE_ABSENT) ? VERDICT_UNSOUND : VERDICT_SOUND;
 }
 
 static int copy_draft(int fd, const struct draft *draft)
@@ -229,14 +230,14 @@ static enum draft_fate add_draft(struct publication *publication, const struct d
 		return error_at(err, errno, "cannot write a segment in", dir, NULL);
 	if (temporary_seal(&file, err) < 0)
 		return DRAFT_FAILED;
-	if (temporary_claim_name(&file, draft->name.text, err) == 0)
+	if (temporary_name_if_free(&file, draft->name.text, err) == 0)
 		return DRAFT_ADDED;
 	if (err->code != EEXIST)
 		return DRAFT_FAILED;
 
-	const int sound = check_twin(publication, dir, draft->name.text, err);
-	if (sound)
-		return sound < 0 ? DRAFT_FAILED : DRAFT_NEEDLESS;
+	const enum verdict twin = check_twin(publication, dir, draft->name.text, err);
+	if (twin != VERDICT_UNSOUND)
+		return twin == VERDICT_FAILED ? DRAFT_FAILED : DRAFT_NEEDLESS;
 	draft->name = segment_random_name();
 	return temporary_rename(&file, draft->name.text, err) < 0 ? DRAFT_FAILED : DRAFT_ADDED;
 }

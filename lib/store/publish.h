@@ -28,7 +28,7 @@ struct publish_result {
 	bool crowded;	     /* the shelf wants a compaction */
 };
 
-/* Merges the sources, leaves out what would change nothing in a merge with the shelf, and gives the rest its place.
+/* Merges the sources, leaves out what would change nothing in a merge with the shelf, and adds the rest.
  * It opens a bounded number of segments, so on a crowded shelf it may write duplicates. Readers see all of it or none,
  * through any kill. After a failure a retry is safe. It is a refusal if there is no room, or no source is a segment. */
 int publish(const struct publish_request *request, struct publish_result *result, struct error *err);

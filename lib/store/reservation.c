@@ -6,14 +6,13 @@
 #include "util/text.h"
 
 enum {
-	LAPSE_SECONDS = 60,
-	RENEWAL_MS = 10000,
 	MOST_TURNS = 4,
 	LARGEST_FILE = 32 << 10,
 };
 
 enum standing {
 	STANDING_FREE,
+	STANDING_LAPSED,
 	STANDING_TAKEN,
 	STANDING_UNKNOWN, /* taken, but for which segments cannot be read, or not yet */
 };
@@ -39,44 +38,56 @@ static enum standing read_turn(const struct dir *dir, const char *name, struct n
 
 	if (fstatat(dir->fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
 		return STANDING_FREE;
-	if (status.st_mtime <= time(NULL) - LAPSE_SECONDS || status.st_mtime >= time(NULL) + LAPSE_SECONDS) {
-		unlinkat(dir->fd, name, 0);
-		return STANDING_FREE;
-	}
+	if (lease_has_lapsed(&status))
+		return STANDING_LAPSED;
 
 	cleanup_close int fd = fs_open_regular(dir->fd, name, O_RDONLY);
+
 	if (fd < 0)
 		return errno == ENOENT ? STANDING_FREE : STANDING_UNKNOWN;
 
 	const ssize_t size = pread(fd, named, sizeof named, 0);
+
 	if (size <= 0)
 		return STANDING_UNKNOWN;
 	drop_named(segments, named, (size_t)size);
 	return STANDING_TAKEN;
 }
 
-bool reservation_find(struct reservation *reservation, const struct dir *dir, struct names *segments)
+static bool find_turn(struct lease *turn, const struct dir *dir, struct names *segments, bool removes_lapsed)
 {
-	*reservation = (struct reservation){ 0 };
+	*turn = (struct lease){ 0 };
 	for (int number = 0; number < MOST_TURNS && segments->count; number++) {
-		char name[sizeof reservation->name];
+		struct short_text name;
 
-		text_format(name, sizeof name, ".miopen-cache-turn%d.merge", number);
+		text_format(name.text, sizeof name.text, ".miopen-cache-turn%d.merge", number);
 
-		const enum standing standing = read_turn(dir, name, segments);
+		const enum standing standing = read_turn(dir, name.text, segments);
+
 		if (standing == STANDING_UNKNOWN)
 			return false;
+		if (standing == STANDING_LAPSED && removes_lapsed)
+			unlinkat(dir->fd, name.text, 0);
 		/* All who come at once try for the same name, so one of them gets it. */
-		if (standing == STANDING_FREE && !*reservation->name)
-			text_copy(reservation->name, sizeof reservation->name, name);
+		if (standing != STANDING_TAKEN && !*turn->name.text)
+			turn->name = name;
 	}
-	return *reservation->name;
+	return *turn->name.text;
 }
 
-int reservation_take(struct reservation *reservation, const struct dir *dir, const struct names *segments,
-		     struct error *err)
+bool reservation_look(const struct dir *dir, struct names *segments)
 {
-	cleanup_close int fd = openat(dir->fd, reservation->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	return find_turn(&(struct lease){ 0 }, dir, segments, false);
+}
+
+bool reservation_find(struct lease *reservation, const struct dir *dir, struct names *segments)
+{
+	return find_turn(reservation, dir, segments, true);
+}
+
+int reservation_take(struct lease *reservation, const struct dir *dir, const struct names *segments, struct error *err)
+{
+	cleanup_close int fd = openat(dir->fd, reservation->name.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	cleanup(buffer_free) struct buffer named = { 0 };
 
 	if (fd < 0)
@@ -90,19 +101,4 @@ int reservation_take(struct reservation *reservation, const struct dir *dir, con
 	if (fchmod(fd, 0640) == 0)
 		fs_write_at(fd, named.data, named.size, 0);
 	return 0;
-}
-
-void reservation_renew(struct reservation *reservation)
-{
-	if (!reservation->dir || clock_ms() < reservation->renewed + RENEWAL_MS)
-		return;
-	utimensat(reservation->dir->fd, reservation->name, NULL, AT_SYMLINK_NOFOLLOW);
-	reservation->renewed = clock_ms();
-}
-
-void reservation_end(struct reservation *reservation)
-{
-	if (reservation->dir)
-		unlinkat(reservation->dir->fd, reservation->name, 0);
-	reservation->dir = NULL;
 }

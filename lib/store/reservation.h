@@ -6,24 +6,14 @@
  * ended by a NUL. No other compaction starts while all four exist or one is empty.
  */
 #pragma once
-#include "util/fs.h"
+#include "store/lease.h"
 
-/* Starts as all zeroes. */
-struct reservation {
-	const struct dir *dir; /* NULL unless the reservation is ours */
-	char name[48];
-	int64_t renewed;
-};
+/* Tells whether another compaction may start, and takes from `segments` those that others name. Changes no file. */
+bool reservation_look(const struct dir *dir, struct names *segments);
 
-/* Whether another compaction may start. If so, `reservation` is prepared, and `segments` has lost those that others
- * name. */
-bool reservation_find(struct reservation *reservation, const struct dir *dir, struct names *segments);
+/* Likewise, but it also removes the reservations that have lapsed, and prepares ours. */
+bool reservation_find(struct lease *reservation, const struct dir *dir, struct names *segments);
 
-/* Takes the reservation that was found. Leaves `reservation->dir` NULL if another process was quicker. */
-int reservation_take(struct reservation *reservation, const struct dir *dir, const struct names *segments,
-		     struct error *err);
-
-/* Neither does anything unless the reservation is ours. reservation_renew() shows that the work goes on, and is cheap.
- */
-void reservation_renew(struct reservation *reservation);
-void reservation_end(struct reservation *reservation);
+/* Takes the reservation that was found, which is then renewed and ended like any lease. Leaves `reservation->dir` NULL
+ * if another process was quicker. */
+int reservation_take(struct lease *reservation, const struct dir *dir, const struct names *segments, struct error *err);

@@ -42,7 +42,7 @@ struct room_terms room_terms_of_step(const struct settings *settings, uint64_t j
 /* Refuses with EFBIG a segment for which no eviction can make room. Tombstones and perf records are always let in. */
 int room_admit(struct room_request *request, struct error *err);
 
-/* For once the segment has its place. A failure loses nothing, and the next saver's room_admit() meets it. */
+/* For once the segment has its name. A failure loses nothing, and the next saver's room_admit() meets it. */
 void room_keep(const struct room_request *request);
 
 /* The cap that is in force under those terms. Sets `*remembered`, unless NULL, if it is the store's own. */

@@ -17,7 +17,8 @@ static int scan_once(const struct store *store, const struct shelf *shelf, const
 {
 	cleanup_merge struct merge merge = { 0 };
 	const struct cursor *at;
-	int found, verdict = 0;
+	enum lookup found = LOOKUP_NONE;
+	enum visit wish = VISIT_MORE;
 
 	merge_init(&merge, shelf, maintenance->scratch);
 	if (snapshot_merge(store, &merge, NULL, CLOCK_NEVER, err) < 0)
@@ -25,12 +26,12 @@ static int scan_once(const struct store *store, const struct shelf *shelf, const
 	*summary = (struct scan_summary){ .build = merge.build, .segments = merge.inputs, .bytes = merge.bytes };
 	if (visitor->begin && visitor->begin(visitor->context, summary, err) < 0)
 		return -1;
-	while (!verdict && (found = merge_next(&merge, &at, err)) == LOOKUP_FOUND) {
+	while (wish == VISIT_MORE && (found = merge_next(&merge, &at, err)) == LOOKUP_FOUND) {
 		count_entry(summary, &at->head.entry);
-		verdict = visitor->entry ? visitor->entry(visitor->context, &at->head.entry, err) : 0;
+		wish = visitor->entry ? visitor->entry(visitor->context, &at->head.entry, err) : VISIT_MORE;
 		maintenance_progress(maintenance, merge_take_progress(&merge));
 	}
-	if (found < 0 || verdict < 0)
+	if (found == LOOKUP_FAILED || wish == VISIT_FAILED)
 		return -1;
 	merge_stop(&merge);
 	maintenance_progress(maintenance, merge_take_progress(&merge));

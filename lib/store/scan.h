@@ -17,8 +17,8 @@ struct scan_summary {
 struct scan_visitor {
 	/* Comes before the entries, and again if the reading has to start over. */
 	int (*begin)(void *context, const struct scan_summary *summary, struct error *err);
-	/* In the order of entry_compare(); the bytes last for the call. Returns 0 for more, VISIT_STOP, or -1. */
-	int (*entry)(void *context, const struct entry *entry, struct error *err);
+	/* In the order of entry_compare(); the bytes last for the call. */
+	enum visit (*entry)(void *context, const struct entry *entry, struct error *err);
 	void *context;
 };
 

@@ -45,34 +45,35 @@ static void *open_segment(void *context)
 	return NULL;
 }
 
-/* Returns 1 if the name is dealt with, 0 if its file is lost, or -1. */
-static int visit(struct snapshot *snapshot, struct opening *opening, struct error *err)
+/* LOOKUP_NONE if its file is lost. Any other name is dealt with, even if it is no segment's. */
+static enum lookup visit(struct snapshot *snapshot, struct opening *opening, struct error *err)
 {
 	if (opening->cursor)
-		return snapshot->segment(snapshot->context, &opening->cursor, err) < 0 ? -1 : 1;
+		return snapshot->segment(snapshot->context, &opening->cursor, err) < 0 ? LOOKUP_FAILED : LOOKUP_FOUND;
 	*err = opening->err;
 	if (err->code == ENOENT || err->code == ESTALE)
-		return 0;
+		return LOOKUP_NONE;
 	if (err->code == EPERM && snapshot->refused)
 		snapshot->refused(snapshot->context, err);
 	else if (err->code != EINVAL)
-		return -1;
-	return 1;
+		return LOOKUP_FAILED;
+	return LOOKUP_FOUND;
 }
 
 static int take_opening(struct snapshot *snapshot, struct opening *opening, struct names *seen, struct pass *pass,
 			struct error *err)
 {
-	const int done = visit(snapshot, opening, err);
+	const enum lookup found = visit(snapshot, opening, err);
+	const bool done = found == LOOKUP_FOUND;
 
-	if (done < 0)
+	if (found == LOOKUP_FAILED)
 		return -1;
 	heartbeat();
 	if (!done && err->code == ESTALE)
 		pass->stale = *err;
 	if (names_add(done ? seen : &pass->lost, opening->name) < 0)
 		return error_at(err, ENOMEM, "cannot list", snapshot->dir, NULL);
-	pass->opened += (size_t)done;
+	pass->opened += done;
 	return 0;
 }
 

@@ -75,24 +75,24 @@ static int remove_segment(const struct sweep *sweep, const struct dir *dir, cons
 		sweep->result->bytes += size;
 	}
 	maintenance_progress(sweep->maintenance, size);
-	return removed;
+	return removed == REMOVAL_FAILED ? -1 : 0;
 }
 
 int sweep_empty_directories(const struct store *store, const struct shelf *shelf, struct error *err)
 {
 	const struct maintenance quietly = { 0 };
 	struct shelf_path path;
-	int removed = layout_spell(shelf, &path, err) < 0 ? -1 : 1;
+	enum removal_outcome removed = layout_spell(shelf, &path, err) < 0 ? REMOVAL_FAILED : REMOVAL_DONE;
 
 	/* The format's own directory stays, as its mode says who may read the store. */
-	for (size_t depth = SHELF_DEPTH - 1; depth && removed > 0; depth--) {
+	for (size_t depth = SHELF_DEPTH - 1; depth && removed == REMOVAL_DONE; depth--) {
 		cleanup_dir struct dir parent = DIR_CLOSED;
 
 		if (layout_open_part(store, &path, depth, &parent, err) < 0)
 			return err->code == ENOENT ? 0 : -1;
 		removed = maintenance_remove(&quietly, &parent, path.parts[depth], AT_REMOVEDIR, err);
 	}
-	return removed < 0 ? -1 : 0;
+	return removed == REMOVAL_FAILED ? -1 : 0;
 }
 
 int sweep_shelf(const struct store *store, const struct shelf *shelf, const struct maintenance *maintenance,

@@ -160,7 +160,7 @@ static int rename_if_free(int dir_fd, const char *from, const char *to)
 	return errno == ENOENT ? renameat(dir_fd, from, dir_fd, to) : -1;
 }
 
-int temporary_claim_name(struct temporary *file, const char *name, struct error *err)
+int temporary_name_if_free(struct temporary *file, const char *name, struct error *err)
 {
 	const int dir_fd = file->dir->fd;
 

@@ -29,7 +29,7 @@ int temporary_seal(struct temporary *file, struct error *err);
 
 /* Names a sealed file, or fails with EEXIST. Where the file system can neither link nor refuse to replace, it may
  * replace a file that got the name a moment ago; so `name` must stand for the content. */
-int temporary_claim_name(struct temporary *file, const char *name, struct error *err);
+int temporary_name_if_free(struct temporary *file, const char *name, struct error *err);
 
 /* Gives a sealed file a name that no other has. */
 int temporary_rename(struct temporary *file, const char *name, struct error *err);

@@ -344,7 +344,7 @@ static int write_sum(const struct store *store, struct books *books, const struc
 	/* Only one can make the next sum. One who slept through several finds its name free again, but a higher there.
 	 */
 	if (meta_write(&file, store, &books->dir, &content, err) < 0 ||
-	    temporary_claim_name(&file, sum_name(books->number + 1).text, err) < 0 ||
+	    temporary_name_if_free(&file, sum_name(books->number + 1).text, err) < 0 ||
 	    store_sync_dir(&books->dir, err) < 0)
 		return -1;
 	return confirm_sum(&books->dir, books->number + 1, err);

@@ -27,26 +27,12 @@ static uint64_t fingerprint(const struct segment_item *item)
 	return segment_checksum(bytes, sizeof bytes, 0, 0);
 }
 
-/* Whether MIOpen could use the entry: 1, 0 with `err` set, or -1. */
-static int check_record(const struct shelf *shelf, const struct entry *entry, struct error *err)
+/* Whether MIOpen could use the entry. If not, `err` says why. */
+static enum verdict check_record(const struct shelf *shelf, const struct entry *entry, struct error *err)
 {
 	if (entry->tombstone || record_check(files_kind(shelf->file), &entry->record, err) == 0)
-		return 1;
-	return err->code == EBADMSG ? 0 : -1;
-}
-
-/* Moves to the next entry whose checksums are right. */
-static enum lookup next_intact(struct cursor *cursor, struct error *err)
-{
-	enum lookup found;
-
-	while ((found = cursor_next(cursor, err)) == LOOKUP_FOUND) {
-		const enum value_state value = cursor_load(cursor, err);
-
-		if (value != VALUE_DAMAGED)
-			return value == VALUE_SOUND ? LOOKUP_FOUND : LOOKUP_FAILED;
-	}
-	return found;
+		return VERDICT_SOUND;
+	return err->code == EBADMSG ? VERDICT_UNSOUND : VERDICT_FAILED;
 }
 
 static void name_record(const struct verification *verification, const struct cursor *cursor, struct error *why)
@@ -82,14 +68,14 @@ static int check_segment(const struct verification *verification, struct cursor 
 	uint64_t sum = 0, tombstones = 0, shown = 0;
 	enum lookup found;
 
-	while ((found = next_intact(cursor, err)) == LOOKUP_FOUND) {
-		const int usable = check_record(verification->shelf, &cursor->head.entry, err);
+	while ((found = cursor_next_sound(cursor, err)) == LOOKUP_FOUND) {
+		const enum verdict verdict = check_record(verification->shelf, &cursor->head.entry, err);
 
-		if (usable < 0)
+		if (verdict == VERDICT_FAILED)
 			return -1;
-		if (!usable)
+		if (verdict == VERDICT_UNSOUND)
 			name_record(verification, cursor, err);
-		*bad += !usable;
+		*bad += verdict == VERDICT_UNSOUND;
 		sum += fingerprint(&cursor->item);
 		tombstones += cursor->item.tombstone;
 		maintenance_progress(verification->maintenance, cursor->item.length);
@@ -118,14 +104,15 @@ static int salvage(struct verification *verification, const struct cursor *damag
 	if (!cursor || temporary_open(&file, verification->repairing, dir, TEMPORARY_PLAIN, err) < 0 ||
 	    builder_open(&builder, file.fd, dir->path, &build, shelf->file, err) < 0)
 		return -1;
-	while ((found = next_intact(cursor, err)) == LOOKUP_FOUND) {
-		const int usable = check_record(shelf, &cursor->head.entry, err);
+	while ((found = cursor_next_sound(cursor, err)) == LOOKUP_FOUND) {
+		const enum verdict verdict = check_record(shelf, &cursor->head.entry, err);
 
-		if (usable < 0 || (usable && builder_add(&builder, &cursor->head.entry, err) < 0))
+		if (verdict == VERDICT_FAILED ||
+		    (verdict == VERDICT_SOUND && builder_add(&builder, &cursor->head.entry, err) < 0))
 			return -1;
 	}
 	if (found == LOOKUP_FAILED || !builder.header.entries)
-		return found;
+		return found == LOOKUP_FAILED ? -1 : 0;
 	if (names_add(&verification->written, name.text) < 0)
 		return error_at(err, ENOMEM, "cannot repair", dir, NULL);
 	if (builder_finish(&builder, NULL, err) < 0 || temporary_seal(&file, err) < 0 ||

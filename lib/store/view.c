@@ -58,7 +58,7 @@ static int advance(struct view *view, size_t layer, struct error *err)
 
 	if (found == LOOKUP_FAILED)
 		view->culprit = layer;
-	return found;
+	return found == LOOKUP_FAILED ? -1 : 0;
 }
 
 static const struct entry *entry_of(const struct view *view, size_t layer)
@@ -96,14 +96,6 @@ static int serve(void *context, const struct view_item *chosen, struct error *er
 	return view->visitor->item(view->visitor->context, &item, err);
 }
 
-/* `entry` is NULL at the end. Returns what the visitor does. */
-static int take(struct view *view, const struct entry *entry, bool from_store, struct error *err)
-{
-	if (!entry)
-		return choice_end(&view->choice, err) < 0 ? -1 : 1;
-	return choice_add(&view->choice, entry, from_store ? entry->generation : 0, err);
-}
-
 static int open_layers(struct view *view, uint64_t *bytes, struct error *err)
 {
 	const struct view_request *request = view->request;
@@ -125,8 +117,8 @@ static int open_layers(struct view *view, uint64_t *bytes, struct error *err)
 	return 0;
 }
 
-/* Times one read, in the largest segment. */
-static bool is_slow(const struct view *view, uint64_t bytes)
+/* Times one read, in the largest segment, and tells from that whether all would be late. */
+static bool measure_slowness(const struct view *view, uint64_t bytes)
 {
 	const struct cursor *largest = NULL;
 	struct error ignored;
@@ -158,17 +150,16 @@ static int serve_newest(void *context, const struct entry *entry, size_t layer, 
 	return visitor->item(visitor->context, &item, err);
 }
 
-/* Returns 1 if it has read all that it should, 0 if it has read nothing, or -1. */
-static int try_newest_first(struct view *view, uint64_t bytes, uint64_t limit, struct error *err)
+static enum newest_outcome try_newest_first(struct view *view, uint64_t bytes, uint64_t limit, struct error *err)
 {
 	struct newest_visitor visitor = { .entry = serve_newest, .context = view };
 	uint64_t *unread = view->request->unread;
 
 	if (!unread || !files_traits(view->request->shelf.file)->holds_kernels)
-		return 0;
+		return NEWEST_UNREAD;
 	*unread = 0;
-	if (limit >= bytes && !is_slow(view, bytes))
-		return 0;
+	if (limit >= bytes && !measure_slowness(view, bytes))
+		return NEWEST_UNREAD;
 
 	const enum newest_outcome result = newest_read(view->merges, view->count, limit, &visitor, &view->culprit, err);
 	*unread = result == NEWEST_READ ? visitor.left_out : 0;
@@ -178,7 +169,6 @@ static int try_newest_first(struct view *view, uint64_t bytes, uint64_t limit, s
 static int read_once(struct view *view, struct error *err)
 {
 	uint64_t bytes = 0, limit = UINT64_MAX;
-	int result = 0;
 
 	view->culprit = view->count;
 	choice_free(&view->choice);
@@ -187,9 +177,10 @@ static int read_once(struct view *view, struct error *err)
 	    (view->visitor->begin && view->visitor->begin(view->visitor->context, bytes, &limit, err) < 0))
 		return -1;
 
-	const int read = try_newest_first(view, bytes, limit, err);
-	if (read)
-		return read < 0 ? -1 : 0;
+	const enum newest_outcome read = try_newest_first(view, bytes, limit, err);
+
+	if (read != NEWEST_UNREAD)
+		return read == NEWEST_FAILED ? -1 : 0;
 	view->newest = newest_all(limit);
 	if (limit < bytes && newest_plan(&view->newest, view->merges, view->count,
 					 !view->request->switches || *view->request->switches, &view->culprit, err) < 0)
@@ -197,17 +188,17 @@ static int read_once(struct view *view, struct error *err)
 	for (size_t i = 0; i < view->count; i++)
 		if (advance(view, i, err) < 0)
 			return -1;
-	while (!result) {
-		const size_t first = first_layer(view);
+	for (size_t first = first_layer(view); entry_of(view, first); first = first_layer(view)) {
+		const struct entry *entry = entry_of(view, first);
 
-		result = take(view, entry_of(view, first), first == 0, err);
-		if (!result && pass_entry(view, first, err) < 0)
+		if (choice_add(&view->choice, entry, first ? 0 : entry->generation, err) < 0 ||
+		    pass_entry(view, first, err) < 0)
 			return -1;
 	}
-	return result < 0 ? -1 : 0;
+	return choice_end(&view->choice, err);
 }
 
-int view_read(const struct view_request *request, const struct view_visitor *visitor, size_t *whole, struct error *err)
+int view_read(const struct view_request *request, const struct view_visitor *visitor, struct error *err)
 {
 	cleanup(free_view) struct view view = { .request = request,
 						.visitor = visitor,
@@ -233,7 +224,5 @@ int view_read(const struct view_request *request, const struct view_visitor *vis
 		array_for_each(fault, &view.merges[i].faults)
 			tell(&view, *fault);
 	}
-	if (whole)
-		*whole = view.merges[0].whole.count;
 	return 0;
 }

@@ -21,13 +21,12 @@ struct view_visitor {
 	/* Comes before the items, and again if the reading has to start over. Gets the size of the segments, and may
 	 * lower `*limit`, the bytes of keys and values that fit, from UINT64_MAX. */
 	int (*begin)(void *context, uint64_t bytes, uint64_t *limit, struct error *err);
-	/* Keys ascend, but see `unread`. Returns 0 for more, VISIT_STOP, or -1. */
+	/* Keys ascend, but see `unread`. */
 	int (*item)(void *context, const struct view_item *item, struct error *err);
 	/* Gets a line that names a damaged segment, or a seed that could not be read. */
 	void (*damage)(void *context, const char *text);
 	void *context;
 };
 
-/* Reads each segment once, front to back. A shelf that does not exist is empty. `whole`, unless NULL, gets the number
- * of the store's segments that were read to their end without damage. */
-int view_read(const struct view_request *request, const struct view_visitor *visitor, size_t *whole, struct error *err);
+/* Reads each segment once, front to back. A shelf that does not exist is empty. */
+int view_read(const struct view_request *request, const struct view_visitor *visitor, struct error *err);

@@ -104,14 +104,15 @@ static void fill_item(const struct exchange_request *request, struct giving *giv
 	}
 	if (give_first_records(giving, &process, &err) < 0)
 		result->fill_error = err;
-	const int kernels =
-		process.profile.is_known ? give_first_kernels(giving, &process, item->deadline + COPYING_MS, &err) : 0;
+	const enum lookup kernels = process.profile.is_known
+					    ? give_first_kernels(giving, &process, item->deadline + COPYING_MS, &err)
+					    : LOOKUP_NONE;
 
-	if (kernels < 0)
+	if (kernels == LOOKUP_FAILED)
 		result->fill_error = err;
 	result->unwatched |= !process_list_files(&process, request->watch_fd, &files);
 	*outcome = (struct exchange_outcome){ .is_done = true,
-					      .has_kernels = kernels > 0,
+					      .has_kernels = kernels == LOOKUP_FOUND,
 					      .answer = process.profile.answer };
 }
 
@@ -123,9 +124,9 @@ static void deliver_item(const struct exchange_request *request, struct giving *
 	if (process_open(&process, request->run, request->items[index].process, &err) < 0 ||
 	    process_is_task_cache(&process) || !process_trust_now(&process).kernels)
 		return;
-	const int has_all_kernels = give_more_kernels(giving, &process, &err);
+	const enum extent kernels = give_more_kernels(giving, &process, &err);
 
-	if (has_all_kernels < 0 || (has_all_kernels && give_more_records(giving, &process, &err) < 0))
+	if (kernels == EXTENT_FAILED || (kernels == EXTENT_ALL && give_more_records(giving, &process, &err) < 0))
 		giving->has_more |= err.code == EBUSY;
 }
 

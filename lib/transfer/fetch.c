@@ -154,10 +154,10 @@ static int spool_entry(struct fetch *fetch, const struct entry *entry, struct er
 	return stock_spool_add(fetch->spool, entry, err);
 }
 
-static int spool_kernel(void *fetch, int64_t number, const struct record *record, struct error *err)
+static enum visit spool_kernel(void *fetch, int64_t number, const struct record *record, struct error *err)
 {
 	(void)number;
-	return spool_entry(fetch, &(struct entry){ .record = *record }, err) < 0 ? -1 : 1;
+	return spool_entry(fetch, &(struct entry){ .record = *record }, err) < 0 ? VISIT_FAILED : VISIT_MORE;
 }
 
 static int hand_over_database(struct fetch *fetch, struct error *err)
@@ -294,7 +294,7 @@ static int fetch_file(const struct fetch_request *request, const struct process 
 	if (view_read(&view,
 		      &(struct view_visitor){
 			      .begin = begin, .item = add_item, .damage = note_damage, .context = &fetch },
-		      NULL, err) < 0 ||
+		      err) < 0 ||
 	    hand_over(&fetch, err) < 0 || (step_follows(step) && follower_hand_over(request->run, &fetch.met, err) < 0))
 		return -1;
 	fetch.left_out += fetch.unread;

@@ -9,7 +9,7 @@
 #include "util/clock.h"
 #include "util/text.h"
 
-/* In the run directory: marks one that waits for recovery, and since when. */
+/* In a run directory that waits for recovery. Its time says since when. */
 #define KEPT_FILE "kept"
 
 enum {

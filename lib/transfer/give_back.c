@@ -30,11 +30,12 @@ static bool shrink(struct tidying *tidying, const char *path, enum kerneldb_layo
 {
 	WATCHDOG;
 	struct error err;
-	const int shrunk = access(path, F_OK) < 0 ? 0 : kerneldb_shrink(path, layout, first_kept, &err);
+	const enum lookup shrunk =
+		access(path, F_OK) < 0 ? LOOKUP_NONE : kerneldb_shrink(path, layout, first_kept, &err);
 
-	tidying->has_freed |= shrunk > 0;
-	tidying->has_failed |= shrunk < 0;
-	return shrunk >= 0;
+	tidying->has_freed |= shrunk == LOOKUP_FOUND;
+	tidying->has_failed |= shrunk == LOOKUP_FAILED;
+	return shrunk != LOOKUP_FAILED;
 }
 
 static void empty_stock(struct tidying *tidying, const struct rundir *run, const char *build_id)

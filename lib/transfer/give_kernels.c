@@ -69,7 +69,7 @@ static int open_target(struct copy *copy, struct error *err)
 	return copy->db ? 0 : -1;
 }
 
-static int copy_kernel(void *context, int64_t number, const struct record *record, struct error *err)
+static enum visit copy_kernel(void *context, int64_t number, const struct record *record, struct error *err)
 {
 	struct copy *copy = context;
 	const uint64_t size = 2 * stock_kernel_bytes(record->key.size + record->value.size);
@@ -79,12 +79,12 @@ static int copy_kernel(void *context, int64_t number, const struct record *recor
 	copy->is_cut = copy->used >= copy->most || clock_ms() > copy->deadline;
 	copy->lacks_room = !copy->is_cut && !space_take(copy->giving->space, size);
 	if (copy->is_cut || copy->lacks_room)
-		return 0;
+		return VISIT_STOP;
 	if ((!copy->db && open_target(copy, err) < 0) || kerneldb_add(copy->db, record, err) < 0)
-		return -1;
+		return VISIT_FAILED;
 	copy->used += size;
 	copy->last = number;
-	return 1;
+	return VISIT_MORE;
 }
 
 /* MIOpen may have made the file meanwhile; then the next round adds to that. */
@@ -97,7 +97,7 @@ static int name_target(struct copy *copy, const char *file, struct error *err)
 	return 0;
 }
 
-static int write_mark(const struct process *process, const char *file, int64_t last, struct error *err)
+static int note_delivered(const struct process *process, const char *file, int64_t last, struct error *err)
 {
 	struct bookmark bookmark = process_read_bookmark(process, file);
 
@@ -105,7 +105,7 @@ static int write_mark(const struct process *process, const char *file, int64_t l
 	return process_write_bookmark(process, file, &bookmark, err);
 }
 
-/* Returns whether it has copied all that there is room for, or -1. */
+/* Afterwards `is_cut` tells whether there is room for more than it has copied. */
 static int copy_kernels(struct copy *copy, const char *kernels, const char *file, struct error *err)
 {
 	struct giving *giving = copy->giving;
@@ -128,13 +128,13 @@ static int copy_kernels(struct copy *copy, const char *kernels, const char *file
 	    open_target(copy, err) < 0)
 		return -1;
 	if (!copy->db)
-		return !copy->is_cut;
+		return 0;
 	if (copy->deadline == CLOCK_NEVER)
 		giving->shared.kernels += kerneldb_added(copy->db);
 	if (kerneldb_finish(&copy->db, err) < 0 || (*copy->temporary && name_target(copy, file, err) < 0))
 		return -1;
 	watchdog_disarm(&copy->watchdog);
-	return write_mark(copy->process, file, copy->last, err) < 0 ? -1 : !copy->is_cut;
+	return note_delivered(copy->process, file, copy->last, err);
 }
 
 static bool clone_model(struct giving *giving, const struct process *process, const char *kernels, const char *file)
@@ -161,7 +161,7 @@ static bool clone_model(struct giving *giving, const struct process *process, co
 				       : space_reserve(giving->space, to, size) < size || fs_copy(to, from) < 0) ||
 	    name_target(copy, file, &err) < 0)
 		return false;
-	return write_mark(copy->process, file, giving->model.last, &err) == 0;
+	return note_delivered(copy->process, file, giving->model.last, &err) == 0;
 }
 
 static int give_private(struct giving *giving, const struct process *process, const char *kernels, const char *file,
@@ -174,14 +174,14 @@ static int give_private(struct giving *giving, const struct process *process, co
 		return 0;
 	copy.most = process_stamp(process, file).size ? TRANSACTION_BYTES : UINT64_MAX;
 	copy.is_large = stat(kernels, &status) == 0 && 2 * status.st_size > KERNELDB_LARGE_BYTES;
-	const int all = copy_kernels(&copy, kernels, file, err);
-
-	if (all > 0 && !copy.lacks_room && *copy.temporary) {
+	if (copy_kernels(&copy, kernels, file, err) < 0)
+		return -1;
+	if (!copy.is_cut && !copy.lacks_room && *copy.temporary) {
 		text_copy(giving->model.kernels, sizeof giving->model.kernels, kernels);
 		text_copy(giving->model.path, sizeof giving->model.path, copy.path);
 		giving->model.last = copy.last;
 	}
-	return all < 0 ? -1 : 0;
+	return 0;
 }
 
 static int guard(struct giving *giving, const struct process *process, const char *file, struct error *err)
@@ -214,21 +214,21 @@ static int open_stock(const struct giving *giving, const struct process *process
 	return 0;
 }
 
-int give_first_kernels(struct giving *giving, struct process *process, int64_t deadline, struct error *err)
+enum lookup give_first_kernels(struct giving *giving, struct process *process, int64_t deadline, struct error *err)
 {
 	cleanup(names_free) struct names files = { 0 };
 	cleanup_dir struct dir stock = DIR_CLOSED;
 
 	if (open_stock(giving, process, &stock, &files, err) < 0)
-		return -1;
+		return LOOKUP_FAILED;
 	array_for_each(file, &files) {
 		const struct stock_path kernels = stock_kernels(&stock, *file);
 
 		if (!system_can_share(process, *file)) {
 			if (give_private(giving, process, kernels.text, *file, deadline, err) < 0)
-				return -1;
+				return LOOKUP_FAILED;
 		} else if (system_share(process, kernels.text, err) < 0) {
-			return -1;
+			return LOOKUP_FAILED;
 		} else {
 			process->profile.answer |= ANSWER_SYSTEM;
 		}
@@ -237,32 +237,30 @@ int give_first_kernels(struct giving *giving, struct process *process, int64_t d
 		system_list_kernel_files(process, &files);
 	array_for_each(file, &files)
 		if (step_is(giving->step, MODE_STRICT) && guard(giving, process, *file, err) < 0)
-			return -1;
-	return files.count > 0;
+			return LOOKUP_FAILED;
+	return files.count ? LOOKUP_FOUND : LOOKUP_NONE;
 }
 
-int give_more_kernels(struct giving *giving, const struct process *process, struct error *err)
+enum extent give_more_kernels(struct giving *giving, const struct process *process, struct error *err)
 {
 	cleanup(names_free) struct names files = { 0 };
 	cleanup_dir struct dir stock = DIR_CLOSED;
 	bool has_all = true;
 
 	if (open_stock(giving, process, &stock, &files, err) < 0)
-		return -1;
+		return EXTENT_FAILED;
 	array_for_each(file, &files) {
 		const struct stock_path kernels = stock_kernels(&stock, *file);
 		cleanup(copy_free) struct copy copy = {
 			.giving = giving, .process = process, .most = TRANSACTION_BYTES, .deadline = CLOCK_NEVER
 		};
-		/* In strict, a database that came later would lack its mark. */
+		/* In strict, a database that came later would lack its guard. */
 		if (system_shares(process, kernels.text) ||
 		    (step_is(giving->step, MODE_STRICT) && !process_stamp(process, *file).size))
 			continue;
-		const int all = copy_kernels(&copy, kernels.text, *file, err);
-
-		if (all < 0)
-			return -1;
-		has_all &= all;
+		if (copy_kernels(&copy, kernels.text, *file, err) < 0)
+			return EXTENT_FAILED;
+		has_all &= !copy.is_cut;
 	}
-	return has_all;
+	return has_all ? EXTENT_ALL : EXTENT_SOME;
 }

@@ -21,7 +21,7 @@ struct giving {
 	bool has_more; /* another round has more to give */
 };
 
-/* For a process that waits for its answer, to which it may add ANSWER_SYSTEM. Returns whether it has any kernels. */
-int give_first_kernels(struct giving *giving, struct process *process, int64_t deadline, struct error *err);
-/* For one that runs. Returns whether it has all of them now. */
-int give_more_kernels(struct giving *giving, const struct process *process, struct error *err);
+/* For a process that waits for its answer, to which it may add ANSWER_SYSTEM. LOOKUP_NONE if it has no kernels. */
+enum lookup give_first_kernels(struct giving *giving, struct process *process, int64_t deadline, struct error *err);
+/* For one that runs. */
+enum extent give_more_kernels(struct giving *giving, const struct process *process, struct error *err);

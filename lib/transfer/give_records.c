@@ -17,7 +17,7 @@
 #include <sys/stat.h>
 #include <time.h>
 
-void give_mark_untouched(int fd)
+void give_stamp_untouched(int fd)
 {
 	futimens(fd, (struct timespec[]){ { .tv_nsec = UTIME_OMIT }, { time(NULL) - 1, UNTOUCHED_NS } });
 }
@@ -146,7 +146,7 @@ static int copy_master(const struct process *process, const char *file, int mast
 	cleanup_close int fd = fs_open_regular(process->home.fd, "copying", O_WRONLY | O_CREAT | O_TRUNC);
 
 	if (fd < 0 || (fs_reflink(fd, master_fd) < 0 && fs_copy(fd, master_fd) < 0) ||
-	    (give_mark_untouched(fd), renameat(process->home.fd, "copying", process->cache.fd, file) < 0)) {
+	    (give_stamp_untouched(fd), renameat(process->home.fd, "copying", process->cache.fd, file) < 0)) {
 		error_at(err, errno, "cannot write", &process->cache, file);
 		unlinkat(process->home.fd, "copying", 0);
 		return -1;
@@ -262,7 +262,7 @@ static int replace_text(const struct process *process, const char *file, struct 
 	if (fd < 0 || fs_write_at(fd, text.data, text.size, 0) < 0)
 		return error_at(err, errno, "cannot write", &process->cache, file);
 	if (is_untouched)
-		give_mark_untouched(fd);
+		give_stamp_untouched(fd);
 	text_format(name, sizeof name, "%s.time", file);
 	text_format(now, sizeof now, "%" PRId64, clock_us() * 1000 + 999);
 	if (fs_replace(&process->cache, name, now, strlen(now), err) < 0)

@@ -8,8 +8,8 @@ int give_first_records(struct giving *giving, const struct process *process, str
 /* For one that runs: those that have come into the stock since, for keys that it lacks. */
 int give_more_records(struct giving *giving, const struct process *process, struct error *err);
 
-/* Marks an open file as holding nothing but what we wrote. */
-void give_mark_untouched(int fd);
+/* Gives an open file the time that says it holds nothing but what we wrote. */
+void give_stamp_untouched(int fd);
 
 /* Renders the files that a process will get copies of, while its kernels are still being read. */
 void give_prepare_records(struct giving *giving, const struct process *process);

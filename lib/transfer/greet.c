@@ -108,7 +108,7 @@ static int find_build(struct greeting *greeting, struct error *err)
 }
 
 /* A .kdb names no build, so the key `library` must vouch for it. */
-static bool suits_sysdb(struct greeting *greeting)
+static bool admit_sysdb(struct greeting *greeting)
 {
 	struct build build;
 	struct error err;
@@ -169,7 +169,7 @@ static void make_profile(struct greeting *greeting)
 	struct error err;
 	const bool is_known = find_build(greeting, &err) == 0;
 	const bool has_sysdb = named && ours && !strcmp(named, ours),
-		   takes_sysdb = has_sysdb && is_known && suits_sysdb(greeting);
+		   takes_sysdb = has_sysdb && is_known && admit_sysdb(greeting);
 	const bool is_ours = rule(greeting) != RULING_THEIRS, has_shim = !(hello->flags & HELLO_WITHOUT_SHIM);
 	const struct system system = system_find(hello, greeting->fds, !has_sysdb || takes_sysdb);
 

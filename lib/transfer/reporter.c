@@ -50,7 +50,7 @@ static int take(const void *argument, void *result, struct error *err)
 	return 0;
 }
 
-bool reporter_claim(const struct step *step, int64_t deadline)
+bool reporter_volunteer(const struct step *step, int64_t deadline)
 {
 	const struct storage storage = sources_storage(step, false);
 	cleanup(child_release) struct child child;

@@ -5,4 +5,4 @@
 #include "node/step.h"
 
 /* Whether this node is the first of its step to ask. False if the store does not tell by the deadline. */
-bool reporter_claim(const struct step *step, int64_t deadline);
+bool reporter_volunteer(const struct step *step, int64_t deadline);

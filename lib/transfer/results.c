@@ -39,11 +39,6 @@ static int keep_record(void *records, const struct record *record, struct error 
 	return additions_add(records, record) ? 0 : error_errno(err, ENOMEM, "cannot read a tuning's results");
 }
 
-static void ignore_damage(void *context, const char *text)
-{
-	(void)context, (void)text;
-}
-
 /* A forced search also returns what it was given: it would have made those itself. */
 static int read_results(struct results *results, struct error *err)
 {
@@ -54,10 +49,9 @@ static int read_results(struct results *results, struct error *err)
 	for (int tries = 0; result < 0 && tries < TRIES && (!tries || err->code == EAGAIN); tries++) {
 		additions_free(&all);
 		clock_sleep(tries ? PAUSE_MS : 0);
-		result = collect_read(
-			results->run, results->process, results->file, READER_UNTOUCHED,
-			&(struct reader_visitor){ .record = keep_record, .damage = ignore_damage, .context = &all },
-			&(int64_t){ 0 }, err);
+		result = collect_read(results->run, results->process, results->file, READER_UNTOUCHED,
+				      &(struct reader_visitor){ .record = keep_record, .context = &all },
+				      &(int64_t){ 0 }, err);
 	}
 	if (result == 0)
 		result = known_read(&known, results->process, results->file, err);
@@ -78,6 +72,7 @@ struct target {
 	int dir_fd, fd;
 	struct stat status;
 	bool is_task_cache;
+	bool lacked_any; /* of a text's records, so that it needs another look */
 	char temporary[FILE_PATH_SIZE + 48];
 };
 
@@ -102,27 +97,26 @@ static int open_beside(struct target *target, const char *file)
 }
 
 /* So that a later process of the task does not take our own results for the user's records. */
-static void keep_mark(const struct target *target, int fd)
+static void keep_untouched(const struct target *target, int fd)
 {
 	if (target->is_task_cache && (target->fd < 0 || target->status.st_mtim.tv_nsec == UNTOUCHED_NS))
-		give_mark_untouched(fd);
+		give_stamp_untouched(fd);
 }
 
-static int put_in_place(struct target *target, const char *file, int fd)
+static int replace_target(struct target *target, const char *file, int fd)
 {
-	keep_mark(target, fd);
+	keep_untouched(target, fd);
 	if (target->fd < 0 && linkat(target->dir_fd, target->temporary, target->dir_fd, file, 0) == 0)
 		return 0;
 	return target->fd < 0 && errno == EEXIST ? 0
 						 : renameat(target->dir_fd, target->temporary, target->dir_fd, file);
 }
 
-/* Returns whether the file lacked any, or -1. New lines are appended, as MIOpen does, so other nodes' stay too. */
+/* New lines are appended, as MIOpen does, so other nodes' stay too. */
 static int merge_text(struct results *results, struct target *target, struct error *err)
 {
 	cleanup(buffer_free) struct buffer text = { 0 }, merged = { 0 };
 	const size_t size = target->fd < 0 ? 0 : (size_t)target->status.st_size;
-	bool any = false;
 
 	if (size > READER_MAX_TEXT)
 		return error_errno(err, EFBIG, "cannot read %s", results->file);
@@ -131,8 +125,8 @@ static int merge_text(struct results *results, struct target *target, struct err
 	    textmerge(results->kind, (struct bytes){ text.data, size }, &results->records, &merged) < 0)
 		return error_errno(err, errno, "cannot read %s", results->file);
 	array_for_each(record, &results->records)
-		any |= record->is_written;
-	if (!any)
+		target->lacked_any |= record->is_written;
+	if (!target->lacked_any)
 		return 0;
 	const bool appends = target->fd >= 0 && merged.size > size && !memcmp(merged.data, text.data, size);
 	const size_t from = appends ? size : 0;
@@ -141,9 +135,11 @@ static int merge_text(struct results *results, struct target *target, struct err
 			: open_beside(target, results->file);
 
 	if (fd < 0 || write(fd, merged.data + from, merged.size - from) != (ssize_t)(merged.size - from) ||
-	    (appends ? keep_mark(target, fd), 0 : put_in_place(target, results->file, fd)) < 0)
+	    (!appends && replace_target(target, results->file, fd) < 0))
 		return error_errno(err, errno, "cannot write %s", results->file);
-	return 1;
+	if (appends)
+		keep_untouched(target, fd);
+	return 0;
 }
 
 /* As generations in a spool. */
@@ -169,7 +165,8 @@ static int write_sorted(const struct results *results, struct spool *spool, int 
 	int found = writer ? 1 : -1;
 
 	while (found > 0 && (found = cursor_next(cursor, err)) == LOOKUP_FOUND)
-		if (cursor_load(cursor, err) != VALUE_SOUND || writer_add(writer, &cursor->head.entry.record, err) < 0)
+		if (cursor_load(cursor, err) != VERDICT_SOUND ||
+		    writer_add(writer, &cursor->head.entry.record, err) < 0)
 			return -1;
 	return found < 0 ? -1 : writer_finish(writer, err);
 }
@@ -198,9 +195,7 @@ static int merge_database(struct results *results, struct target *target, struct
 					      .scratch = &results->run->work };
 
 	if (!spool || (target->fd >= 0 &&
-		       reader_visit(&source,
-				    &(struct reader_visitor){
-					    .record = spool_present, .damage = ignore_damage, .context = spool },
+		       reader_visit(&source, &(struct reader_visitor){ .record = spool_present, .context = spool },
 				    NULL, err) < 0))
 		return -1;
 	array_for_each(found, &results->records)
@@ -216,16 +211,14 @@ static int merge_database(struct results *results, struct target *target, struct
 	if (write_sorted(results, spool, fd, err) < 0)
 		return -1;
 	remove_journals(target->dir_fd, results->file);
-	return put_in_place(target, results->file, fd) < 0 ? error_errno(err, errno, "cannot write %s", results->file)
-							   : 0;
+	return replace_target(target, results->file, fd) < 0 ? error_errno(err, errno, "cannot write %s", results->file)
+							     : 0;
 }
 
 /* Other nodes may write there too, and there is no lock on shared storage, so it goes on until a look finds all. */
 static int merge_into_dir(struct results *results, int dir_fd, bool is_task_cache, struct error *err)
 {
-	int lacked = 1;
-
-	for (int tries = 0; lacked > 0 && tries < TRIES; tries++) {
+	for (int tries = 0; tries < TRIES; tries++) {
 		cleanup(target_close) struct target target = {
 			.dir_fd = dir_fd,
 			.fd = openat(dir_fd, results->file, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC),
@@ -235,10 +228,12 @@ static int merge_into_dir(struct results *results, int dir_fd, bool is_task_cach
 		if (target.fd < 0 ? errno != ENOENT
 				  : fstat(target.fd, &target.status) < 0 || !S_ISREG(target.status.st_mode))
 			return error_errno(err, target.fd < 0 ? errno : EINVAL, "cannot read %s", results->file);
-		lacked = kind_traits(results->kind)->is_sqlite ? merge_database(results, &target, err)
-							       : merge_text(results, &target, err);
+		if ((kind_traits(results->kind)->is_sqlite ? merge_database : merge_text)(results, &target, err) < 0)
+			return -1;
+		if (!target.lacked_any)
+			break;
 	}
-	return lacked < 0 ? -1 : 0;
+	return 0;
 }
 
 /* A task's cache that is warmed is also saved, and must not get the credit for these. */
@@ -272,11 +267,11 @@ static bool was_returned(const struct process *process, const char *file, const 
 }
 
 /* Up to ROCm 6.1, MIOpen writes its perf database just by opening it, so a changed file proves no tuning. */
-static int has_results(const struct rundir *run, const struct process *process, const struct names *files,
-		       struct error *err)
+static enum lookup find_results(const struct rundir *run, const struct process *process, const struct names *files,
+				struct error *err)
 {
 	if (process->profile.context.forced)
-		return true;
+		return LOOKUP_FOUND;
 	array_for_each(file, files) {
 		cleanup(results_free) struct results results = {
 			.run = run, .process = process, .file = *file, .kind = files_kind(*file)
@@ -286,13 +281,13 @@ static int has_results(const struct rundir *run, const struct process *process, 
 		if (!kind_traits(results.kind)->is_tuning)
 			continue;
 		if (was_returned(process, *file, &stamp))
-			return true;
+			return LOOKUP_FOUND;
 		if (read_results(&results, err) < 0)
-			return -1;
+			return LOOKUP_FAILED;
 		if (results.records.count)
-			return true;
+			return LOOKUP_FOUND;
 	}
-	return false;
+	return LOOKUP_NONE;
 }
 
 int results_return(const void *argument, void *result, struct error *err)
@@ -310,10 +305,10 @@ int results_return(const void *argument, void *result, struct error *err)
 	if (process_open(&process, request->run, request->process, err) < 0)
 		return -1;
 	process_list_files(&process, -1, &files);
-	const int any = has_results(request->run, &process, &files, err);
+	const enum lookup found = find_results(request->run, &process, &files, err);
 
-	if (any <= 0)
-		return any;
+	if (found != LOOKUP_FOUND)
+		return found == LOOKUP_FAILED ? -1 : 0;
 	if (request->fds[FD_TASK_RECORDS] >= 0)
 		disown_task_records(request->run, &process);
 	array_for_each(file, &files) {

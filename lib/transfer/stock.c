@@ -242,24 +242,23 @@ static int make_kernels(const char *path, struct error *err)
 	return result;
 }
 
-/* Returns whether the segment has more, or -1. */
-static int add_some_kernels(const char *path, struct cursor *cursor, struct error *err)
+/* As many as one transaction may hold. */
+static enum extent add_some_kernels(const char *path, struct cursor *cursor, struct error *err)
 {
 	WATCHDOG;
 	cleanup(kerneldb_close) struct kerneldb *db = kerneldb_open(path, KERNELDB_SHARED, err);
 	const struct entry *entry = &cursor->head.entry;
-	int found = db ? 1 : -1;
+	enum lookup found = LOOKUP_FOUND;
 
-	for (uint64_t bytes = 0;
-	     found > 0 && bytes < TRANSACTION_BYTES && (found = cursor_next(cursor, err)) == LOOKUP_FOUND;) {
-		const enum value_state value = cursor_load(cursor, err);
-
-		if (value == VALUE_FAILED || (value == VALUE_SOUND && !entry->tombstone &&
-					      kerneldb_add(db, &entry->record, err) < 0 && err->code != EBADMSG))
-			return -1;
-		bytes += cursor->item.length;
-	}
-	return found < 0 || kerneldb_finish(&db, err) < 0 ? -1 : found;
+	if (!db)
+		return EXTENT_FAILED;
+	for (uint64_t bytes = 0; bytes < TRANSACTION_BYTES && (found = cursor_next_sound(cursor, err)) == LOOKUP_FOUND;
+	     bytes += cursor->item.length)
+		if (!entry->tombstone && kerneldb_add(db, &entry->record, err) < 0 && err->code != EBADMSG)
+			return EXTENT_FAILED;
+	if (found == LOOKUP_FAILED || kerneldb_finish(&db, err) < 0)
+		return EXTENT_FAILED;
+	return found == LOOKUP_NONE ? EXTENT_ALL : EXTENT_SOME;
 }
 
 static int take_segment(struct space *space, const struct dir *inbox, const char *name, struct notes *notes,
@@ -272,7 +271,7 @@ static int take_segment(struct space *space, const struct dir *inbox, const char
 	text_format(path, sizeof path, "%s/%s", inbox->path, name);
 	cleanup_cursor struct cursor *cursor = fd < 0 ? NULL : cursor_open_fd(fd, path, NULL, err);
 	cleanup_dir struct dir stock = DIR_CLOSED, dir = DIR_CLOSED;
-	int more = 1;
+	enum extent added = EXTENT_SOME;
 
 	if (!cursor || !cursor->has_header)
 		return 0;
@@ -291,10 +290,10 @@ static int take_segment(struct space *space, const struct dir *inbox, const char
 	if (!kind_traits(header->kind)->holds_kernels)
 		return take_records(run, inbox, cursor, &dir, err);
 	if (make_kernels(kernels.text, err) < 0)
-		more = -1;
-	while (more > 0)
-		more = add_some_kernels(kernels.text, cursor, err);
-	return more;
+		return -1;
+	while (added == EXTENT_SOME)
+		added = add_some_kernels(kernels.text, cursor, err);
+	return added == EXTENT_FAILED ? -1 : 0;
 }
 
 int stock_take_inbox(struct space *space, struct notes *notes, struct error *err)

@@ -26,7 +26,23 @@ enum lookup {
 	LOOKUP_FOUND
 };
 
-/* What a visitor returns, where its contract allows it, to end a walk early and well. */
-enum {
-	VISIT_STOP = 1
+/* The result of checking something that may be damaged or cut short. */
+enum verdict {
+	VERDICT_FAILED = -1, /* it could not be checked, and the error is set */
+	VERDICT_UNSOUND,
+	VERDICT_SOUND
+};
+
+/* What a visitor returns where it may end a walk early. */
+enum visit {
+	VISIT_FAILED = -1, /* the error is set */
+	VISIT_MORE,
+	VISIT_STOP
+};
+
+/* Of work that is done in parts. */
+enum extent {
+	EXTENT_FAILED = -1, /* the error is set */
+	EXTENT_SOME,
+	EXTENT_ALL
 };

@@ -27,7 +27,7 @@ size_t text_character_length(const char *text);
 /* Replaces control characters and broken UTF-8 with '?', so that a terminal shows the text and obeys none of it. */
 void text_make_printable(char *text);
 
-/* "0", "512", "1.3K", "212M": powers of 1024. Use it in place: text_size(bytes).text. */
+/* "0", "512", "1.3K", "212M": powers of 1024. Use it at once: text_size(bytes).text. */
 struct short_text {
 	char text[64];
 };

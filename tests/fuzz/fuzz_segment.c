@@ -127,7 +127,7 @@ static void merge_with_original(int edited, int original, uint64_t entries, bool
 
 	cleanup_cursor struct cursor *cursor = cursor_open_fd(output, "output", &shelf, &err);
 	while (cursor_next(cursor, &err) > 0)
-		assert(cursor_load(cursor, &err) == VALUE_SOUND);
+		assert(cursor_load(cursor, &err) == VERDICT_SOUND);
 	assert(cursor->state == SEGMENT_SOUND);
 }
 

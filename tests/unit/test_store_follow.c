@@ -42,7 +42,7 @@ static struct publish_result show(struct kit *kit, struct follow *follow, int so
 
 static void each_entry_is_news_once_and_a_quiet_look_is_one_listing(void **state)
 {
-	cleanup_follow struct follow follow;
+	cleanup(follow_free) struct follow follow;
 	struct kit *kit = *state;
 
 	follow_init(&follow, &kit->shelf);
@@ -62,7 +62,7 @@ static void each_entry_is_news_once_and_a_quiet_look_is_one_listing(void **state
 
 static void after_a_compaction_only_what_was_missed_is_news(void **state)
 {
-	cleanup_follow struct follow follow;
+	cleanup(follow_free) struct follow follow;
 	struct kit *kit = *state;
 
 	follow_init(&follow, &kit->shelf);
@@ -83,7 +83,7 @@ static void after_a_compaction_only_what_was_missed_is_news(void **state)
 
 static void in_a_crowd_a_look_is_bounded_and_takes_merged_segments_first(void **state)
 {
-	cleanup_follow struct follow follow;
+	cleanup(follow_free) struct follow follow;
 	struct kit *kit = *state;
 
 	follow_init(&follow, &kit->shelf);
@@ -106,7 +106,7 @@ static void in_a_crowd_a_look_is_bounded_and_takes_merged_segments_first(void **
 
 static void a_damaged_entry_is_passed_over_until_a_sound_copy_comes(void **state)
 {
-	cleanup_follow struct follow follow;
+	cleanup(follow_free) struct follow follow;
 	struct kit *kit = *state;
 
 	follow_init(&follow, &kit->shelf);
@@ -119,7 +119,7 @@ static void a_damaged_entry_is_passed_over_until_a_sound_copy_comes(void **state
 
 static void a_shelf_that_was_made_anew_is_found_and_an_open_one_is_refused(void **state)
 {
-	cleanup_follow struct follow follow;
+	cleanup(follow_free) struct follow follow;
 	struct kit *kit = *state;
 	struct news news = { 0 };
 	struct error err;
@@ -141,7 +141,7 @@ static void a_shelf_that_was_made_anew_is_found_and_an_open_one_is_refused(void 
 
 static void nothing_echoes_between_two_nodes(void **state)
 {
-	cleanup_follow struct follow first, second;
+	cleanup(follow_free) struct follow first, second;
 	struct kit *kit = *state;
 
 	follow_init(&first, &kit->shelf);
@@ -158,7 +158,7 @@ static void nothing_echoes_between_two_nodes(void **state)
 
 static void another_process_goes_on_where_the_first_left_off(void **state)
 {
-	cleanup_follow struct follow first, second;
+	cleanup(follow_free) struct follow first, second;
 	struct kit *kit = *state;
 	struct error err;
 

@@ -118,7 +118,7 @@ static void compactions_leave_each_other_their_segments_until_a_turn_lapses(void
 	cleanup_dir struct dir dir = DIR_CLOSED;
 	struct kit *kit = *state;
 	struct error err;
-	struct reservation other;
+	struct lease other;
 
 	save_singly(kit, 0, 19);
 	assert_true(kit_publish(kit, kit_range(kit, 19, 1)).crowded);
@@ -134,7 +134,7 @@ static void compactions_leave_each_other_their_segments_until_a_turn_lapses(void
 	assert_true(kit_publish(kit, kit_range(kit, 29, 1)).crowded);
 	assert_int_equal(kit_compact(kit, false).merged, 10);
 
-	set_age(kit_path(kit, other.name), 100);
+	set_age(kit_path(kit, other.name.text), 100);
 	kit_plant(kit, kit_range(kit, 0, 1), ".miopen-cache-0.merge");
 	set_age(kit_path(kit, ".miopen-cache-0.merge"), 2 * SWEEP_STALE_SECONDS);
 	assert_int_equal(kit_compact(kit, false).temporaries, 1);

@@ -8,13 +8,13 @@ enum {
 	VERSION_AT = 8
 };
 
-struct extent {
+struct span {
 	uint64_t start, end;
 };
 
 struct specimen {
 	char path[PATH_MAX];
-	struct extent entries[ENTRIES];
+	struct span entries[ENTRIES];
 	uint64_t size;
 };
 
@@ -27,7 +27,7 @@ static struct specimen make_specimen(struct kit *kit)
 
 	for (int i = 0; i < ENTRIES; i++) {
 		assert_int_equal(cursor_next(cursor, &err), LOOKUP_FOUND);
-		specimen.entries[i] = (struct extent){ cursor->item.offset, cursor->item.offset + cursor->item.length };
+		specimen.entries[i] = (struct span){ cursor->item.offset, cursor->item.offset + cursor->item.length };
 	}
 	specimen.size = (uint64_t)cursor->status.st_size;
 	kit_remove_store(kit);
@@ -37,7 +37,7 @@ static struct specimen make_specimen(struct kit *kit)
 }
 
 /* Exactly the entries that overlap `lost` are gone; a publish brings them back; and a repair leaves a sound store. */
-static void assert_loses(struct kit *kit, const struct specimen *specimen, struct extent lost)
+static void assert_loses(struct kit *kit, const struct specimen *specimen, struct span lost)
 {
 	cleanup_reading struct reading reading = { 0 };
 	struct verify_result result = { 0 };
@@ -49,10 +49,8 @@ static void assert_loses(struct kit *kit, const struct specimen *specimen, struc
 
 		assert_int_equal(reading_get(&reading, key).milliseconds, hit ? 0 : 7);
 	}
-	if (lost.start < specimen->entries[ENTRIES - 1].end) {
+	if (lost.start < specimen->entries[ENTRIES - 1].end)
 		assert_contains(reading.damage, specimen->path);
-		assert_int_equal(reading.whole_segments, 0);
-	}
 	assert_int_equal(kit_verify(kit).faults, 1);
 	assert_int_equal(kit_verify(kit).entries, reading.count);
 
@@ -73,7 +71,7 @@ static void a_flipped_bit_costs_only_its_entry(void **state)
 		const bool newer = at > VERSION_AT && at < VERSION_AT + 4;
 
 		kit_flip(specimen.path, (off_t)at);
-		assert_loses(*state, &specimen, newer ? (struct extent){ 0, size } : (struct extent){ at, at + 1 });
+		assert_loses(*state, &specimen, newer ? (struct span){ 0, size } : (struct span){ at, at + 1 });
 	}
 }
 
@@ -85,7 +83,7 @@ static void a_cut_costs_only_what_follows_it(void **state)
 		const struct specimen specimen = make_specimen(*state);
 
 		assert_int_equal(truncate(specimen.path, (off_t)at), 0);
-		assert_loses(*state, &specimen, (struct extent){ at, size });
+		assert_loses(*state, &specimen, (struct span){ at, size });
 	}
 }
 
@@ -171,7 +169,8 @@ static void the_index_finds_what_is_there_and_nothing_else(void **state)
 				index_find(&index, entry_digest(entry.record.key, entry.switches), &item, &err),
 				key < sizes[i]);
 			if (key < sizes[i])
-				assert_int_equal(cursor_confirm(cursor, &item, item.offset + item.length, &err), 1);
+				assert_int_equal(cursor_confirm(cursor, &item, item.offset + item.length, &err),
+						 VERDICT_SOUND);
 		}
 		assert_int_equal(cursor->state, SEGMENT_SOUND);
 	}

@@ -53,7 +53,7 @@ static void the_store_lies_above_its_seeds(void **state)
 	assert_served(&reading, 2, 0, 3);
 	assert_served(&reading, 3, 3, 0);
 	assert_served(&reading, 4, 0, 0);
-	assert_int_equal(reading.whole_segments, 1);
+	assert_string_equal(reading.damage, "");
 
 	assert_int_equal(fchmodat(seeds[0].root.fd, "v1", 0777, 0), 0);
 	kit_read(kit, &reading);
@@ -135,7 +135,7 @@ static void use_few_descriptors(void *context, unsigned segments)
 	assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 100, 100 }), 0);
 	kit_read(kit, &reading);
 	assert_int_equal(reading.count, segments + 1);
-	assert_int_equal(reading.whole_segments, segments);
+	assert_string_equal(reading.damage, "");
 	assert_int_equal(kit_publish(kit, kit_range(kit, segments + 1, 1)).written, 1);
 	assert_int_equal(kit_forget(kit, 0, 1), 1);
 	assert_true(kit_compact(kit, false).merged >= segments);
@@ -176,28 +176,6 @@ static void what_is_no_segment_is_ignored(void **state)
 	assert_int_equal(kit_verify(kit).faults, 0);
 }
 
-static int stop_at_once(void *calls, const struct view_item *item, struct error *err)
-{
-	(void)item, (void)err;
-	return ++*(int *)calls;
-}
-
-static void a_segment_that_was_not_read_to_its_end_is_not_counted(void **state)
-{
-	struct kit *kit = *state;
-	const struct view_request request = { .store = &kit->store, .shelf = kit->shelf, .scratch = &kit->dir };
-	struct error err;
-	size_t whole = 1;
-	int calls = 0;
-
-	kit_publish(kit, kit_range(kit, 0, 3));
-	assert_works(
-		view_read(&request, &(struct view_visitor){ .item = stop_at_once, .context = &calls }, &whole, &err),
-		&err);
-	assert_int_equal(calls, 1);
-	assert_int_equal(whole, 0);
-}
-
 struct hurry {
 	uint64_t limit, unread;
 	const struct follow *met;
@@ -226,7 +204,7 @@ static int note_key(void *context, const struct view_item *item, struct error *e
 
 static struct hurry read_kernels(struct kit *kit, uint64_t limit, int64_t deadline)
 {
-	cleanup_follow struct follow met;
+	cleanup(follow_free) struct follow met;
 	struct hurry hurry = { .limit = limit, .met = &met };
 	const struct view_request request = { .store = &kit->store,
 					      .shelf = kit->shelf,
@@ -238,7 +216,7 @@ static struct hurry read_kernels(struct kit *kit, uint64_t limit, int64_t deadli
 	struct error err;
 
 	follow_init(&met, &kit->shelf);
-	assert_works(view_read(&request, &visitor, NULL, &err), &err);
+	assert_works(view_read(&request, &visitor, &err), &err);
 	hurry.met = NULL;
 	return hurry;
 }
@@ -282,7 +260,6 @@ int main(void)
 		test_with_kit(kernels_come_newest_first_where_time_or_room_is_short),
 		test_with_kit(nine_thousand_segments_need_few_descriptors),
 		test_with_kit(what_is_no_segment_is_ignored),
-		test_with_kit(a_segment_that_was_not_read_to_its_end_is_not_counted),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

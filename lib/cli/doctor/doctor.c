@@ -13,16 +13,19 @@ static const struct examination {
 	void (*run)(struct findings *findings, const struct invocation *invocation);
 	enum key key; /* that names the subject's path, or KEY_COUNT */
 } examinations[] = {
-	{ "config", "the configuration", check_config, KEY_CONFIG },
-	{ "plugin", "Slurm's files or sinfo", check_plugin, KEY_COUNT },
-	{ "store", "the store", check_store, KEY_STORE },
-	{ "seed", "a seed, the library or sysdb", check_sources, KEY_COUNT },
-	{ "local", "the local directory", check_local, KEY_LOCAL },
-	{ "shim", "the shim's directory", check_shim, KEY_LOCAL },
-	{ "locks", "the temporary directory", check_locks, KEY_COUNT },
-	{ "system", "MIOpen's system directory", check_system, KEY_COUNT },
-	{ "tunings", "a directory with your own records", check_tunings, KEY_COUNT },
-	{ "variables", "a directory that MIOpen's variables name", check_environment, KEY_COUNT },
+	{ .check = "config", .subject = "the configuration", .run = check_config, .key = KEY_CONFIG },
+	{ .check = "plugin", .subject = "Slurm's files or sinfo", .run = check_plugin, .key = KEY_COUNT },
+	{ .check = "store", .subject = "the store", .run = check_store, .key = KEY_STORE },
+	{ .check = "seed", .subject = "a seed, the library or sysdb", .run = check_sources, .key = KEY_COUNT },
+	{ .check = "local", .subject = "the local directory", .run = check_local, .key = KEY_LOCAL },
+	{ .check = "shim", .subject = "the shim's directory", .run = check_shim, .key = KEY_LOCAL },
+	{ .check = "locks", .subject = "the temporary directory", .run = check_locks, .key = KEY_COUNT },
+	{ .check = "system", .subject = "MIOpen's system directory", .run = check_system, .key = KEY_COUNT },
+	{ .check = "tunings", .subject = "a directory with your own records", .run = check_tunings, .key = KEY_COUNT },
+	{ .check = "variables",
+	  .subject = "a directory that MIOpen's variables name",
+	  .run = check_environment,
+	  .key = KEY_COUNT },
 };
 
 struct inquiry {

@@ -58,28 +58,21 @@ static int add_item(void *context, const struct view_item *item, struct error *e
 	return 0;
 }
 
-/* The export itself has named it. */
-static void pass_over_damage(void *context, const char *text)
-{
-	(void)context, (void)text;
-}
-
 int left_out_count(struct left_out *left_out, const struct scope *scope, const struct sources *seeds, const char *file,
 		   struct error *err)
 {
 	struct counting counting = { .reader = scope->context.switches,
 				     .left_out = left_out,
 				     .before = left_out->find_records };
-	const struct view_visitor visitor = {
-		.begin = begin, .item = add_item, .damage = pass_over_damage, .context = &counting
-	};
+	/* The export itself has named any damage. */
+	const struct view_visitor visitor = { .begin = begin, .item = add_item, .context = &counting };
 	struct view_request request = { .store = &scope->store,
 					.seeds = seeds->seeds,
 					.seed_count = seeds->seed_count,
 					.shelf = scope_shelf(scope, file),
 					.scratch = &scope->scratch,
 					.deadline = CLOCK_NEVER };
-	const int result = view_read(&request, &visitor, NULL, err);
+	const int result = view_read(&request, &visitor, err);
 
 	end_key(&counting);
 	buffer_free(&counting.key);

@@ -53,7 +53,7 @@ static int gather(struct gathering *gathering, const struct rendering *rendering
 
 	array_for_each(file, &rendering->files) {
 		request.shelf = scope_shelf(scope, *file);
-		if (view_read(&request, &visitor, NULL, err) < 0)
+		if (view_read(&request, &visitor, err) < 0)
 			return -1;
 	}
 	if (!*rendering->beneath)

@@ -72,7 +72,8 @@ static bool guess_version(const struct planning *planning)
 	return true;
 }
 
-static bool is_of_version(const struct planning *planning, const struct found_file *file)
+/* Skips a file of another version of MIOpen. */
+static bool admit_version(const struct planning *planning, const struct found_file *file)
 {
 	const char *version = planning->scope->build.version;
 	const char *other = file->beside[!strcmp(file->beside[0], version)];
@@ -131,7 +132,7 @@ static void direct_file(const struct planning *planning, const struct found_file
 	const bool exact = naming_is_gpu(file->gpu);
 	char version[FILE_VERSION_SIZE];
 
-	if (!is_of_version(planning, file))
+	if (!admit_version(planning, file))
 		return;
 	if (only && naming_architecture(file->gpu) &&
 	    (exact ? strcmp(file->gpu, only) != 0 : !naming_same_architecture(file->gpu, only)))

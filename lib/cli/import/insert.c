@@ -94,7 +94,7 @@ static int settle(struct insertion *insertion, struct error *err)
 	return advance(insertion, err);
 }
 
-static int meet(void *context, const struct entry *entry, struct error *err)
+static enum visit meet(void *context, const struct entry *entry, struct error *err)
 {
 	struct insertion *insertion = context;
 
@@ -111,9 +111,9 @@ static int meet(void *context, const struct entry *entry, struct error *err)
 					       .has_same_value = !entry->tombstone &&
 								 bytes_equal(entry->record.value, ours->record.value) };
 		if (order >= 0)
-			return 0;
+			return VISIT_MORE;
 		if (settle(insertion, err) < 0)
-			return -1;
+			return VISIT_FAILED;
 	}
 	return VISIT_STOP;
 }

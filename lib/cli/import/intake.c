@@ -181,9 +181,9 @@ static int begin_shelf(void *context, const struct scan_summary *summary, struct
 	return copy->load.sorter.spool ? 0 : open_load(&copy->load, &summary->build, copy->shelf->file, err);
 }
 
-static int take_from_shelf(void *copy, const struct entry *entry, struct error *err)
+static enum visit take_from_shelf(void *copy, const struct entry *entry, struct error *err)
 {
-	return take_entry(&((struct shelf_load *)copy)->load, entry, err);
+	return take_entry(&((struct shelf_load *)copy)->load, entry, err) < 0 ? VISIT_FAILED : VISIT_MORE;
 }
 
 void intake_shelves(struct intake *intake, const struct store *source, const struct shelves *shelves)

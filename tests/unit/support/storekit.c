@@ -222,7 +222,7 @@ int kit_try_read(const struct kit *kit, struct reading *reading, struct error *e
 
 	*reading->damage = '\0';
 	reading->beginnings = 0;
-	return view_read(&request, &visitor, &reading->whole_segments, err);
+	return view_read(&request, &visitor, err);
 }
 
 void kit_read(const struct kit *kit, struct reading *reading)
@@ -256,7 +256,7 @@ void kit_read_records(const struct kit *kit, struct record_list *records)
 	struct error err;
 
 	record_list_free(records);
-	assert_works(view_read(&request, &(struct view_visitor){ .item = take_record, .context = records }, NULL, &err),
+	assert_works(view_read(&request, &(struct view_visitor){ .item = take_record, .context = records }, &err),
 		     &err);
 }
 

@@ -55,7 +55,6 @@ struct reading {
 	size_t count; /* of those that were served */
 	unsigned beginnings;
 	char damage[2048];
-	size_t whole_segments;
 };
 
 #define cleanup_reading cleanup(reading_free)

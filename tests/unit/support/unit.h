@@ -6,6 +6,8 @@
 #include <stdint.h>
 
 #include <cmocka.h>
+#include <endian.h>
+#include <string.h>
 
 #include "util/fs.h"
 
@@ -18,3 +20,9 @@ int unit_make_dir(void **state);
 int unit_remove_dir(void **state);
 void unit_assert_contains(const char *text, const char *part, const char *file, int line);
 void unit_write_file(const struct dir *dir, const char *name, const char *text);
+
+static inline void put_be32(uint8_t *at, uint32_t value)
+{
+	value = htobe32(value);
+	memcpy(at, &value, sizeof value);
+}
