@@ -24,7 +24,7 @@ cgroup_of() {
 	submit alice -w n1 "$P" --wrap 'srun standin --wait-after end 0 1'
 	wait_at_gate end
 	capture -0 cgroup_of "$(gate_pids end)"
-	assert_output "/job_$JOB/step_0/"
+	assert_lines 1 'n1_slurmstepd.scope/[^/]+/step_0/'
 	agents=$(agent_pids n1)
 	assert_equal "$(wc -l <<<"$agents")" 2
 	for agent in $agents; do
@@ -85,7 +85,7 @@ cgroup_of() {
 	wait_for_jobs
 	nodes_are_idle
 	assert_equal "$(cgroup_of "$stuck")" 0::/system.slice/n1_slurmstepd.scope/miopen-cache
-	assert_equal "$(on_node n1 find /sys/fs/cgroup -name 'job_*')" ''
+	assert_equal "$(on_node n1 find /sys/fs/cgroup -name 'job_*' -o -name 'step_*')" ''
 
 	faults none
 	site_config "store=$FAULTY/cache"

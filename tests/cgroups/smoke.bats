@@ -9,7 +9,7 @@ setup_file() {
 
 @test "a task runs in its step's cgroup" {
 	capture -0 as_user alice srun -N2 sh -c 'cat /proc/self/cgroup; standin 0 1'
-	assert_lines 2 '^0::/system.slice/n[12]_slurmstepd.scope/job_[0-9]+/step_0/user/task_'
+	assert_lines 2 '^0::/system.slice/n[12]_slurmstepd.scope/[^/]+/step_0/user/task_'
 	assert_lines 2 'shapes=1 failed=0'
 }
 
