@@ -4,7 +4,8 @@
 .PHONY: test test-full test-matrix test-cgroups test-soak demo lint test-kit test-tools test-convs
 SUBMAKE = $(MAKE) --no-print-directory -s -j$(shell nproc)
 RIG_ENV = BUILD=$(abspath $(BUILD))
-TEST_PROGRAMS = all test-tools test-convs unit-programs
+# The downloads come first, so that the compiler works while they wait.
+TEST_PROGRAMS = test-convs all test-tools unit-programs
 
 test:
 	@tests/install-deps test
@@ -53,7 +54,8 @@ test-kit:
 	+@$(SUBMAKE) test-tools test-convs
 
 test-tools: $(addprefix $(KIT)/bin/,$(STANDINS) faultfs gate)
-test-convs: $(KIT)/bin/convs $(KIT)/bin/convs-late $(CONVS_TREES:%=$(KIT)/lib/convs/%.built)
+test-convs: $(KIT)/bin/convs $(KIT)/bin/convs-late $(KIT)/lib/convs/compile-once \
+	$(CONVS_TREES:%=$(KIT)/lib/convs/%.built)
 
 $(KIT)/bin/gate: tests/tools/gate
 	install -D $< $@
@@ -75,6 +77,9 @@ $(STANDINS:%=$(KIT)/bin/%): $(KIT)/bin/%: tests/tools/standin/main.c $(KIT)/lib/
 	$(KIT_CC) -o $@ -Wl,--no-as-needed $^ -Wl,--enable-new-dtags,-rpath,'$$ORIGIN/../lib/$*:$$ORIGIN/../lib/standin'
 
 $(KIT)/bin/convs $(KIT)/bin/convs-late: $(CONVS)/launch
+	install -D $< $@
+
+$(KIT)/lib/convs/compile-once: $(CONVS)/compile-once
 	install -D $< $@
 
 $(KIT)/lib/convs/%.built: $(wildcard $(CONVS)/*.c) $(CONVS)/build $(KIT_HEADERS) | fetch-miopen-%

@@ -70,10 +70,12 @@ total() {
 
 # wait_until COMMAND...: polls for up to $PATIENCE seconds; on failure shows what the last try printed.
 wait_until() {
-	local end=$((SECONDS + PATIENCE)) said
-	until said=$("$@" 2>&1); do
+	local end=$((SECONDS + PATIENCE)) said centiseconds=5
+	# bats' DEBUG trap costs more than most commands do, and what it records in a subshell is lost.
+	until said=$(trap - DEBUG && "$@" 2>&1); do
 		((SECONDS < end)) || fail "still false after $PATIENCE s: $*" "$said" || return
-		sleep 0.05
+		sleep "${centiseconds}e-2"
+		((centiseconds >= 20)) || centiseconds=$((centiseconds + 3))
 	done
 }
 

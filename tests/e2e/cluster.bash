@@ -1,14 +1,19 @@
 # shellcheck shell=bash disable=SC2154,SC2034,SC2119,SC2120
 # One throw-away cluster for each test file, a clean slate for each test, and the ways into the cluster.
 
+# shellcheck source=/dev/null
+source "$REPO/tests/testbed/slurm/enter.bash"
+
 minicluster() {
 	"$REPO/tests/testbed/slurm/minicluster" "$@" 3>&-
 }
 
 # start_cluster [-N NODES] [-c Key=Value]... [-f FILE]...: for setup_file; the options are minicluster's.
+# With COMPILE_AFRESH=1 the real MIOpen's compiler runs for every kernel, and not only the first time.
 start_cluster() {
 	"$REPO/tests/testbed/fetch" miopen-{old,new,wheel,third} >/dev/null
 	install -d "$DOWNLOADS/clusters"
+	install -d -m 1777 "$DOWNLOADS/compiled"
 	MC_DIR=$(mktemp -d "$DOWNLOADS/clusters/XXXXXX")
 	# These paths hold inside the cluster and outside.
 	export MC_DIR SHARED=$MC_DIR/shared
@@ -20,6 +25,7 @@ start_cluster() {
 	install "$BUILD/miopen-cache" "$programs/bin"
 	install -D "$BUILD/spank_miopen.so" "$programs/lib/slurm/spank_miopen.so"
 	ln -s "$OLD" "$programs/lib/convs/default-tree"
+	[[ ${COMPILE_AFRESH-} ]] || ln -s "$DOWNLOADS/compiled" "$programs/lib/convs/compiled"
 	touch "$BATS_FILE_TMPDIR/miopen-cache.conf"
 	# slurmd calls job_epilog only if a plugin had one when it started.
 	plugin_line >"$BATS_FILE_TMPDIR/plugstack.conf"
@@ -63,9 +69,10 @@ need_own_system() {
 }
 
 # on_node_as NODE USER [NAME=VALUE]... COMMAND...: runs in $WORK, from a clean environment, outside any job.
-on_node_as() {
-	minicluster run -n "$1" -u "$2" timeout --foreground -s KILL "$COMMAND_LIMIT" env "${@:3}"
-}
+on_node_as() (
+	trap - DEBUG
+	enter_cluster "$1" "$2" "$COMMAND_LIMIT" "${@:3}" 3>&-
+)
 
 # as_user USER [NAME=VALUE]... COMMAND...: on the login node.
 as_user() {
@@ -198,7 +205,7 @@ end_test() {
 	cd / || return
 	# After a failure, a second one is not worth a long wait.
 	[[ ${BATS_TEST_COMPLETED-}${BATS_TEST_SKIPPED-} ]] || local PATIENCE=$((PATIENCE / 15 + 1))
-	settle || settled=
+	(trap - DEBUG && settle) || settled=
 	[[ -z $settled || -z ${BATS_TEST_COMPLETED-}${BATS_TEST_SKIPPED-} ]] || return 0
 	use_up_cluster
 	find "$WORK" -maxdepth 1 -type f -name "*.out" -exec tail -v -n 15 {} +

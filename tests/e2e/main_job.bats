@@ -3,6 +3,10 @@
 
 load common
 
+setup_file() {
+	COMPILE_AFRESH=1 start_cluster
+}
+
 saved() {
 	echo "saved $(kernels_for "$1") kernels, $(find_records_for "$1") find records to $STORE"
 }

@@ -231,7 +231,10 @@ void *dlopen(const char *file, int flags)
 	return real_dlopen(file && strstr(file, "libamdhip64") ? NULL : file, flags);
 }
 
-/* A build without hiprtc starts clang by an absolute path. This swaps its directory for $NOGPU_CLANG_DIR. */
+/*
+ * A build without hiprtc starts clang by an absolute path. This swaps its directory for $NOGPU_CLANG_DIR, and puts
+ * $NOGPU_CLANG_WRAPPER before it.
+ */
 FILE *popen(const char *command, const char *mode)
 {
 	__typeof__(popen) *real_popen = dlsym(RTLD_NEXT, "popen");
@@ -242,7 +245,8 @@ FILE *popen(const char *command, const char *mode)
 		return real_popen(command, mode);
 	while (path > command && path[-1] != ' ')
 		path--;
-	if (asprintf(&changed, "%.*s\"$NOGPU_CLANG_DIR\"%s", (int)(path - command), command, name) < 0)
+	if (asprintf(&changed, "%.*s$NOGPU_CLANG_WRAPPER \"$NOGPU_CLANG_DIR\"%s", (int)(path - command), command,
+		     name) < 0)
 		return NULL;
 	FILE *stream = real_popen(changed, mode);
 	free(changed);
