@@ -25,16 +25,13 @@ static void start(struct agent *agent, struct fetch *fetch)
 						  .interest = { .library = fetch->library,
 								.kernels = fetch->kernels,
 								.names_gpu = fetch->profile.names_gpu } };
-	const struct storage storage = sources_storage(agent->step, false);
-	const int keep[] = { RUNDIR_FDS(&agent->run) };
 
 	fetch->caught_up_at = clock_ms();
 	child_start(&fetch->catch_up, &(struct child_work){ .run = follower_catch_up,
 							    .argument = &request,
-							    .keep = keep,
-							    .keep_count = COUNT_OF(keep),
+							    .rundir = &agent->run,
 							    .deadline = CLOCK_NEVER,
-							    .storage = storage.text,
+							    .storage = sources_storage(agent->step, false).text,
 							    .ends_with_parent = true });
 }
 

@@ -27,10 +27,11 @@ static void start_child_for(struct agent *agent, struct client *client, struct c
 	const struct greet_request request = {
 		.step = agent->step, .run = &agent->run, .process = client->name, .fds = client->fds
 	};
-	int keep[HELLO_FDS + 5] = { RUNDIR_FDS(&agent->run), agent->step->observer_fd };
+	int keep[1 + HELLO_FDS] = { agent->step->observer_fd };
 
-	memcpy(keep + 5, client->fds, sizeof client->fds);
+	memcpy(keep + 1, client->fds, sizeof client->fds);
 	work.argument = &request;
+	work.rundir = &agent->run;
 	work.keep = keep;
 	work.keep_count = COUNT_OF(keep);
 	work.deadline = step_deadline(agent->step);

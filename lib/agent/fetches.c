@@ -18,17 +18,14 @@ static void start(struct agent *agent, struct fetch *fetch, int64_t deadline)
 					       .profile = &fetch->profile,
 					       .has_seeds = fetch->has_seeds,
 					       .deadline = deadline };
-	const struct storage storage = sources_storage(agent->step, true);
-	const int keep[] = { RUNDIR_FDS(&agent->run) };
 
 	fetch->retry_at = CLOCK_NEVER;
 	child_start(&fetch->child, &(struct child_work){ .run = fetch_build,
 							 .argument = &request,
 							 .result_size = sizeof(struct fetch_result),
-							 .keep = keep,
-							 .keep_count = COUNT_OF(keep),
+							 .rundir = &agent->run,
 							 .deadline = CLOCK_NEVER,
-							 .storage = storage.text,
+							 .storage = sources_storage(agent->step, true).text,
 							 .ends_with_parent = true });
 }
 

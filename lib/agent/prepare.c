@@ -14,7 +14,6 @@ static bool stage_sysdb(struct agent *agent, char path[PATH_MAX])
 {
 	const struct step *step = agent->step;
 	const struct sysdb_request request = { .step = step, .run = &agent->run, .source = path };
-	const int keep[] = { RUNDIR_FDS(&agent->run) };
 	cleanup(child_release) struct child child = { 0 };
 	struct error err;
 
@@ -26,8 +25,7 @@ static bool stage_sysdb(struct agent *agent, char path[PATH_MAX])
 	child_start(&child, &(struct child_work){ .run = sysdb_stage,
 						  .argument = &request,
 						  .result_size = sizeof(struct sysdb_result),
-						  .keep = keep,
-						  .keep_count = COUNT_OF(keep),
+						  .rundir = &agent->run,
 						  .deadline = step_deadline(step),
 						  .storage = path });
 	if (child_wait(&child, &err) < 0) {

@@ -128,7 +128,6 @@ static void drain_events(struct agent *agent)
 
 static void start_round(struct agent *agent)
 {
-	const int keep[] = { RUNDIR_FDS(&agent->run), agent->watch_fd };
 	ARRAY(struct exchange_item) items = { 0 };
 	const char *expected = NULL;
 
@@ -171,8 +170,9 @@ static void start_round(struct agent *agent)
 							 .argument = &request,
 							 .result_size = sizeof(struct exchange_result) +
 									items.count * sizeof(struct exchange_outcome),
-							 .keep = keep,
-							 .keep_count = COUNT_OF(keep),
+							 .rundir = &agent->run,
+							 .keep = &agent->watch_fd,
+							 .keep_count = 1,
 							 .deadline = CLOCK_NEVER,
 							 .ends_with_parent = true });
 	free(items.items);

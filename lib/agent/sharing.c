@@ -135,16 +135,15 @@ static void start_courier(struct agent *agent)
 						 .pace = agent->pace,
 						 .epoch = clock_ms(),
 						 .bell_fd = agent->bell_fd };
-	const struct storage storage = sources_storage(agent->step, false);
-	const int keep[] = { RUNDIR_FDS(&agent->run), agent->bell_fd };
 
 	child_start(&agent->courier, &(struct child_work){ .run = courier_run,
 							   .argument = &request,
 							   .result_size = sizeof(struct courier_state),
-							   .keep = keep,
-							   .keep_count = COUNT_OF(keep),
+							   .rundir = &agent->run,
+							   .keep = &agent->bell_fd,
+							   .keep_count = 1,
 							   .deadline = CLOCK_NEVER,
-							   .storage = storage.text,
+							   .storage = sources_storage(agent->step, false).text,
 							   .ends_with_parent = true });
 	courier_state_of(agent)->last_activity = clock_ms();
 	ring(agent);

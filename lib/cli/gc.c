@@ -212,11 +212,6 @@ static void print_mending(struct scope *scope, const struct mend_result *result)
 			  text_count(result->foreign, "part").text);
 }
 
-static void note_fault(void *scope, const char *text)
-{
-	scope_fault(scope, text);
-}
-
 /* scope_open() would refuse the very store that needs this. */
 static int fix_rights(const struct invocation *invocation)
 {
@@ -224,11 +219,7 @@ static int fix_rights(const struct invocation *invocation)
 	struct mend_result result;
 	struct error err;
 
-	scope.invocation = invocation;
-	scope.json.stream = cli_flag(invocation, "json") ? stdout : NULL;
-	scope.maintenance = (struct maintenance){ .dry_run = cli_flag(invocation, "dry-run") != NULL,
-						  .fault = note_fault,
-						  .context = &scope };
+	scope_init(&scope, invocation);
 	if (store_locate_to_mend(&scope.store, invocation->settings.store, &invocation->context, &err) < 0 ||
 	    mend_rights(&scope.store, &scope.maintenance, &result, &err) < 0) {
 		text_say("%s", err.text);

@@ -55,10 +55,7 @@ static struct inventory_row *row_of(struct inventory *inventory, const struct sc
 		if (!compare_rows(row, &wanted))
 			return row;
 
-	struct inventory_row *added = array_add(inventory);
-	if (added)
-		*added = wanted;
-	return added;
+	return array_push(inventory, wanted);
 }
 
 static void free_contexts(struct inventory_row *row)
@@ -90,7 +87,7 @@ static struct context_counts *context_counts_of(struct inventory_row *row, struc
 }
 
 /* The reading of one shelf, which may start over. */
-struct reading {
+struct shelf_reading {
 	struct inventory_row *row;
 	enum file_kind kind;
 	struct inventory_row found; /* only its contexts */
@@ -99,13 +96,13 @@ struct reading {
 static int begin_reading(void *context, const struct scan_summary *summary, struct error *err)
 {
 	(void)summary, (void)err;
-	free_contexts(&((struct reading *)context)->found);
+	free_contexts(&((struct shelf_reading *)context)->found);
 	return 0;
 }
 
 static enum visit note_entry(void *context, const struct entry *entry, struct error *err)
 {
-	struct reading *reading = context;
+	struct shelf_reading *reading = context;
 
 	if (entry->origin.time > reading->row->changed)
 		reading->row->changed = entry->origin.time;
@@ -120,7 +117,7 @@ static enum visit note_entry(void *context, const struct entry *entry, struct er
 }
 
 /* Returns false if memory ran out. */
-static bool add_live(struct inventory_row *row, const struct reading *reading, const struct scan_summary *summary)
+static bool add_live(struct inventory_row *row, const struct shelf_reading *reading, const struct scan_summary *summary)
 {
 	struct context_counts *counts;
 
@@ -145,7 +142,7 @@ static bool add_live(struct inventory_row *row, const struct reading *reading, c
 
 static void add_shelf(struct inventory_row *row, struct scope *scope, const struct shelf *shelf)
 {
-	struct reading reading = { .row = row, .kind = files_kind(shelf->file) };
+	struct shelf_reading reading = { .row = row, .kind = files_kind(shelf->file) };
 	const struct scan_visitor visitor = { .begin = begin_reading, .entry = note_entry, .context = &reading };
 	struct scan_summary summary = { 0 };
 	struct error err;
@@ -181,11 +178,9 @@ bool inventory_gather(struct inventory *inventory, struct scope *scope)
 		array_for_each(other, inventory)
 			if (other != row && !strcmp(row->build.id, other->build.id))
 				learn(&row->build, &other->build);
-		if (row->contexts.count)
-			qsort(row->contexts.items, row->contexts.count, sizeof *row->contexts.items, compare_contexts);
+		array_sort(&row->contexts, compare_contexts);
 	}
-	if (inventory->count)
-		qsort(inventory->items, inventory->count, sizeof *inventory->items, compare_rows);
+	array_sort(inventory, compare_rows);
 	return true;
 }
 

@@ -202,7 +202,7 @@ static const struct flag flags[] = {
 	{ "share", "WITH", "who gets new entries while they run: all (the default), node or none" },
 	{ "shim", "on|off", "off puts nothing into LD_PRELOAD" },
 	{ "report", "LEVEL", "quiet, summary (the default) or verbose" },
-	{ NULL, NULL, NULL },
+	FLAGS_END,
 };
 
 const struct command command_run = {

@@ -1,10 +1,10 @@
 #include "cli/scope.h"
 
+#include <fcntl.h>
 #include <strings.h>
 
 #include "cli/naming.h"
 #include "node/step.h"
-#include "store/segment.h"
 #include "util/text.h"
 
 enum {
@@ -183,12 +183,18 @@ struct build scope_build_of(const struct scope *scope, const char *file)
 
 struct shelf scope_shelf(const struct scope *scope, const char *file)
 {
-	struct shelf shelf;
+	return shelf_of(scope->name, file, scope_build_of(scope, file).id);
+}
 
-	text_copy(shelf.name, sizeof shelf.name, scope->name);
-	text_copy(shelf.file, sizeof shelf.file, file);
-	text_copy(shelf.build, sizeof shelf.build, scope_build_of(scope, file).id);
-	return shelf;
+void scope_init(struct scope *scope, const struct invocation *invocation)
+{
+	scope->invocation = invocation;
+	scope->json.stream = cli_flag(invocation, "json") ? stdout : NULL;
+	scope->maintenance = (struct maintenance){ .scratch = &scope->scratch,
+						   .dry_run = cli_flag(invocation, "dry-run") != NULL,
+						   .fault = on_fault,
+						   .progress = on_progress,
+						   .context = scope };
 }
 
 int scope_open(struct scope *scope, const struct invocation *invocation, enum scope_kind kind)
@@ -199,14 +205,8 @@ int scope_open(struct scope *scope, const struct invocation *invocation, enum sc
 	const bool by_library = *settings->library && !prefix && (named_library || kind == SCOPE_AS_A_JOB);
 	struct error err;
 
-	scope->invocation = invocation;
+	scope_init(scope, invocation);
 	scope->name = kind == SCOPE_AS_A_JOB || settings->source[KEY_NAME] >= FROM_VARIABLE ? settings->name : NULL;
-	scope->json.stream = cli_flag(invocation, "json") ? stdout : NULL;
-	scope->maintenance = (struct maintenance){ .scratch = &scope->scratch,
-						   .dry_run = cli_flag(invocation, "dry-run") != NULL,
-						   .fault = on_fault,
-						   .progress = on_progress,
-						   .context = scope };
 	scope->gpu = cli_flag(invocation, "gpu");
 	if (scope->gpu && !naming_is_gpu(scope->gpu))
 		return cli_usage_error(invocation->command,
@@ -233,6 +233,30 @@ int scope_open(struct scope *scope, const struct invocation *invocation, enum sc
 	return status;
 }
 
+enum lookup scope_next_spooled(struct cursor *cursor, struct error *err)
+{
+	const enum lookup found = cursor_next_sound(cursor, err);
+
+	if (found != LOOKUP_FAILED && cursor->state != SEGMENT_SOUND)
+		return error_set(err, EIO, "a temporary file in %s was damaged; set TMPDIR to another directory",
+				 cursor->path);
+	return found;
+}
+
+int scope_visit_file(const struct scope *scope, const char *path, enum file_kind kind,
+		     const struct reader_visitor *visitor, struct error *err)
+{
+	cleanup_close int fd = fs_open_input(AT_FDCWD, path);
+	const struct reader_source source = { .kind = kind,
+					      .dir = &(struct dir){ .fd = AT_FDCWD },
+					      .path = path,
+					      .fd = fd,
+					      .scratch = &scope->scratch,
+					      .hand_edited = true };
+
+	return fd < 0 ? error_errno(err, errno, "cannot read %s", path) : reader_visit(&source, visitor, NULL, err);
+}
+
 struct origin scope_origin(const struct scope *scope)
 {
 	return step_origin(&(struct step){ .context = scope->invocation->context });
@@ -249,7 +273,7 @@ uint64_t scope_measure(const struct store *store, const struct shelf *shelf)
 	if (layout_open_shelf(store, shelf, &dir, &err) < 0 || dir_list(&dir, &names, &err) < 0)
 		return 0;
 	array_for_each(name, &names)
-		if (segment_is_name(*name) && layout_stat_file(&dir, *name, &status, &err) == LOOKUP_FOUND)
+		if (layout_stat_segment(&dir, *name, &status, &err) == LOOKUP_FOUND)
 			bytes += (uint64_t)status.st_size;
 	return bytes;
 }
@@ -271,6 +295,12 @@ size_t scope_count_build(const struct shelves *shelves, const struct shelf *firs
 	       context_is_of_library(end->build, library.text))
 		end++;
 	return (size_t)(end - first);
+}
+
+void scope_print_table(struct scope *scope, struct table *table)
+{
+	if (table_flush(table, stdout) < 0)
+		scope_fault(scope, "cannot print the table: out of memory");
 }
 
 bool scope_begin_report(struct scope *scope)

@@ -3,10 +3,13 @@
 #include "cli/cli.h"
 #include "cli/show.h"
 #include "miopen/context.h"
+#include "miopen/reader.h"
 #include "miopen/variables.h"
 #include "store/layout.h"
 #include "store/maintenance.h"
+#include "store/spool.h"
 #include "util/progress.h"
+#include "util/table.h"
 
 #define FLAG_JSON \
 	{ \
@@ -55,6 +58,9 @@ enum scope_kind {
 	SCOPE_AS_A_JOB,
 };
 
+/* Takes the flags that all commands heed alike, and opens nothing. scope_open() begins with it. */
+void scope_init(struct scope *scope, const struct invocation *invocation);
+
 /* Both return 0, or an exit status after saying why. A store that does not exist is empty. */
 int scope_open(struct scope *scope, const struct invocation *invocation, enum scope_kind kind);
 
@@ -77,6 +83,13 @@ struct library_id scope_library_of(const struct shelves *shelves, const struct s
 /* Says it at once, or keeps it for the JSON. The command will exit with EXIT_FAULT. */
 void scope_fault(struct scope *scope, const char *text);
 
+/* Moves to the next entry of a spool in `scratch`, where any damage is a failure. */
+enum lookup scope_next_spooled(struct cursor *cursor, struct error *err);
+
+/* Visits a file that MIOpen or a person wrote, with the -wal or -journal beside it. Nothing there changes. */
+int scope_visit_file(const struct scope *scope, const char *path, enum file_kind kind,
+		     const struct reader_visitor *visitor, struct error *err);
+
 /* The origin of what the command adds now. */
 struct origin scope_origin(const struct scope *scope);
 
@@ -95,6 +108,9 @@ const struct shelf *scope_twin(const struct shelves *shelves, const struct shelf
 
 /* The number of shelves, from `first` on, that have its name and library. */
 size_t scope_count_build(const struct shelves *shelves, const struct shelf *first);
+
+/* Prints and empties it. */
+void scope_print_table(struct scope *scope, struct table *table);
 
 /* Around the report. With --json they write the object's start, with `store`, and its end, with `faults`.
  * The first returns whether that is so, and the second the exit status. */

@@ -131,14 +131,11 @@ static int group_rows(struct statistics *stats, enum aspect aspect)
 	size_t count = 0;
 
 	array_for_each(row, &stats->rows) {
-		struct group one = { .counts = row->counts, .row = row }, *added;
+		struct group one = { .counts = row->counts, .row = row };
 
 		key_of(row, aspect, one.key);
-		if (!*one.key || !is_wanted(stats, row))
-			continue;
-		if (!(added = array_add(groups)))
+		if (*one.key && is_wanted(stats, row) && !array_push(groups, one))
 			return -1;
-		*added = one;
 	}
 	if (!groups->count)
 		return 0;
@@ -240,8 +237,7 @@ static void print_json(struct statistics *stats)
 static void flush_table(struct statistics *stats, struct table *table)
 {
 	putchar('\n');
-	if (table_flush(table, stdout) < 0)
-		scope_fault(&stats->scope, "cannot print the table: out of memory");
+	scope_print_table(&stats->scope, table);
 }
 
 /* Whatever is not zero shows. */

@@ -119,8 +119,7 @@ static void print_table(struct scope *scope, const struct inventory *inventory)
 		table_cell(&table, "%s", text_size(row->bytes).text);
 		table_cell(&table, "%s", counts_total(&row->live) ? show_origin(&row->newest).text : "-");
 	}
-	if (table_flush(&table, stdout) < 0)
-		scope_fault(scope, "cannot print the table: out of memory");
+	scope_print_table(scope, &table);
 }
 
 /* MIOpen's defaults get no row. */
@@ -148,8 +147,7 @@ static void print_contexts(struct scope *scope, const struct inventory *inventor
 	if (!headed)
 		return;
 	puts("\nSome of these were not made under MIOpen's defaults:");
-	if (table_flush(&table, stdout) < 0)
-		scope_fault(scope, "cannot print the table: out of memory");
+	scope_print_table(scope, &table);
 }
 
 static void print_step(const struct step_counts *step)

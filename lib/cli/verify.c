@@ -51,8 +51,7 @@ static int verify_main(const struct invocation *invocation)
 		return status;
 	scope_start_progress(&scope, "Checking", 1);
 	array_for_each(shelf, &scope.shelves) {
-		if ((repairing ? verify_repair(&scope.store, shelf, &scope.maintenance, &result, &err)
-			       : verify_shelf(&scope.store, shelf, &scope.maintenance, &result, &err)) < 0) {
+		if (verify_shelf(&scope.store, shelf, repairing, &scope.maintenance, &result, &err) < 0) {
 			scope_fault(&scope, err.text);
 			result.faults++;
 		}

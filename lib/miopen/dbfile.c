@@ -106,15 +106,22 @@ int dbfile_scratch_copy(const struct dbfile_scratch *scratch, const char *suffix
 	return strcmp(suffix, "-journal") ? 0 : disarm_journal(to);
 }
 
+void dbfile_remove_journals(int dir_fd, const char *name)
+{
+	static const char *const suffixes[] = { "-wal", "-journal" };
+	char path[PATH_MAX];
+
+	for (size_t i = 0; i < COUNT_OF(suffixes); i++)
+		if (text_format(path, sizeof path, "%s%s", name, suffixes[i]))
+			unlinkat(dir_fd, path, 0);
+}
+
 void dbfile_scratch_unlink(struct dbfile_scratch *scratch)
 {
-	static const char *const suffixes[] = { "", "-wal", "-journal" };
-	char name[NAME_MAX];
-
-	for (size_t i = 0; scratch->dir && i < COUNT_OF(suffixes); i++) {
-		text_format(name, sizeof name, "%s%s", scratch->name.text, suffixes[i]);
-		unlinkat(scratch->dir->fd, name, 0);
-	}
+	if (!scratch->dir)
+		return;
+	unlinkat(scratch->dir->fd, scratch->name.text, 0);
+	dbfile_remove_journals(scratch->dir->fd, scratch->name.text);
 }
 
 int dbfile_settle(const struct dir *dir, const char *name, struct error *err)

@@ -16,6 +16,11 @@ int dbfile_connect(sqlite3 **db, const char *path, enum dbfile_access access);
 /* Also finalizes the statements that are left, and sets the pointer to NULL. */
 void dbfile_close(sqlite3 **db);
 
+static inline void dbfile_finalize(sqlite3_stmt **statement)
+{
+	sqlite3_finalize(*statement);
+}
+
 /* The errno behind a status that is the fault of the machine, EAGAIN for a lock, and 0 for the file's content. */
 int dbfile_errno(sqlite3 *db, int status);
 
@@ -36,6 +41,9 @@ int dbfile_scratch_create(const struct dbfile_scratch *scratch, const char *suff
 
 /* Creates it as a copy of `from`, with the same holes. Fails with errno set. */
 int dbfile_scratch_copy(const struct dbfile_scratch *scratch, const char *suffix, int from);
+
+/* SQLite would apply them to any later database of that name. */
+void dbfile_remove_journals(int dir_fd, const char *name);
 
 /* Removes all of its names. An open connection goes on working. */
 void dbfile_scratch_unlink(struct dbfile_scratch *scratch);

@@ -12,11 +12,9 @@
 
 static bool skip(struct bytes *text, const char *prefix)
 {
-	const size_t size = strlen(prefix);
-
-	if (text->size < size || memcmp(text->data, prefix, size))
+	if (!bytes_start_with(*text, bytes_of(prefix)))
 		return false;
-	*text = (struct bytes){ text->data + size, text->size - size };
+	*text = bytes_after(*text, strlen(prefix));
 	return true;
 }
 

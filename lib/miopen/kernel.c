@@ -58,11 +58,8 @@ int kernel_to_record(const struct kernel *kernel, struct buffer *storage, struct
 
 	put_le64(size, kernel->uncompressed_size);
 	storage->size = 0;
-	if (buffer_append(storage, kernel->name.data, kernel->name.size) < 0 || buffer_append(storage, "", 1) < 0 ||
-	    buffer_append(storage, kernel->arguments.data, kernel->arguments.size) < 0 ||
-	    buffer_append(storage, size, sizeof size) < 0 ||
-	    buffer_append(storage, kernel->hash.data, kernel->hash.size) < 0 ||
-	    buffer_append(storage, kernel->blob.data, kernel->blob.size) < 0)
+	if (buffer_join(storage, kernel->name, BYTES_NUL, kernel->arguments, { size, sizeof size }, kernel->hash,
+			kernel->blob) < 0)
 		return -1;
 	record->key = (struct bytes){ storage->data, key_size };
 	record->value = (struct bytes){ storage->data + key_size, storage->size - key_size };
@@ -103,16 +100,6 @@ static size_t block_word(struct bytes text)
 	return 0;
 }
 
-static bool starts_with(struct bytes text, struct bytes part)
-{
-	return text.size >= part.size && !memcmp(text.data, part.data, part.size);
-}
-
-static struct bytes skip(struct bytes text, size_t size)
-{
-	return (struct bytes){ text.data + size, text.size - size };
-}
-
 static const uint8_t *find(struct bytes text, const char *part)
 {
 	return text.size ? memmem(text.data, text.size, part, strlen(part)) : NULL;
@@ -128,10 +115,10 @@ static bool ends_between_options(struct bytes options)
 	if (!options.size)
 		return true;
 	const uint8_t *space = memrchr(options.data, ' ', options.size);
-	const struct bytes last = skip(options, space ? (size_t)(space + 1 - options.data) : 0);
+	const struct bytes last = bytes_after(options, space ? (size_t)(space + 1 - options.data) : 0);
 
-	return find(last, "=") || starts_with(last, bytes_of("-cl-")) ||
-	       (last.size > 2 && starts_with(last, bytes_of("-D")));
+	return find(last, "=") || bytes_start_with(last, bytes_of("-cl-")) ||
+	       (last.size > 2 && bytes_start_with(last, bytes_of("-D")));
 }
 
 /* The first block in a key, or nothing. */
@@ -142,11 +129,11 @@ static struct bytes find_block(struct bytes key)
 
 	if (!start || !ends_between_options((struct bytes){ options.data, (size_t)(start - options.data) }))
 		return (struct bytes){ 0 };
-	struct bytes rest = skip(options, (size_t)(start - options.data));
+	struct bytes rest = bytes_after(options, (size_t)(start - options.data));
 
 	for (size_t word; (word = block_word(rest));) {
-		rest = skip(rest, word);
-		if (starts_with(rest, bytes_of(BLOCK_START)))
+		rest = bytes_after(rest, word);
+		if (bytes_start_with(rest, bytes_of(BLOCK_START)))
 			break;
 	}
 	const struct bytes block = { start, (size_t)(rest.data - start) };
@@ -161,17 +148,17 @@ enum kernel_form kernel_other_key(struct bytes key, struct buffer *other)
 	if (!block.size)
 		return KERNEL_UNIQUE;
 	const size_t end = (size_t)(block.data - key.data) + block.size;
-	const struct bytes after = skip(key, end);
-	const bool doubled = starts_with(after, block) && (after.size == block.size || after.data[block.size] == ' ');
-	const struct bytes rest = doubled ? skip(after, block.size) : after;
+	const struct bytes after = bytes_after(key, end);
+	const bool doubled =
+		bytes_start_with(after, block) && (after.size == block.size || after.data[block.size] == ' ');
+	const struct bytes rest = doubled ? bytes_after(after, block.size) : after;
 
 	/* Each form must lead back to the other, or a kernel that is kept under one would not be served under both. */
-	if (block_word(rest) || starts_with(rest, bytes_of(BLOCK_START)) ||
+	if (block_word(rest) || bytes_start_with(rest, bytes_of(BLOCK_START)) ||
 	    (!doubled && key.size + block.size > RECORD_MAX_KEY))
 		return KERNEL_UNIQUE;
 	other->size = 0;
-	if (buffer_append(other, key.data, end) < 0 || (!doubled && buffer_append(other, block.data, block.size) < 0) ||
-	    buffer_append(other, rest.data, rest.size) < 0)
+	if (buffer_join(other, { key.data, end }, { block.data, doubled ? 0 : block.size }, rest) < 0)
 		return KERNEL_UNIQUE;
 	return doubled ? KERNEL_DOUBLED : KERNEL_SINGLE;
 }

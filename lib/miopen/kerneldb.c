@@ -1,5 +1,6 @@
 #include "miopen/kerneldb.h"
 
+#include "miopen/dbfile.h"
 #include "miopen/kernel.h"
 #include "util/text.h"
 
@@ -82,14 +83,9 @@ static bool prepare(sqlite3 *sql, const char *text, sqlite3_stmt **statement)
 	return !text || sqlite3_prepare_v2(sql, text, -1, statement, NULL) == SQLITE_OK;
 }
 
-static void finalize(sqlite3_stmt **statement)
-{
-	sqlite3_finalize(*statement);
-}
-
 static bool ask(sqlite3 *sql, const char *question, int64_t *number)
 {
-	cleanup(finalize) sqlite3_stmt *statement = NULL;
+	cleanup(dbfile_finalize) sqlite3_stmt *statement = NULL;
 
 	if (!prepare(sql, question, &statement) || sqlite3_step(statement) != SQLITE_ROW)
 		return false;
@@ -118,8 +114,8 @@ void kerneldb_close(struct kerneldb **db)
 {
 	if (!*db)
 		return;
-	finalize(&(*db)->add_key);
-	finalize(&(*db)->add_code);
+	dbfile_finalize(&(*db)->add_key);
+	dbfile_finalize(&(*db)->add_code);
 	disconnect(&(*db)->sql);
 	buffer_free(&(*db)->other_key);
 	free(*db);
@@ -238,7 +234,7 @@ int kerneldb_finish(struct kerneldb **db, struct error *err)
 /* Fills an empty database in memory with what is to stay of the one at `path`. */
 static bool copy_kept(sqlite3 *rest, const char *path, enum kerneldb_layout layout, int64_t first_kept)
 {
-	cleanup(finalize) sqlite3_stmt *attach = NULL, *keep = NULL;
+	cleanup(dbfile_finalize) sqlite3_stmt *attach = NULL, *keep = NULL;
 
 	if (!prepare(rest, "ATTACH ? AS old", &attach))
 		return false;
@@ -301,7 +297,7 @@ static struct bytes column(sqlite3_stmt *row, int number)
 int kerneldb_visit(const char *path, int64_t after, kerneldb_visitor *visit, void *context, struct error *err)
 {
 	cleanup(disconnect) sqlite3 *sql = NULL;
-	cleanup(finalize) sqlite3_stmt *rows = NULL;
+	cleanup(dbfile_finalize) sqlite3_stmt *rows = NULL;
 	cleanup(buffer_free) struct buffer storage = { 0 };
 	enum visit wish = VISIT_MORE;
 	int status = SQLITE_DONE;

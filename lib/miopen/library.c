@@ -231,7 +231,7 @@ enum system_location library_system_location(int fd)
 
 int library_identify(const char *path, bool with_version, struct build *build, struct error *err)
 {
-	cleanup_close int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	cleanup_close int fd = fs_open_input(AT_FDCWD, path);
 	struct stat status;
 
 	*build = (struct build){ 0 };

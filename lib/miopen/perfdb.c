@@ -29,9 +29,9 @@ static const struct perf_column batch_norm[] = {
 _Static_assert(COUNT_OF(convolution) == PERFDB_MAX_COLUMNS, "a key must have room for every column");
 
 const struct perf_schema perfdb_schemas[PERFDB_SCHEMAS] = {
-	{ convolution, .count = 25, .config_count = 24 }, /* 1.1.0 */
-	{ convolution, .count = 27, .config_count = 24 }, /* 1.0.0, where one file serves all GPUs */
-	{ batch_norm, .count = 14, .config_count = 13 },
+	{ .columns = convolution, .count = 25, .config_count = 24 }, /* 1.1.0 */
+	{ .columns = convolution, .count = 27, .config_count = 24 }, /* 1.0.0, where one file serves all GPUs */
+	{ .columns = batch_norm, .count = 14, .config_count = 13 },
 };
 
 static bool parse_number(struct bytes text, int64_t *number)

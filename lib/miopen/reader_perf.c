@@ -46,8 +46,7 @@ static enum verdict add_word(struct perf_reader *reader, const struct perf_colum
 		return VERDICT_UNSOUND;
 	}
 	if ((key->size && buffer_append(key, "", 1) < 0) ||
-	    buffer_append(key, column->name, strlen(column->name)) < 0 || buffer_append(key, "=", 1) < 0 ||
-	    buffer_append(key, value.data, value.size) < 0)
+	    buffer_join(key, bytes_of(column->name), bytes_of("="), value) < 0)
 		return reading_fail(reader->scan.reading, ENOMEM);
 	return VERDICT_SOUND;
 }

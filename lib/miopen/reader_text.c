@@ -27,13 +27,9 @@ static int drop_line(struct text_reader *reader, const char *why)
 	return 0;
 }
 
-static int make(struct text_reader *reader, struct bytes first, char separator, struct bytes second)
+static int make(struct text_reader *reader, struct bytes first, struct bytes separator, struct bytes second)
 {
-	if (buffer_append(&reader->made, first.data, first.size) < 0 ||
-	    buffer_append(&reader->made, &separator, 1) < 0 ||
-	    buffer_append(&reader->made, second.data, second.size) < 0)
-		return reading_fail(reader->reading, ENOMEM);
-	return 0;
+	return buffer_join(&reader->made, first, separator, second) < 0 ? reading_fail(reader->reading, ENOMEM) : 0;
 }
 
 static int give_find(struct text_reader *reader, struct bytes key)
@@ -44,7 +40,7 @@ static int give_find(struct text_reader *reader, struct bytes key)
 	for (size_t i = 0; i < items->count; i++) {
 		if (i && buffer_append(&reader->made, ";", 1) < 0)
 			return reading_fail(reader->reading, ENOMEM);
-		if (make(reader, items->items[i].id, ':', items->items[i].values) < 0)
+		if (make(reader, items->items[i].id, bytes_of(":"), items->items[i].values) < 0)
 			return -1;
 	}
 	return reading_give(reader->reading, &(struct record){ key, buffer_bytes(&reader->made) });
@@ -56,7 +52,7 @@ static int give_perf(struct text_reader *reader, struct bytes key)
 		const struct text_item *item = &reader->items.items[i];
 
 		reader->made.size = 0;
-		if (make(reader, key, '\0', item->id) < 0 ||
+		if (make(reader, key, BYTES_NUL, item->id) < 0 ||
 		    reading_give(reader->reading, &(struct record){ buffer_bytes(&reader->made), item->values }) < 0)
 			return -1;
 	}
@@ -97,12 +93,10 @@ static bool is_space(uint8_t character)
 /* Files that were joined with cat have a byte order mark on later lines too. */
 static struct bytes trim(struct bytes line)
 {
-	const size_t mark_size = strlen(BYTE_ORDER_MARK);
-
-	if (line.size >= mark_size && !memcmp(line.data, BYTE_ORDER_MARK, mark_size))
-		line = (struct bytes){ line.data + mark_size, line.size - mark_size };
+	if (bytes_start_with(line, bytes_of(BYTE_ORDER_MARK)))
+		line = bytes_after(line, strlen(BYTE_ORDER_MARK));
 	while (line.size && is_space(line.data[0]))
-		line = (struct bytes){ line.data + 1, line.size - 1 };
+		line = bytes_after(line, 1);
 	while (line.size && is_space(line.data[line.size - 1]))
 		line.size--;
 	return line;

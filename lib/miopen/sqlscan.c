@@ -58,11 +58,6 @@ static int step(struct sqlscan *scan, sqlite3_stmt *statement)
 	return sqlite3_step(statement);
 }
 
-static void finalize(sqlite3_stmt **statement)
-{
-	sqlite3_finalize(*statement);
-}
-
 static int execute(struct sqlscan *scan, const char *sql)
 {
 	scan->effort = 0;
@@ -136,7 +131,7 @@ static int restrict_connection(struct sqlscan *scan)
 enum sqlscan_state sqlscan_open(struct sqlscan *scan, struct reading *reading)
 {
 	cleanup(dbfile_scratch_unlink) struct dbfile_scratch copy = { .dir = NULL };
-	cleanup(finalize) sqlite3_stmt *objects = NULL;
+	cleanup(dbfile_finalize) sqlite3_stmt *objects = NULL;
 	const bool in_turns = reading->source->access == READER_IN_TURNS;
 	struct sqlsource source;
 
@@ -182,7 +177,7 @@ static bool is_column(const struct sqlscan_table *table, const char *name)
 
 enum lookup sqlscan_find_table(struct sqlscan *scan, const struct sqlscan_table *table)
 {
-	cleanup(finalize) sqlite3_stmt *columns = NULL;
+	cleanup(dbfile_finalize) sqlite3_stmt *columns = NULL;
 	const char *type = NULL;
 	int is_key = false;
 	size_t count = 0;
@@ -297,7 +292,7 @@ static int resume(struct sqlscan *scan, sqlite3_stmt *rows, int64_t *after, cloc
 struct walk {
 	const char *condition; /* its parameter is a position */
 	bool is_downward;
-	int (*visit)(void *context, sqlite3_stmt *row, int64_t id);
+	sqlscan_visitor *visit;
 	void *context;
 };
 
@@ -310,7 +305,7 @@ static int64_t position_of(const struct walk *walk, int64_t id)
 
 static int walk_rows(struct sqlscan *scan, const struct sqlscan_table *table, const struct walk *walk, int64_t after)
 {
-	cleanup(finalize) sqlite3_stmt *rows = NULL;
+	cleanup(dbfile_finalize) sqlite3_stmt *rows = NULL;
 	struct reading *reading = scan->reading;
 	const enum sqlscan_state ready = sqlscan_select(scan, table, walk->condition, &rows);
 	clock_t wasted = 0;
@@ -346,16 +341,15 @@ static int walk_rows(struct sqlscan *scan, const struct sqlscan_table *table, co
 	return 0;
 }
 
-int sqlscan_rows(struct sqlscan *scan, const struct sqlscan_table *table, int64_t after,
-		 int (*visit)(void *context, sqlite3_stmt *row, int64_t id), void *context)
+int sqlscan_rows(struct sqlscan *scan, const struct sqlscan_table *table, int64_t after, sqlscan_visitor *visit,
+		 void *context)
 {
 	const struct walk walk = { .condition = ">= ?", .visit = visit, .context = context };
 
 	return walk_rows(scan, table, &walk, after > 0 ? after : 0);
 }
 
-int sqlscan_given_rows(struct sqlscan *scan, const struct sqlscan_table *table,
-		       int (*visit)(void *context, sqlite3_stmt *row, int64_t id), void *context)
+int sqlscan_given_rows(struct sqlscan *scan, const struct sqlscan_table *table, sqlscan_visitor *visit, void *context)
 {
 	const struct walk walk = {
 		.condition = "<= 1 - ? ORDER BY id DESC", .is_downward = true, .visit = visit, .context = context

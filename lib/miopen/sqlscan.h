@@ -48,13 +48,14 @@ int sqlscan_seek(struct sqlscan *scan, sqlite3_stmt *statement, int64_t id);
 /* Returns -1, with the error set, if the status is the machine's fault; else 0. */
 int sqlscan_check(struct sqlscan *scan, int status);
 
+typedef int sqlscan_visitor(void *context, sqlite3_stmt *row, int64_t id);
+
 /* Calls `visit` for the rows after the id `after`, stepping over those that cannot be read. Returns 0 or -1. */
-int sqlscan_rows(struct sqlscan *scan, const struct sqlscan_table *table, int64_t after,
-		 int (*visit)(void *context, sqlite3_stmt *row, int64_t id), void *context);
+int sqlscan_rows(struct sqlscan *scan, const struct sqlscan_table *table, int64_t after, sqlscan_visitor *visit,
+		 void *context);
 
 /* The same for the rows with ids from 0 down, which only we write. */
-int sqlscan_given_rows(struct sqlscan *scan, const struct sqlscan_table *table,
-		       int (*visit)(void *context, sqlite3_stmt *row, int64_t id), void *context);
+int sqlscan_given_rows(struct sqlscan *scan, const struct sqlscan_table *table, sqlscan_visitor *visit, void *context);
 
 /* A column's bytes, if it has that type, which is SQLITE_TEXT or SQLITE_BLOB. */
 bool sqlscan_bytes(sqlite3_stmt *row, int column, int type, struct bytes *bytes);

@@ -17,7 +17,7 @@ static bool find_real_path(const struct reader_source *source, char real[PATH_MA
 
 	text_format(link, sizeof link, "/proc/self/fd/%d", source->fd);
 	return realpath(link, real) && fstat(source->fd, &opened) == 0 && stat(real, &named) == 0 &&
-	       opened.st_dev == named.st_dev && opened.st_ino == named.st_ino;
+	       fs_is_same(&opened, &named);
 }
 
 static void admit_journal(struct reading *reading, const char *path)
@@ -41,7 +41,7 @@ static int copy_with_journals(const struct reader_source *source, const char *ba
 		return -1;
 	for (size_t i = 0; i < COUNT_OF(journals); i++) {
 		text_format(path, sizeof path, "%s%s", base, journals[i]);
-		cleanup_close int fd = openat(source->dir->fd, path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+		cleanup_close int fd = fs_open_input(source->dir->fd, path);
 
 		if (fd < 0 ? errno != ENOENT : dbfile_scratch_copy(copy, journals[i], fd) < 0)
 			return -1;

@@ -80,8 +80,7 @@ struct output {
 
 static void put(struct output *out, const char *before, struct bytes bytes)
 {
-	out->failed |= buffer_append(out->text, before, strlen(before)) < 0 ||
-		       buffer_append(out->text, bytes.data, bytes.size) < 0;
+	out->failed |= buffer_join(out->text, bytes_of(before), bytes) < 0;
 }
 
 static struct addition *addition_for(struct addition *group, size_t count, struct bytes solver)
@@ -173,8 +172,7 @@ int textmerge(enum file_kind kind, struct bytes text, struct additions *addition
 	struct bytes line, key;
 
 	merged->size = 0;
-	if (additions->count)
-		qsort(additions->items, additions->count, sizeof *additions->items, compare_additions);
+	array_sort(additions, compare_additions);
 	while (text.size && !out.failed) {
 		textdb_cut(&text, '\n', &line);
 		struct bytes value = { line.data, line.size - (line.size && line.data[line.size - 1] == '\r') };

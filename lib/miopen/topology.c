@@ -31,7 +31,7 @@ static void list_architectures(const char *topology_dir, struct names *architect
 	}
 }
 
-static bool is_among(const char *file, const struct names *architectures)
+static bool is_for_any(const char *file, const struct names *architectures)
 {
 	char gpu[FILE_GPU_SIZE];
 
@@ -42,21 +42,21 @@ static bool is_among(const char *file, const struct names *architectures)
 	return false;
 }
 
+static bool can_serve(const char *file, const void *architectures)
+{
+	char gpu[FILE_GPU_SIZE];
+
+	return !files_gpu(file, gpu) || is_for_any(file, architectures);
+}
+
 void topology_narrow(const char *topology_dir, struct names *files)
 {
 	cleanup(names_free) struct names architectures = { 0 };
-	char gpu[FILE_GPU_SIZE];
 	bool any = false;
-	size_t kept = 0;
 
 	list_architectures(topology_dir, &architectures);
 	array_for_each(file, files)
-		any |= is_among(*file, &architectures);
-	array_for_each(file, files) {
-		if (!any || !files_gpu(*file, gpu) || is_among(*file, &architectures))
-			files->items[kept++] = *file;
-		else
-			free(*file);
-	}
-	files->count = kept;
+		any |= is_for_any(*file, &architectures);
+	if (any)
+		names_keep(files, can_serve, &architectures);
 }

@@ -27,8 +27,7 @@ static int end_line(struct text_writer *writer)
 {
 	if (!writer->line.size)
 		return 0;
-	if (buffer_append(&writer->batch, writer->line.data, writer->line.size) < 0 ||
-	    buffer_append(&writer->batch, "\n", 1) < 0)
+	if (buffer_join(&writer->batch, buffer_bytes(&writer->line), bytes_of("\n")) < 0)
 		return -1;
 	writer->line.size = writer->items = 0;
 	return writer->batch.size >= BATCH_SIZE ? flush(writer) : 0;
@@ -42,8 +41,7 @@ static int start_line(struct text_writer *writer, struct bytes key)
 
 static int extend_line(struct text_writer *writer, char separator, struct bytes text)
 {
-	return buffer_append(&writer->line, &separator, 1) < 0 ? -1
-							       : buffer_append(&writer->line, text.data, text.size);
+	return buffer_join(&writer->line, { (const uint8_t *)&separator, 1 }, text);
 }
 
 static int add_find(struct writer *base, const struct record *record, struct error *err)

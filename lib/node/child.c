@@ -87,15 +87,16 @@ static void leave_behind(struct child *child)
 __attribute__((noreturn)) static void be_child(const struct child *child, const struct child_work *work, int done_fd,
 					       pid_t parent)
 {
-	int *keep = calloc(work->keep_count + 2, sizeof *keep);
+	const struct rundir *run = work->rundir ? work->rundir : &RUNDIR_CLOSED;
+	const int always[] = { done_fd, child->hang_fd, RUNDIR_FDS(run) };
+	int *keep = calloc(COUNT_OF(always) + work->keep_count, sizeof *keep);
 
 	if (!keep || (work->ends_with_parent && (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)))
 		_exit(1);
-	keep[0] = done_fd;
-	keep[1] = child->hang_fd;
+	memcpy(keep, always, sizeof always);
 	for (size_t i = 0; i < work->keep_count; i++)
-		keep[i + 2] = work->keep[i];
-	process_close_others(keep, work->keep_count + 2);
+		keep[COUNT_OF(always) + i] = work->keep[i];
+	process_close_others(keep, COUNT_OF(always) + work->keep_count);
 	free(keep);
 	process_silence();
 	process_reset_signals();

@@ -5,14 +5,16 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "util/error.h"
+#include "node/rundir.h"
 
 struct child_work {
 	/* `result` is `result_size` zeroed bytes that the parent sees too. */
 	int (*run)(const void *argument, void *result, struct error *err);
 	const void *argument;
 	size_t result_size;
-	const int *keep; /* all other descriptors are closed */
+	/* It keeps the directories of `rundir`, which may be NULL, and these. All other descriptors are closed. */
+	const struct rundir *rundir;
+	const int *keep;
 	size_t keep_count;
 	int64_t deadline; /* of clock_ms(), or CLOCK_NEVER */
 	/* NULL, or the shared storage that it touches. While a child that was left behind for the same storage lives,

@@ -118,9 +118,7 @@ static char *context_field(struct template_context *context, const char *name, s
 
 static int add_setting(struct buffer *content, const char *name, const char *value)
 {
-	if (buffer_append(content, name, strlen(name)) < 0 || buffer_append(content, "=", 1) < 0)
-		return -1;
-	return buffer_append(content, value, strlen(value) + 1);
+	return buffer_join(content, bytes_of(name), bytes_of("="), bytes_of(value), BYTES_NUL);
 }
 
 static int write_settings(const struct rundir *run, const struct step *step, struct error *err)

@@ -3,6 +3,7 @@
 #include <fts.h>
 #include <sys/statvfs.h>
 
+#include "util/number.h"
 #include "util/text.h"
 
 /* In work/, before an owner's name: a file without content, whose size is what that owner is about to write. */
@@ -16,16 +17,6 @@ enum {
 	/* So many jobs can reserve a piece each at the same moment without passing the limit. */
 	PIECES = 32,
 };
-
-static uint64_t less(uint64_t a, uint64_t b)
-{
-	return a > b ? a - b : 0;
-}
-
-static uint64_t least(uint64_t a, uint64_t b)
-{
-	return a < b ? a : b;
-}
 
 struct disk {
 	uint64_t free, low;
@@ -46,13 +37,13 @@ uint64_t space_headroom(const struct rundir *run)
 {
 	const struct disk disk = disk_of(run);
 
-	return less(disk.free, disk.low);
+	return left_of(disk.free, disk.low);
 }
 
 /* Copying stops short of low, or the programs' first writes would have it all given back. */
 static uint64_t room_on(struct disk disk)
 {
-	return less(disk.free, disk.low + disk.low / 2);
+	return left_of(disk.free, disk.low + disk.low / 2);
 }
 
 static uint64_t size_of_tree(char *path)
@@ -116,13 +107,13 @@ static uint64_t write_booking(const struct space *space, uint64_t bytes)
 static void book(struct space *space, uint64_t bytes)
 {
 	const uint64_t shown = write_booking(space, bytes);
-	const uint64_t held = less(held_by_job(space), shown);
+	const uint64_t held = left_of(held_by_job(space), shown);
 	const uint64_t limit = least(space->step->settings.max_stage, (disk_of(space->run).free + held) / 2);
 	/* The rest is for small files, which nobody takes room for. */
 	const uint64_t cap = limit - limit / 16;
 
 	/* It never grows, as some of what was taken may not have been written yet. */
-	space->room = least(less(cap, held), space->is_measured ? space->room : UINT64_MAX);
+	space->room = least(left_of(cap, held), space->is_measured ? space->room : UINT64_MAX);
 	space->is_measured = true;
 	space->booked = least(shown, space->room);
 }

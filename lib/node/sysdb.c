@@ -64,7 +64,7 @@ static int measure(const struct dir *source, const struct names *names, uint64_t
 static int copy_file(struct space *space, const struct dir *target, const struct dir *source, const char *name,
 		     struct error *err)
 {
-	cleanup_close int from = openat(source->fd, name, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	cleanup_close int from = fs_open_input(source->fd, name);
 	struct stat status;
 
 	if (from < 0 || fstat(from, &status) < 0)

@@ -134,8 +134,7 @@ int builder_finish(struct builder *builder, struct segment_name *name, struct er
 {
 	uint8_t header[SEGMENT_MAX_HEADER];
 
-	if (builder->items.count)
-		qsort(builder->items.items, builder->items.count, sizeof *builder->items.items, segment_compare_items);
+	array_sort(&builder->items, segment_compare_items);
 	if (name && hash_name(builder, name) < 0)
 		return fail(builder, ENOMEM, err);
 	builder->header.index_offset = builder_size(builder);

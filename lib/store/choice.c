@@ -29,8 +29,7 @@ static int hold(struct choice *choice, const struct entry *entry)
 	struct buffer *bytes = &choice->best_bytes;
 
 	bytes->size = 0;
-	if (buffer_append(bytes, entry->record.value.data, entry->record.value.size) < 0 ||
-	    buffer_append(bytes, entry->switches.data, entry->switches.size) < 0)
+	if (buffer_join(bytes, entry->record.value, entry->switches) < 0)
 		return -1;
 	choice->best = *entry;
 	choice->best.record.key = buffer_bytes(&choice->key);

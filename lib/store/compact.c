@@ -7,6 +7,7 @@
 #include "store/retry.h"
 #include "store/sweep.h"
 #include "store/temporary.h"
+#include "util/number.h"
 #include "util/text.h"
 
 enum {
@@ -83,12 +84,11 @@ static int add_candidates(struct compaction *compaction, struct names *names, st
 	array_for_each(name, names) {
 		struct stat status;
 
-		if (!segment_is_name(*name) || names_contain(&compaction->unsound, *name) ||
-		    (name > names->items && !strcmp(name[-1], *name)))
+		if (names_contain(&compaction->unsound, *name))
 			continue;
 		lease_renew(&compaction->reservation);
 
-		const enum lookup found = layout_stat_file(&compaction->dir, *name, &status, err);
+		const enum lookup found = layout_stat_segment(&compaction->dir, *name, &status, err);
 		if (found == LOOKUP_FAILED ||
 		    (found == LOOKUP_FOUND && add_candidate(compaction, *name, (uint64_t)status.st_size, err) < 0))
 			return -1;
@@ -141,9 +141,7 @@ static int list_candidates(struct compaction *compaction, bool first, struct err
 
 static int compare_sizes(const void *a, const void *b)
 {
-	const uint64_t first = ((const struct candidate *)a)->size, second = ((const struct candidate *)b)->size;
-
-	return (first > second) - (first < second);
+	return ORDER(((const struct candidate *)a)->size, ((const struct candidate *)b)->size);
 }
 
 /* Sorts the candidates, and returns how many of the first to merge. */
@@ -242,7 +240,8 @@ static bool drop_overtaken(struct compaction *compaction, size_t count)
 	/* A cached listing may lack a file that is there. */
 	while (count--)
 		if (!names_contain(&names, items[count].name) &&
-		    layout_stat_file(&compaction->dir, items[count].name, &(struct stat){ 0 }, &ignored) == LOOKUP_NONE)
+		    layout_stat_segment(&compaction->dir, items[count].name, &(struct stat){ 0 }, &ignored) ==
+			    LOOKUP_NONE)
 			items[count] = items[--compaction->candidates.count];
 	return compaction->candidates.count < before;
 }

@@ -3,6 +3,7 @@
 #include <xxhash.h>
 
 #include "util/heartbeat.h"
+#include "util/number.h"
 #include "util/text.h"
 
 enum {
@@ -11,11 +12,6 @@ enum {
 	/* More than any entry, so a file that has none in so many bytes is not worth reading on. */
 	LONGEST_GAP = 2 * RECORD_MAX_VALUE,
 };
-
-static uint64_t smaller(uint64_t a, uint64_t b)
-{
-	return a < b ? a : b;
-}
 
 void cursor_set_damaged(struct cursor *cursor, const char *fault)
 {
@@ -39,7 +35,7 @@ static const uint8_t *held_at(const struct cursor *cursor, uint64_t offset)
 
 ssize_t cursor_read(const struct cursor *cursor, void *data, size_t size, uint64_t offset, struct error *err)
 {
-	const size_t held = smaller(held_from(cursor, offset), size);
+	const size_t held = least(held_from(cursor, offset), size);
 
 	if (held)
 		memmove(data, held_at(cursor, offset), held);
@@ -61,7 +57,7 @@ static enum verdict fetch(struct cursor *cursor, uint64_t offset, size_t size, s
 	if (held_from(cursor, offset) >= size)
 		return VERDICT_SOUND;
 
-	const size_t wanted = smaller(cursor->window_capacity, cursor->end - offset);
+	const size_t wanted = least(cursor->window_capacity, cursor->end - offset);
 	const ssize_t got = cursor_read(cursor, cursor->window, wanted, offset, err);
 
 	cursor->window_offset = offset;
@@ -97,7 +93,7 @@ static int read_header(struct cursor *cursor, const struct shelf *shelf, struct 
 		}
 		cursor->seed = segment_seed(header->build.id, header->file);
 		cursor->next = header->size;
-		cursor->end = smaller(header->index_offset, size);
+		cursor->end = least(header->index_offset, size);
 		if (size != expected)
 			cursor_set_damaged(cursor, size < expected ? "it is cut short" : "it has bytes after its end");
 	}
@@ -113,15 +109,13 @@ static struct cursor *start(int fd, const struct stat *status, const char *path,
 		cursor->fd = fd;
 		cursor->status = *status;
 		cursor->path = strdup(path);
-		cursor->window_capacity = smaller((uint64_t)status->st_size + 1, WINDOW_SIZE);
+		cursor->window_capacity = least((uint64_t)status->st_size + 1, WINDOW_SIZE);
 		cursor->window = malloc(cursor->window_capacity);
 	}
 	if (!cursor || !cursor->path || !cursor->window) {
 		error_errno(err, ENOMEM, "cannot read %s", path);
 	} else if (read_header(cursor, shelf, err) == 0) {
-		const char *slash = strrchr(cursor->path, '/');
-
-		cursor->name = slash ? slash + 1 : cursor->path;
+		cursor->name = basename(cursor->path);
 		return cursor;
 	}
 	cursor_free(&cursor);
@@ -305,7 +299,7 @@ enum verdict cursor_confirm(struct cursor *cursor, const struct segment_item *it
 {
 	const uint64_t end = cursor->end;
 
-	cursor->end = smaller(end, horizon);
+	cursor->end = least(end, horizon);
 
 	enum verdict found = read_head(cursor, item->offset, err);
 

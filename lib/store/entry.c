@@ -2,7 +2,7 @@
 
 #include <xxhash.h>
 
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
+#include "util/number.h"
 
 struct digest entry_digest(struct bytes key, struct bytes switches)
 {

@@ -9,8 +9,7 @@
 #include "store/temporary.h"
 #include "store/usage.h"
 #include "util/clock.h"
-
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
+#include "util/number.h"
 
 enum {
 	/* A tombstone is of generation 2 at least, and a merge drops it for an entry above it. */
@@ -19,21 +18,21 @@ enum {
 	WASTE_PART = 16,
 };
 
-struct kernel {
+struct candidate {
 	struct digest digest;
 	uint64_t generation;
 	int64_t time;
 	int64_t written; /* in nanoseconds, by its segment; it orders the kernels of one second */
 	uint32_t size;
 	bool tombstone, doomed;
-	const struct stock *stock;
+	const struct content *content;
 };
 
 /* What the indexes of one shelf say. */
-struct stock {
+struct content {
 	const struct shelf *shelf;
 	struct names segments;
-	ARRAY(struct kernel) kernels; /* in the end, the greatest of each digest, by digest */
+	ARRAY(struct candidate) kernels; /* in the end, the greatest of each digest, by digest */
 	size_t distinct;
 	uint64_t bytes, distinct_bytes, doomed;
 	bool damaged;
@@ -41,18 +40,18 @@ struct stock {
 	struct lease *lease;
 };
 
-struct stocks {
-	struct stock *items;
+struct contents {
+	struct content *items;
 	size_t count, capacity;
 };
 
-static void free_stocks(struct stocks *stocks)
+static void free_contents(struct contents *contents)
 {
-	array_for_each(stock, stocks) {
-		names_free(&stock->segments);
-		free(stock->kernels.items);
+	array_for_each(content, contents) {
+		names_free(&content->segments);
+		free(content->kernels.items);
 	}
-	free(stocks->items);
+	free(contents->items);
 }
 
 static int fail_for_memory(struct error *err)
@@ -70,7 +69,7 @@ static int64_t nanoseconds(struct timespec when)
 
 static int compare_greatest_first(const void *a, const void *b)
 {
-	const struct kernel *first = a, *second = b;
+	const struct candidate *first = a, *second = b;
 	const int order = entry_compare_digests(a, b);
 
 	if (order || first->generation != second->generation)
@@ -80,20 +79,19 @@ static int compare_greatest_first(const void *a, const void *b)
 	return first->time != second->time ? ORDER(second->time, first->time) : ORDER(second->written, first->written);
 }
 
-static void drop_duplicates(struct stock *stock)
+static void drop_duplicates(struct content *content)
 {
-	struct kernel *kernels = stock->kernels.items;
+	struct candidate *kernels = content->kernels.items;
 
-	if (stock->kernels.count)
-		qsort(kernels, stock->kernels.count, sizeof *kernels, compare_greatest_first);
-	stock->distinct = stock->distinct_bytes = 0;
-	array_for_each(kernel, &stock->kernels) {
-		if (stock->distinct && !entry_compare_digests(&kernels[stock->distinct - 1], kernel))
+	array_sort(&content->kernels, compare_greatest_first);
+	content->distinct = content->distinct_bytes = 0;
+	array_for_each(kernel, &content->kernels) {
+		if (content->distinct && !entry_compare_digests(&kernels[content->distinct - 1], kernel))
 			continue;
-		stock->distinct_bytes += kernel->size;
-		kernels[stock->distinct++] = *kernel;
+		content->distinct_bytes += kernel->size;
+		kernels[content->distinct++] = *kernel;
 	}
-	stock->kernels.count = stock->distinct;
+	content->kernels.count = content->distinct;
 }
 
 static bool is_ours(const struct cursor *cursor)
@@ -105,33 +103,33 @@ static int read_index(void *context, struct cursor **cursor, struct error *err)
 {
 	cleanup_index struct index index = index_open(*cursor, 0);
 	const int64_t written = nanoseconds((*cursor)->status.st_mtim);
-	struct stock *stock = context;
+	struct content *content = context;
 	struct segment_item item;
 	uint64_t items = 0;
 	enum lookup found;
 
-	lease_renew(stock->lease);
+	lease_renew(content->lease);
 	if (!is_ours(*cursor))
 		return 0;
-	if (names_add(&stock->segments, (*cursor)->name) < 0)
+	if (names_add(&content->segments, (*cursor)->name) < 0)
 		return fail_for_memory(err);
 	for (; (found = index_next(&index, &item, err)) == LOOKUP_FOUND; items++) {
-		struct kernel *kernel = array_add(&stock->kernels);
+		struct candidate *kernel = array_add(&content->kernels);
 
 		if (!kernel)
 			return fail_for_memory(err);
-		*kernel = (struct kernel){ .digest = item.digest,
-					   .generation = item.generation,
-					   .time = item.time,
-					   .written = written,
-					   .size = item.length + SEGMENT_ITEM_SIZE,
-					   .tombstone = item.tombstone,
-					   .stock = stock };
+		*kernel = (struct candidate){ .digest = item.digest,
+					      .generation = item.generation,
+					      .time = item.time,
+					      .written = written,
+					      .size = item.length + SEGMENT_ITEM_SIZE,
+					      .tombstone = item.tombstone,
+					      .content = content };
 	}
-	stock->bytes += (uint64_t)(*cursor)->status.st_size;
-	stock->damaged |= (*cursor)->state != SEGMENT_SOUND || items != (*cursor)->header.entries;
-	if (stock->kernels.count > 2 * stock->distinct + 4096)
-		drop_duplicates(stock);
+	content->bytes += (uint64_t)(*cursor)->status.st_size;
+	content->damaged |= (*cursor)->state != SEGMENT_SOUND || items != (*cursor)->header.entries;
+	if (content->kernels.count > 2 * content->distinct + 4096)
+		drop_duplicates(content);
 	return found;
 }
 
@@ -140,89 +138,91 @@ static bool is_same_build(const struct shelf *a, const struct shelf *b)
 	return !strcmp(a->name, b->name) && !strcmp(last_use_key(a->build).digits, last_use_key(b->build).digits);
 }
 
-static int take_stock(const struct evict_request *request, struct stock *stock, struct error *err)
+static int read_indexes(const struct evict_request *request, struct content *content, struct error *err)
 {
 	cleanup_dir struct dir dir = DIR_CLOSED;
 	struct snapshot snapshot = {
-		.dir = &dir, .shelf = stock->shelf, .deadline = CLOCK_NEVER, .segment = read_index, .context = stock
+		.dir = &dir, .shelf = content->shelf, .deadline = CLOCK_NEVER, .segment = read_index, .context = content
 	};
 	struct timespec recorded;
 
-	if (layout_open_shelf(request->store, stock->shelf, &dir, err) < 0)
+	if (layout_open_shelf(request->store, content->shelf, &dir, err) < 0)
 		return err->code == ENOENT ? 0 : -1;
 	if (snapshot_take(&snapshot, err) < 0 ||
-	    last_use_read(request->store, stock->shelf->name, stock->shelf->build, &recorded, err) < 0)
+	    last_use_read(request->store, content->shelf->name, content->shelf->build, &recorded, err) < 0)
 		return -1;
-	drop_duplicates(stock);
-	stock->used = is_same_build(stock->shelf, request->in_use) ? INT64_MAX : nanoseconds(recorded);
-	array_for_each(kernel, &stock->kernels) {
+	drop_duplicates(content);
+	content->used = is_same_build(content->shelf, request->in_use) ? INT64_MAX : nanoseconds(recorded);
+	array_for_each(kernel, &content->kernels) {
 		const int64_t saved = nanoseconds((struct timespec){ .tv_sec = kernel->time });
 
-		if (!kernel->tombstone && saved > stock->used)
-			stock->used = saved;
+		if (!kernel->tombstone && saved > content->used)
+			content->used = saved;
 	}
 	return 0;
 }
 
 static int compare_first_to_go(const void *a, const void *b)
 {
-	const struct kernel *first = *(struct kernel *const *)a, *second = *(struct kernel *const *)b;
+	const struct candidate *first = *(struct candidate *const *)a, *second = *(struct candidate *const *)b;
 
-	if (first->stock->used != second->stock->used)
-		return ORDER(first->stock->used, second->stock->used);
+	if (first->content->used != second->content->used)
+		return ORDER(first->content->used, second->content->used);
 	if (first->time != second->time)
 		return ORDER(first->time, second->time);
 	return first->written != second->written ? ORDER(first->written, second->written)
 						 : entry_compare_digests(first, second);
 }
 
-static int doom(struct stocks *stocks, uint64_t keep, struct error *err)
+static int doom(struct contents *contents, uint64_t keep, struct error *err)
 {
 	size_t count = 0;
 	uint64_t bytes = 0;
 
-	array_for_each(stock, stocks) {
-		array_for_each(other, stocks)
-			if (other->used > stock->used && is_same_build(stock->shelf, other->shelf))
-				stock->used = other->used;
-		count += stock->distinct;
-		bytes += stock->distinct_bytes;
+	array_for_each(content, contents) {
+		array_for_each(other, contents)
+			if (other->used > content->used && is_same_build(content->shelf, other->shelf))
+				content->used = other->used;
+		count += content->distinct;
+		bytes += content->distinct_bytes;
 	}
-	cleanup_free struct kernel **queue = calloc(count + 1, sizeof(struct kernel *));
+	cleanup_free struct candidate **queue = calloc(count + 1, sizeof(struct candidate *));
 	if (!queue)
 		return fail_for_memory(err);
 	count = 0;
-	array_for_each(stock, stocks)
-		array_for_each(kernel, &stock->kernels)
+	array_for_each(content, contents)
+		array_for_each(kernel, &content->kernels)
 			if (!kernel->tombstone)
 				queue[count++] = kernel;
-	qsort(queue, count, sizeof(struct kernel *), compare_first_to_go);
+	qsort(queue, count, sizeof(struct candidate *), compare_first_to_go);
 	for (size_t i = 0; i < count && bytes > keep; i++) {
 		queue[i]->doomed = true;
-		stocks->items[queue[i]->stock - stocks->items].doomed++;
+		contents->items[queue[i]->content - contents->items].doomed++;
 		bytes -= queue[i]->size;
 	}
 	return 0;
 }
 
-static bool is_doomed(const struct stock *stock, const struct segment_item *item)
+static bool is_doomed(const struct content *content, const struct segment_item *item)
 {
-	const struct kernel *kernel = stock->doomed ? bsearch(&item->digest, stock->kernels.items, stock->kernels.count,
-							      sizeof *kernel, entry_compare_digests)
-						    : NULL;
+	const struct candidate *kernel =
+		content->doomed ? bsearch(&item->digest, content->kernels.items, content->kernels.count, sizeof *kernel,
+					  entry_compare_digests)
+				: NULL;
 
 	return !item->tombstone && kernel && kernel->doomed && item->generation <= kernel->generation;
 }
 
-static bool leaves_nothing(const struct stock *stock)
+static bool leaves_nothing(const struct content *content)
 {
-	array_for_each(kernel, &stock->kernels)
+	array_for_each(kernel, &content->kernels)
 		if (!kernel->doomed || kernel->generation >= MAY_HIDE_A_TOMBSTONE)
 			return false;
-	return !stock->damaged;
+	return !content->damaged;
 }
 
-static int copy_survivors(const struct stock *stock, struct merge *merge, struct builder *builder, struct error *err)
+static int copy_survivors(const struct content *content, struct merge *merge, struct builder *builder,
+			  struct error *err)
 {
 	const struct cursor *at;
 	enum lookup found;
@@ -230,8 +230,8 @@ static int copy_survivors(const struct stock *stock, struct merge *merge, struct
 	while ((found = merge_next(merge, &at, err)) == LOOKUP_FOUND) {
 		struct entry entry = at->head.entry;
 
-		lease_renew(stock->lease);
-		if (is_doomed(stock, &at->item)) {
+		lease_renew(content->lease);
+		if (is_doomed(content, &at->item)) {
 			if (entry.generation < MAY_HIDE_A_TOMBSTONE)
 				continue;
 			/* What was once forgotten must not come back from a seed or from a job that still has it. */
@@ -247,16 +247,17 @@ static int copy_survivors(const struct stock *stock, struct merge *merge, struct
 
 /* Gives the survivors of some segments a segment of their own, and lists those of the first that can then go. As in a
  * repair, that includes damaged ones, which would otherwise hold their room for ever. */
-static int rewrite(const struct store *store, const struct stock *stock, const struct dir *dir, size_t first,
+static int rewrite(const struct store *store, const struct content *content, const struct dir *dir, size_t first,
 		   struct names *replaced, struct error *err)
 {
 	cleanup_temporary struct temporary file = TEMPORARY_CLOSED;
 	cleanup_builder struct builder builder = { 0 };
 	cleanup_merge struct merge merge = { 0 };
 
-	merge_init(&merge, stock->shelf, NULL);
-	for (size_t i = first; i < stock->segments.count && i < first + MERGE_WIDTH; i++) {
-		cleanup_cursor struct cursor *cursor = cursor_open(dir, stock->segments.items[i], stock->shelf, err);
+	merge_init(&merge, content->shelf, NULL);
+	for (size_t i = first; i < content->segments.count && i < first + MERGE_WIDTH; i++) {
+		cleanup_cursor struct cursor *cursor =
+			cursor_open(dir, content->segments.items[i], content->shelf, err);
 
 		if (!cursor && err->code != ENOENT && err->code != ESTALE)
 			return -1;
@@ -264,14 +265,14 @@ static int rewrite(const struct store *store, const struct stock *stock, const s
 			continue;
 		if (merge_add(&merge, &cursor, err) < 0)
 			return -1;
-		if (names_add(replaced, stock->segments.items[i]) < 0)
+		if (names_add(replaced, content->segments.items[i]) < 0)
 			return fail_for_memory(err);
 	}
 	if (!replaced->count)
 		return 0;
 	if (temporary_open(&file, store, dir, TEMPORARY_COMPACTION, err) < 0 ||
-	    builder_open(&builder, file.fd, dir->path, &merge.build, stock->shelf->file, err) < 0 ||
-	    copy_survivors(stock, &merge, &builder, err) < 0)
+	    builder_open(&builder, file.fd, dir->path, &merge.build, content->shelf->file, err) < 0 ||
+	    copy_survivors(content, &merge, &builder, err) < 0)
 		return -1;
 	if (!builder.header.entries)
 		return 0;
@@ -295,56 +296,56 @@ static int remove_all(const struct dir *dir, const struct names *names, struct l
 	return 0;
 }
 
-static int thin(const struct store *store, const struct stock *stock, bool *changed, struct error *err)
+static int thin(const struct store *store, const struct content *content, bool *changed, struct error *err)
 {
 	cleanup_dir struct dir dir = DIR_CLOSED;
 
-	if (layout_open_shelf(store, stock->shelf, &dir, err) < 0)
+	if (layout_open_shelf(store, content->shelf, &dir, err) < 0)
 		return -1;
-	if (leaves_nothing(stock))
-		return remove_all(&dir, &stock->segments, stock->lease, changed, err) < 0
+	if (leaves_nothing(content))
+		return remove_all(&dir, &content->segments, content->lease, changed, err) < 0
 			       ? -1
-			       : sweep_empty_directories(store, stock->shelf, err);
-	for (size_t first = 0; first < stock->segments.count; first += MERGE_WIDTH) {
+			       : sweep_empty_directories(store, content->shelf, err);
+	for (size_t first = 0; first < content->segments.count; first += MERGE_WIDTH) {
 		cleanup(names_free) struct names replaced = { 0 };
 
-		if (rewrite(store, stock, &dir, first, &replaced, err) < 0 ||
-		    remove_all(&dir, &replaced, stock->lease, changed, err) < 0)
+		if (rewrite(store, content, &dir, first, &replaced, err) < 0 ||
+		    remove_all(&dir, &replaced, content->lease, changed, err) < 0)
 			return -1;
 	}
 	return 0;
 }
 
-static void count_evictions(const struct evict_request *request, const struct stock *stock)
+static void count_evictions(const struct evict_request *request, const struct content *content)
 {
 	struct usage_row row = { .time = time(NULL),
 				 .job = request->job,
 				 .uid = getuid(),
-				 .build = last_use_key(stock->shelf->build),
-				 .counts.evicted = stock->doomed };
+				 .build = last_use_key(content->shelf->build),
+				 .counts.evicted = content->doomed };
 	struct error ignored;
 
-	text_copy(row.name, sizeof row.name, stock->shelf->name);
+	text_copy(row.name, sizeof row.name, content->shelf->name);
 	usage_add(request->store, &row, 1, &ignored);
 }
 
 /* Shelves that go whole come first, as they make the room that rewriting the others needs. */
-static int thin_all(const struct evict_request *request, const struct stocks *stocks, struct error *err)
+static int thin_all(const struct evict_request *request, const struct contents *contents, struct error *err)
 {
 	for (int whole = 1; whole >= 0; whole--) {
-		array_for_each(stock, stocks) {
-			const bool wasteful =
-				stock->damaged || (stock->segments.count > 1 &&
-						   stock->bytes - stock->bytes / WASTE_PART > stock->distinct_bytes);
+		array_for_each(content, contents) {
+			const bool wasteful = content->damaged ||
+					      (content->segments.count > 1 &&
+					       content->bytes - content->bytes / WASTE_PART > content->distinct_bytes);
 			bool changed = false;
 
-			if ((!stock->doomed && !wasteful) || leaves_nothing(stock) != whole)
+			if ((!content->doomed && !wasteful) || leaves_nothing(content) != whole)
 				continue;
-			if (thin(request->store, stock, &changed, err) < 0 && err->code != ENOENT &&
+			if (thin(request->store, content, &changed, err) < 0 && err->code != ENOENT &&
 			    err->code != ESTALE)
 				return -1;
-			if (changed && stock->doomed)
-				count_evictions(request, stock);
+			if (changed && content->doomed)
+				count_evictions(request, content);
 		}
 	}
 	return 0;
@@ -352,17 +353,17 @@ static int thin_all(const struct evict_request *request, const struct stocks *st
 
 int evict(const struct evict_request *request, struct error *err)
 {
-	cleanup(free_stocks) struct stocks stocks = { .items = calloc(request->shelves->count + 1,
-								      sizeof(struct stock)) };
+	cleanup(free_contents) struct contents contents = { .items = calloc(request->shelves->count + 1,
+									    sizeof(struct content)) };
 
-	if (!stocks.items)
+	if (!contents.items)
 		return fail_for_memory(err);
 	array_for_each(shelf, request->shelves) {
-		struct stock *stock = &stocks.items[stocks.count++];
+		struct content *content = &contents.items[contents.count++];
 
-		*stock = (struct stock){ .shelf = shelf, .lease = request->lease };
-		if (take_stock(request, stock, err) < 0)
+		*content = (struct content){ .shelf = shelf, .lease = request->lease };
+		if (read_indexes(request, content, err) < 0)
 			return err->code == ESTALE ? 0 : -1;
 	}
-	return doom(&stocks, request->keep, err) < 0 ? -1 : thin_all(request, &stocks, err);
+	return doom(&contents, request->keep, err) < 0 ? -1 : thin_all(request, &contents, err);
 }

@@ -7,7 +7,7 @@ enum {
 	LARGEST_FILE = 256 << 20
 };
 
-struct reading {
+struct yielding {
 	struct follow *follow;
 	const struct look *look;
 };
@@ -93,11 +93,11 @@ int follow_note_segment(struct follow *follow, struct cursor *cursor, const char
 
 static int yield(void *context, const struct cursor *at, struct error *err)
 {
-	const struct reading *reading = context;
+	const struct yielding *yielding = context;
 
-	if (reading->look->entry(reading->look->context, &at->head.entry, err) < 0)
+	if (yielding->look->entry(yielding->look->context, &at->head.entry, err) < 0)
 		return -1;
-	return note_item(reading->follow, &at->item, err);
+	return note_item(yielding->follow, &at->item, err);
 }
 
 static int read_news(struct follow *follow, struct cursor *cursor, const struct look *look, struct error *err)
@@ -112,7 +112,7 @@ static int read_news(struct follow *follow, struct cursor *cursor, const struct 
 			return -1;
 	if (found == LOOKUP_FAILED)
 		return -1;
-	return items_read(news.items, news.count, cursor, yield, &(struct reading){ follow, look }, err);
+	return items_read(&news, cursor, yield, &(struct yielding){ follow, look }, err);
 }
 
 static int read_segment(struct follow *follow, const char *name, struct look *look, struct error *err)
@@ -127,15 +127,9 @@ static int read_segment(struct follow *follow, const char *name, struct look *lo
 	return err->code == ENOENT || err->code == ESTALE ? 0 : -1;
 }
 
-/* A name that comes back, as after a repair or an eviction, may then be read again. */
-static void forget_unlisted(struct names *read, const struct listing *listing)
+static bool is_listed(const char *name, const void *segments)
 {
-	for (size_t i = read->count; i--;) {
-		if (names_contain(&listing->segments, read->items[i]))
-			continue;
-		free(read->items[i]);
-		read->items[i] = read->items[--read->count];
-	}
+	return names_contain(segments, name);
 }
 
 static int check_trust(const struct dir *dir, struct error *err)
@@ -152,8 +146,9 @@ static int read_listed(struct follow *follow, const struct listing *listing, str
 	size_t opened = 0;
 
 	look->complete = !listing->cut;
+	/* A name that comes back, as after a repair or an eviction, may then be read again. */
 	if (!listing->cut)
-		forget_unlisted(&follow->read, listing);
+		names_keep(&follow->read, is_listed, &listing->segments);
 	array_for_each(name, &listing->segments) {
 		if (names_contain(&follow->read, *name))
 			continue;

@@ -1,5 +1,7 @@
 #include "store/index.h"
 
+#include "util/number.h"
+
 enum {
 	SHORT_STRETCH = 32,
 	LONG_STRETCH = 512,
@@ -142,12 +144,7 @@ void index_free(struct index *index)
 
 int items_add(struct items *items, const struct segment_item *item, struct error *err)
 {
-	struct segment_item *added = array_add(items);
-
-	if (!added)
-		return error_errno(err, ENOMEM, "cannot search the store");
-	*added = *item;
-	return 0;
+	return array_push(items, *item) ? 0 : error_errno(err, ENOMEM, "cannot search the store");
 }
 
 void items_free(struct items *items)
@@ -158,10 +155,7 @@ void items_free(struct items *items)
 
 static int compare_offsets(const void *a, const void *b)
 {
-	const uint64_t first = ((const struct segment_item *)a)->offset;
-	const uint64_t second = ((const struct segment_item *)b)->offset;
-
-	return (first > second) - (first < second);
+	return ORDER(((const struct segment_item *)a)->offset, ((const struct segment_item *)b)->offset);
 }
 
 static uint64_t end_of(const struct segment_item *item)
@@ -169,12 +163,14 @@ static uint64_t end_of(const struct segment_item *item)
 	return item->offset + item->length;
 }
 
-int items_read(struct segment_item *items, size_t count, struct cursor *cursor,
+int items_read(struct items *wanted, struct cursor *cursor,
 	       int (*visit)(void *context, const struct cursor *at, struct error *err), void *context,
 	       struct error *err)
 {
-	if (count)
-		qsort(items, count, sizeof *items, compare_offsets);
+	const struct segment_item *items = wanted->items;
+	const size_t count = wanted->count;
+
+	array_sort(wanted, compare_offsets);
 	for (size_t i = 0, last = 0; i < count; i++) {
 		last = last > i ? last : i;
 		while (last + 1 < count && items[last + 1].offset <= end_of(&items[last]) + BRIDGED_GAP)

@@ -38,6 +38,6 @@ void items_free(struct items *items);
 
 /* Reads the entries that some items of the cursor's index promise, front to back and in few reads, and shows `visit`
  * those that are sound. It sorts the items. */
-int items_read(struct segment_item *items, size_t count, struct cursor *cursor,
+int items_read(struct items *wanted, struct cursor *cursor,
 	       int (*visit)(void *context, const struct cursor *at, struct error *err), void *context,
 	       struct error *err);

@@ -68,18 +68,15 @@ static int add_kernels(const struct measuring *measuring, const struct shelf *sh
 	if (!size || strcmp(size->name, spell(shelf->name).name) != 0) {
 		if (!evictable && found->kernels.count >= MOST_NAMES)
 			return 0;
-		if (!(size = array_add(&found->kernels)))
+		if (!(size = array_push(&found->kernels, spell(shelf->name))))
 			return -1;
-		*size = spell(shelf->name);
 	}
 	size->bytes += bytes;
 	if (!evictable)
 		return 0;
 
-	struct shelf *added = array_add(&found->evictable);
-	if (!added)
+	if (!array_push(&found->evictable, *shelf))
 		return -1;
-	*added = *shelf;
 	found->evictable_bytes += bytes;
 	return 0;
 }
@@ -93,8 +90,7 @@ static int measure_shelf(void *context, const struct dir *dir, const struct name
 
 	array_for_each(name, names) {
 		struct stat status;
-		const enum lookup found =
-			shelf && segment_is_name(*name) ? layout_stat_file(dir, *name, &status, err) : LOOKUP_NONE;
+		const enum lookup found = shelf ? layout_stat_segment(dir, *name, &status, err) : LOOKUP_NONE;
 
 		lease_renew(measuring->lease);
 		if (found == LOOKUP_FAILED)

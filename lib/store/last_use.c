@@ -21,20 +21,12 @@ static struct short_text file_of(const char *build)
 	return file;
 }
 
-static int open_name(const struct store *store, const char *name, struct dir *dir, struct error *err)
-{
-	struct shelf_path path = { { STORE_FORMAT } };
-
-	text_copy(path.parts[1], sizeof path.parts[1], name);
-	return layout_open_part(store, &path, 2, dir, err);
-}
-
 int last_use_record(const struct store *store, const char *name, const char *build, struct error *err)
 {
 	cleanup_dir struct dir dir = DIR_CLOSED;
 	cleanup_temporary struct temporary file = TEMPORARY_CLOSED;
 
-	if (open_name(store, name, &dir, err) < 0)
+	if (layout_open_name(store, name, &dir, err) < 0)
 		return err->code == ENOENT ? 0 : -1;
 	if (utimensat(dir.fd, file_of(build).text, NULL, AT_SYMLINK_NOFOLLOW) == 0)
 		return 0;
@@ -51,7 +43,7 @@ int last_use_read(const struct store *store, const char *name, const char *build
 	struct stat status;
 
 	*when = (struct timespec){ 0 };
-	if (open_name(store, name, &dir, err) < 0)
+	if (layout_open_name(store, name, &dir, err) < 0)
 		return err->code == ENOENT ? 0 : -1;
 	if (fstatat(dir.fd, file_of(build).text, &status, AT_SYMLINK_NOFOLLOW) < 0)
 		return errno == ENOENT ? 0 : error_at(err, errno, "cannot reach", &dir, file_of(build).text);
@@ -92,8 +84,7 @@ int last_use_prune(const struct store *store, const char *name, struct error *er
 	cleanup(names_free) struct names names = { 0 };
 	cleanup_dir struct dir format = DIR_CLOSED;
 
-	if (layout_open_part(store, &(struct shelf_path){ { STORE_FORMAT } }, 1, &format, err) < 0 ||
-	    dir_list(&format, &names, err) < 0)
+	if (layout_open_name(store, NULL, &format, err) < 0 || dir_list(&format, &names, err) < 0)
 		return err->code == ENOENT ? 0 : -1;
 	array_for_each(each, &names)
 		if (**each != '.' && strlen(*each) < STORE_NAME_SIZE && (!name || !strcmp(name, *each)) &&

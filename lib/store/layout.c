@@ -7,6 +7,16 @@
 
 #define ESCAPED_SLASH "%2F"
 
+struct shelf shelf_of(const char *name, const char *file, const char *build)
+{
+	struct shelf shelf = { 0 };
+
+	text_copy(shelf.name, sizeof shelf.name, name);
+	text_copy(shelf.file, sizeof shelf.file, file);
+	text_copy(shelf.build, sizeof shelf.build, build);
+	return shelf;
+}
+
 static bool is_cache_name(const char *name)
 {
 	return *name && *name != '.' && strlen(name) < STORE_NAME_SIZE && !strchr(name, '/');
@@ -121,6 +131,14 @@ int layout_open_part(const struct store *store, const struct shelf_path *path, s
 	return store_reopen(&again, err) < 0 ? -1 : descend(&again, path, depth, false, dir, err);
 }
 
+int layout_open_name(const struct store *store, const char *name, struct dir *dir, struct error *err)
+{
+	struct shelf_path path = { { STORE_FORMAT } };
+
+	text_copy(path.parts[1], sizeof path.parts[1], name ? name : "");
+	return layout_open_part(store, &path, name ? 2 : 1, dir, err);
+}
+
 int layout_open_shelf(const struct store *store, const struct shelf *shelf, struct dir *dir, struct error *err)
 {
 	struct shelf_path path;
@@ -143,14 +161,12 @@ int layout_list_files(const struct store *store, const char *name, struct names 
 {
 	cleanup(names_free) struct names names = { 0 };
 	cleanup_dir struct dir dir = DIR_CLOSED;
-	struct shelf_path path = { { STORE_FORMAT } };
 	char file[FILE_PATH_SIZE];
 	unsigned attempts = 0;
 
 	if (check_name(name, err) < 0)
 		return -1;
-	text_copy(path.parts[1], sizeof path.parts[1], name);
-	while (layout_open_part(store, &path, 2, &dir, err) < 0 || dir_list(&dir, &names, err) < 0) {
+	while (layout_open_name(store, name, &dir, err) < 0 || dir_list(&dir, &names, err) < 0) {
 		if (err->code != ESTALE || !retry_again(&attempts, 0))
 			return err->code == ENOENT ? 0 : -1;
 		dir_close(&dir);
@@ -217,13 +233,9 @@ static int add_shelf(void *context, const struct dir *dir, const struct names *n
 		     struct error *err)
 {
 	(void)names;
-	if (!shelf)
-		return 0;
-	struct shelf *added = array_add((struct shelves *)context);
-	if (!added)
-		return error_at(err, ENOMEM, "cannot list", dir, NULL);
-	*added = *shelf;
-	return 0;
+	return !shelf || array_push((struct shelves *)context, *shelf)
+		       ? 0
+		       : error_at(err, ENOMEM, "cannot list", dir, NULL);
 }
 
 static int compare_shelves(const void *a, const void *b)
@@ -242,13 +254,14 @@ int layout_list_shelves(const struct store *store, const char *name, struct shel
 
 	if (layout_walk(store, name, &visitor, err) < 0)
 		return -1;
-	if (shelves->count)
-		qsort(shelves->items, shelves->count, sizeof *shelves->items, compare_shelves);
+	array_sort(shelves, compare_shelves);
 	return 0;
 }
 
-enum lookup layout_stat_file(const struct dir *dir, const char *name, struct stat *status, struct error *err)
+enum lookup layout_stat_segment(const struct dir *dir, const char *name, struct stat *status, struct error *err)
 {
+	if (!segment_is_name(name))
+		return LOOKUP_NONE;
 	if (fstatat(dir->fd, name, status, AT_SYMLINK_NOFOLLOW) == 0)
 		return S_ISREG(status->st_mode) ? LOOKUP_FOUND : LOOKUP_NONE;
 	return errno == ENOENT || errno == ESTALE ? LOOKUP_NONE : error_at(err, errno, "cannot reach", dir, name);
@@ -265,8 +278,7 @@ static int add_usage(void *context, const struct dir *dir, const struct names *n
 
 	array_for_each(name, names) {
 		struct stat status;
-		const enum lookup found =
-			shelf && segment_is_name(*name) ? layout_stat_file(dir, *name, &status, err) : LOOKUP_NONE;
+		const enum lookup found = shelf ? layout_stat_segment(dir, *name, &status, err) : LOOKUP_NONE;
 
 		if (found == LOOKUP_FAILED)
 			return -1;

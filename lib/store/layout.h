@@ -14,6 +14,9 @@ struct shelf {
 	char build[BUILD_ID_SIZE];
 };
 
+/* What is too long is cut. */
+struct shelf shelf_of(const char *name, const char *file, const char *build);
+
 struct shelves {
 	struct shelf *items;
 	size_t count, capacity;
@@ -46,6 +49,9 @@ int layout_spell(const struct shelf *shelf, struct shelf_path *path, struct erro
 int layout_open_part(const struct store *store, const struct shelf_path *path, size_t depth, struct dir *dir,
 		     struct error *err);
 
+/* Likewise for the directory of a name or, if that is NULL, of all names. */
+int layout_open_name(const struct store *store, const char *name, struct dir *dir, struct error *err);
+
 struct layout_visitor {
 	/* Gets each directory of ours with its listing, from the store down. `shelf` is NULL above the shelves. */
 	int (*directory)(void *context, const struct dir *dir, const struct names *names, const struct shelf *shelf,
@@ -57,5 +63,5 @@ struct layout_visitor {
 /* Goes through all that is under `name`, or under all names if that is NULL. It checks no mode. */
 int layout_walk(const struct store *store, const char *name, const struct layout_visitor *visitor, struct error *err);
 
-/* Finds only a regular file: not something else, nor one that is lost. */
-enum lookup layout_stat_file(const struct dir *dir, const char *name, struct stat *status, struct error *err);
+/* Finds only a regular file with a segment's name: not something else, nor one that is lost. */
+enum lookup layout_stat_segment(const struct dir *dir, const char *name, struct stat *status, struct error *err);

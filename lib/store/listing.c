@@ -56,8 +56,7 @@ int listing_take(const struct dir *dir, struct listing *listing, struct error *e
 	}
 	if (code && code != ENOENT)
 		return error_at(err, code, "cannot list", dir, NULL);
-	if (listing->segments.count)
-		qsort(listing->segments.items, listing->segments.count, sizeof(char *), compare_descending);
+	array_sort(&listing->segments, compare_descending);
 	return 0;
 }
 

@@ -1,5 +1,6 @@
 #include "store/merge.h"
 
+#include "util/number.h"
 #include "util/text.h"
 
 void merge_init(struct merge *merge, const struct shelf *shelf, const struct dir *scratch)
@@ -154,10 +155,9 @@ static struct cursor *open_scratch(const struct merge *merge, int *fd, struct er
 
 static int compare_sizes(const void *a, const void *b)
 {
-	const off_t first = ((const struct merge_input *)a)->cursor->status.st_size;
-	const off_t second = ((const struct merge_input *)b)->cursor->status.st_size;
+	const struct merge_input *first = a, *second = b;
 
-	return (first > second) - (first < second);
+	return ORDER(first->cursor->status.st_size, second->cursor->status.st_size);
 }
 
 /* Merges the smaller half of the inputs into one, while the larger half stands aside. */

@@ -49,8 +49,10 @@ int meta_add_line(struct buffer *content, struct error *err, const char *format,
 	va_start(arguments, format);
 	vsnprintf(line, sizeof line, format, arguments);
 	va_end(arguments);
-	if (buffer_append(content, checksum_of(line, strlen(line)).text, CHECKSUM_DIGITS + 1) < 0 ||
-	    buffer_append(content, line, strlen(line)) < 0 || buffer_append(content, "\n", 1) < 0)
+
+	const struct short_text checksum = checksum_of(line, strlen(line));
+
+	if (buffer_join(content, bytes_of(checksum.text), bytes_of(line), bytes_of("\n")) < 0)
 		return error_errno(err, ENOMEM, "cannot write in " META_DIRECTORY);
 	return 0;
 }

@@ -1,6 +1,7 @@
 #include "store/newest.h"
 
 #include "store/index.h"
+#include "util/number.h"
 
 enum {
 	FIRST_BATCH_BYTES = 512 << 10,
@@ -90,9 +91,7 @@ static enum lookup next_winner(struct census *census, struct pick *winner, struc
 
 static int compare_latest_first(const void *a, const void *b)
 {
-	const int64_t first = ((const struct moment *)a)->time, second = ((const struct moment *)b)->time;
-
-	return (first < second) - (first > second);
+	return ORDER(((const struct moment *)b)->time, ((const struct moment *)a)->time);
 }
 
 /* Entries come in batches of one time, so this keeps the memory far below an item for each. */
@@ -101,8 +100,7 @@ static void coalesce(struct census *census)
 	struct moment *moments = census->moments.items;
 	size_t kept = 0;
 
-	if (census->moments.count)
-		qsort(moments, census->moments.count, sizeof *moments, compare_latest_first);
+	array_sort(&census->moments, compare_latest_first);
 	array_for_each(moment, &census->moments) {
 		if (kept && moments[kept - 1].time == moment->time)
 			moments[kept - 1].bytes += moment->bytes;
@@ -146,10 +144,8 @@ int newest_plan(struct newest *newest, struct merge *layers, size_t count, bool 
 
 		if (item.tombstone || (item.switched && !switched) || size > limit)
 			continue;
-		struct moment *moment = array_add(&census.moments);
-		if (!moment)
+		if (!array_push(&census.moments, (struct moment){ item.time, size }))
 			return fail_for_memory(err);
-		*moment = (struct moment){ item.time, size };
 		if (census.moments.count >= census.coalesce_at)
 			coalesce(&census);
 	}
@@ -173,7 +169,7 @@ static int compare_newest_first(const void *a, const void *b)
 		return first->item.time < second->item.time ? 1 : -1;
 	if (first->walker != second->walker)
 		return first->walker < second->walker ? -1 : 1;
-	return (first->item.offset > second->item.offset) - (first->item.offset < second->item.offset);
+	return ORDER(first->item.offset, second->item.offset);
 }
 
 static int pick_entries(struct census *census, uint64_t limit, uint64_t *left_out, struct error *err)
@@ -182,15 +178,10 @@ static int pick_entries(struct census *census, uint64_t limit, uint64_t *left_ou
 	size_t kept = 0;
 	enum lookup found;
 
-	while ((found = next_winner(census, &winner, err)) == LOOKUP_FOUND) {
-		struct pick *pick = winner.item.tombstone ? &winner : array_add(&census->picks);
-
-		if (!pick)
+	while ((found = next_winner(census, &winner, err)) == LOOKUP_FOUND)
+		if (!winner.item.tombstone && !array_push(&census->picks, winner))
 			return fail_for_memory(err);
-		*pick = winner;
-	}
-	if (census->picks.count)
-		qsort(census->picks.items, census->picks.count, sizeof winner, compare_newest_first);
+	array_sort(&census->picks, compare_newest_first);
 	array_for_each(pick, &census->picks) {
 		const uint64_t size = (uint64_t)pick->item.length - SEGMENT_HEAD_SIZE;
 
@@ -229,7 +220,7 @@ static int read_batch(const struct census *census, const struct pick *first, con
 		for (const struct pick *pick = first; pick < end; pick++)
 			if (pick->walker == walker && items_add(&items, &pick->item, err) < 0)
 				return -1;
-		if (items_read(items.items, items.count, walker->index.cursor, deliver, &delivery, err) == 0)
+		if (items_read(&items, walker->index.cursor, deliver, &delivery, err) == 0)
 			continue;
 		if (!delivery.visitor_failed)
 			*census->culprit = walker->layer;

@@ -32,8 +32,7 @@ void presence_free(struct search *search)
 
 void presence_sort(struct search *search)
 {
-	if (search->count)
-		qsort(search->items, search->count, sizeof *search->items, entry_compare_digests);
+	array_sort(search, entry_compare_digests);
 }
 
 static struct sought *find(const struct search *search, struct digest digest)
@@ -125,7 +124,7 @@ int presence_search(struct search *search, struct cursor *cursor, struct error *
 
 	if (collect_hits(search, cursor, &hits, err) < 0)
 		return -1;
-	return items_read(hits.items, hits.count, cursor, settle, search, err);
+	return items_read(&hits, cursor, settle, search, err);
 }
 
 size_t presence_count(const struct search *search, enum presence presence)

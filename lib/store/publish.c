@@ -53,7 +53,7 @@ static int find_shelf(const struct publish_request *request, struct shelf *shelf
 {
 	struct shelf_path path;
 
-	if (!text_copy(shelf->name, sizeof shelf->name, request->name))
+	if (strlen(request->name) >= sizeof shelf->name)
 		return error_set(err, EINVAL, "\"%s\" is too long to name a cache", request->name);
 	for (size_t i = 0; i < request->source_count; i++) {
 		cleanup_cursor struct cursor *cursor = cursor_open_fd(request->sources[i], SOURCE, NULL, err);
@@ -61,8 +61,7 @@ static int find_shelf(const struct publish_request *request, struct shelf *shelf
 		if (!cursor)
 			return -1;
 		if (cursor->has_header) {
-			text_copy(shelf->file, sizeof shelf->file, cursor->header.file);
-			text_copy(shelf->build, sizeof shelf->build, cursor->header.build.id);
+			*shelf = shelf_of(request->name, cursor->header.file, cursor->header.build.id);
 			return layout_spell(shelf, &path, err);
 		}
 	}

@@ -18,22 +18,16 @@ enum standing {
 };
 
 /* The file holds names, each ended by a NUL. */
-static void drop_named(struct names *segments, const char *named, size_t size)
+static bool is_unnamed(const char *segment, const void *context)
 {
-	size_t kept = 0;
+	const struct bytes *named = context;
 
-	array_for_each(segment, segments) {
-		if (memmem(named, size, *segment, strlen(*segment) + 1))
-			free(*segment);
-		else
-			segments->items[kept++] = *segment;
-	}
-	segments->count = kept;
+	return !memmem(named->data, named->size, segment, strlen(segment) + 1);
 }
 
 static enum standing read_turn(const struct dir *dir, const char *name, struct names *segments)
 {
-	char named[LARGEST_FILE];
+	uint8_t named[LARGEST_FILE];
 	struct stat status;
 
 	if (fstatat(dir->fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
@@ -50,7 +44,7 @@ static enum standing read_turn(const struct dir *dir, const char *name, struct n
 
 	if (size <= 0)
 		return STANDING_UNKNOWN;
-	drop_named(segments, named, (size_t)size);
+	names_keep(segments, is_unnamed, &(struct bytes){ named, (size_t)size });
 	return STANDING_TAKEN;
 }
 

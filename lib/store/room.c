@@ -8,6 +8,7 @@
 #include "store/last_size.h"
 #include "store/meta.h"
 #include "store/sweep.h"
+#include "util/number.h"
 #include "util/process.h"
 
 enum {
@@ -43,11 +44,6 @@ struct room_terms room_terms_of_step(const struct settings *settings, uint64_t j
 static uint64_t cap_of(const struct last_size *last_size, struct room_terms terms)
 {
 	return !terms.is_set && last_size->max_store ? last_size->max_store : terms.max_store;
-}
-
-static uint64_t left_of(uint64_t whole, uint64_t part)
-{
-	return whole > part ? whole - part : 0;
 }
 
 /* What a saver's kernels may take. */

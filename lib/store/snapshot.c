@@ -23,11 +23,6 @@ struct pass {
 	struct error stale; /* `code` is 0 unless a file was lost with ESTALE */
 };
 
-static int compare_name(const void *name, const void *item)
-{
-	return strcmp(name, *(char *const *)item);
-}
-
 struct opening {
 	const struct snapshot *snapshot;
 	const char *name;
@@ -101,27 +96,25 @@ static int visit_together(struct snapshot *snapshot, char *const *names, size_t 
 	return result;
 }
 
+static bool is_unseen_segment(const char *name, const void *seen)
+{
+	return segment_is_name(name) && !names_contain_sorted(seen, name);
+}
+
 static int run_pass(struct snapshot *snapshot, struct names *seen, struct pass *pass, struct error *err)
 {
-	cleanup(names_free) struct names names = { 0 }, unseen = { 0 };
+	cleanup(names_free) struct names names = { 0 };
 
 	names_sort(seen);
 	if (dir_list(snapshot->dir, &names, err) < 0 && err->code != ENOENT)
 		return -1;
 	names_sort(&names);
-	array_for_each(name, &names) {
-		/* A listing of a changing directory may repeat a name. */
-		if (!segment_is_name(*name) || (name > names.items && !strcmp(name[-1], *name)) ||
-		    (seen->count && bsearch(*name, seen->items, seen->count, sizeof *seen->items, compare_name)))
-			continue;
-		if (names_add(&unseen, *name) < 0)
-			return error_at(err, ENOMEM, "cannot list", snapshot->dir, NULL);
-	}
+	names_keep(&names, is_unseen_segment, seen);
 
-	const size_t width = unseen.count > OPENS_AT_ONCE ? OPENS_AT_ONCE : 1;
-	for (size_t first = 0; first < unseen.count; first += width)
-		if (visit_together(snapshot, unseen.items + first,
-				   unseen.count - first < width ? unseen.count - first : width, seen, pass, err) < 0)
+	const size_t width = names.count > OPENS_AT_ONCE ? OPENS_AT_ONCE : 1;
+	for (size_t first = 0; first < names.count; first += width)
+		if (visit_together(snapshot, names.items + first,
+				   names.count - first < width ? names.count - first : width, seen, pass, err) < 0)
 			return -1;
 	return 0;
 }

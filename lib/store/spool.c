@@ -1,7 +1,8 @@
 #include "store/spool.h"
 
+#include <fcntl.h>
+
 #include "store/merge.h"
-#include "util/text.h"
 
 /* Entries gather in memory up to this size, and then go to a scratch file as one sorted run. */
 enum {
@@ -14,12 +15,13 @@ struct spool {
 	uint8_t *arena;
 	size_t used;
 	ARRAY(struct entry) entries;
+	int sorted_fd; /* once it is being read */
 };
 
 struct spool *spool_open(const struct dir *scratch, const struct build *build, const char *file, struct error *err)
 {
 	cleanup_builder struct builder trial = { 0 };
-	struct shelf shelf = { 0 };
+	const struct shelf shelf = shelf_of("", file, build->id);
 
 	if (builder_open(&trial, -1, scratch->path, build, file, err) < 0)
 		return NULL;
@@ -29,10 +31,9 @@ struct spool *spool_open(const struct dir *scratch, const struct build *build, c
 		free(spool);
 		return NULL;
 	}
-	text_copy(shelf.file, sizeof shelf.file, file);
-	text_copy(shelf.build, sizeof shelf.build, build->id);
 	merge_init(&spool->runs, &shelf, scratch);
 	spool->build = *build;
+	spool->sorted_fd = -1;
 	return spool;
 }
 
@@ -121,10 +122,37 @@ int spool_finish(struct spool *spool, int fd, struct error *err)
 	return builder_finish(&builder, NULL, err);
 }
 
+int spool_save(struct spool *spool, const struct dir *dir, const char *name, struct error *err)
+{
+	const struct dir *scratch = spool->runs.scratch;
+	const struct random_name temporary = fs_random_name();
+	cleanup_close int fd = fs_open_regular(scratch->fd, temporary.text, O_RDWR | O_CREAT | O_EXCL);
+	int result = fd < 0 ? error_at(err, errno, "cannot create", scratch, name) : spool_finish(spool, fd, err);
+
+	if (result == 0 && renameat(scratch->fd, temporary.text, dir->fd, name) < 0)
+		result = error_at(err, errno, "cannot create", dir, name);
+	if (result < 0)
+		unlinkat(scratch->fd, temporary.text, 0);
+	return result;
+}
+
+struct cursor *spool_read(struct spool *spool, struct error *err)
+{
+	if (spool->arena) {
+		spool->sorted_fd = fs_open_scratch(spool->runs.scratch, err);
+		if (spool->sorted_fd < 0 || spool_finish(spool, spool->sorted_fd, err) < 0)
+			return NULL;
+		free(spool->arena);
+		spool->arena = NULL;
+	}
+	return cursor_open_fd(spool->sorted_fd, spool->runs.scratch->path, NULL, err);
+}
+
 void spool_free(struct spool **spool)
 {
 	if (!*spool)
 		return;
+	close_fd(&(*spool)->sorted_fd);
 	merge_free(&(*spool)->runs);
 	free((*spool)->entries.items);
 	free((*spool)->arena);

@@ -7,12 +7,11 @@
 #include "store/meta.h"
 #include "store/retry.h"
 #include "store/sweep.h"
+#include "util/number.h"
 
 #define DIRECTORY "usage"
 #define NEW_PREFIX "new-"
 #define SUM_PREFIX "sum-"
-
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
 /* The sum with the highest number, and the files that it does not cover. */
 struct books {
@@ -165,16 +164,14 @@ static int read_file(struct books *books, const char *name, struct error *err)
 	if (meta_read(&books->dir, name, &lines, &damaged, err) < 0)
 		return -1;
 	array_for_each(line, &lines) {
-		struct usage_row row, *added;
+		struct usage_row row;
 
 		if (sum_number(name) && is_new_file(*line)) {
 			if (names_add(&books->covered, *line) < 0)
 				return error_at(err, ENOMEM, "cannot read", &books->dir, name);
 		} else if (!parse_row(*line, &row)) {
 			damaged = true;
-		} else if ((added = array_add(&books->rows))) {
-			*added = row;
-		} else {
+		} else if (!array_push(&books->rows, row)) {
 			return error_at(err, ENOMEM, "cannot read", &books->dir, name);
 		}
 	}
@@ -190,17 +187,9 @@ static int read_sum(struct books *books, struct error *err)
 	return 0;
 }
 
-static int compare_name(const void *name, const void *item)
+static bool is_uncounted(const struct books *books, const char *name)
 {
-	return strcmp(name, *(char *const *)item);
-}
-
-/* A listing of a changing directory may repeat a name. */
-static bool is_uncounted(const struct books *books, char *const *name)
-{
-	return is_new_file(*name) && (name == books->listing.items || strcmp(name[-1], *name) != 0) &&
-	       (!books->covered.count ||
-		!bsearch(*name, books->covered.items, books->covered.count, sizeof(char *), compare_name));
+	return is_new_file(name) && !names_contain_sorted(&books->covered, name);
 }
 
 static int read_all(struct books *books, struct error *err)
@@ -209,7 +198,7 @@ static int read_all(struct books *books, struct error *err)
 	if (list_files(&books->dir, &books->listing, &books->number, err) < 0 || read_sum(books, err) < 0)
 		return -1;
 	array_for_each(name, &books->listing)
-		if (is_uncounted(books, name) && read_file(books, *name, err) < 0 && err->code != ENOENT)
+		if (is_uncounted(books, *name) && read_file(books, *name, err) < 0 && err->code != ENOENT)
 			return -1;
 	/* Whatever was gone is in a later sum. */
 	return confirm_sum(&books->dir, books->number, err);
@@ -318,7 +307,7 @@ static int gather(struct books *books, size_t most, struct names *covered, struc
 	array_for_each(name, &books->listing) {
 		const size_t rows = books->rows.count;
 
-		if (!reads || !is_uncounted(books, name))
+		if (!reads || !is_uncounted(books, *name))
 			continue;
 		reads--;
 		lease_renew(lease);

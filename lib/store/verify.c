@@ -124,10 +124,7 @@ static int salvage(struct verification *verification, const struct cursor *damag
 static int move_home(struct verification *verification, const struct cursor *foreign, struct error *err)
 {
 	cleanup_dir struct dir dir = DIR_CLOSED;
-	struct shelf shelf = *verification->shelf;
-
-	text_copy(shelf.file, sizeof shelf.file, foreign->header.file);
-	text_copy(shelf.build, sizeof shelf.build, foreign->header.build.id);
+	const struct shelf shelf = shelf_of(verification->shelf->name, foreign->header.file, foreign->header.build.id);
 	if (layout_make_shelf(verification->repairing, &shelf, &dir, err) < 0)
 		return -1;
 	return salvage(verification, foreign, &shelf, &dir, err);
@@ -143,7 +140,7 @@ static int repair(struct verification *verification, const struct cursor *cursor
 					      : salvage(verification, cursor, verification->shelf, dir, err)) < 0)
 		return -1;
 	/* After another repair, a writer may have given the name to a sound file. */
-	const enum lookup found = layout_stat_file(dir, cursor->name, &now, err);
+	const enum lookup found = layout_stat_segment(dir, cursor->name, &now, err);
 	if (found == LOOKUP_FAILED || (found == LOOKUP_FOUND && now.st_ino == cursor->status.st_ino &&
 				       maintenance_remove(verification->maintenance, dir, cursor->name, 0, err) < 0))
 		return -1;
@@ -213,33 +210,22 @@ static int verify_once(const struct store *store, struct verification *verificat
 	return 0;
 }
 
-static int verify(const struct store *store, struct verification verification, struct error *err)
+int verify_shelf(struct store *store, const struct shelf *shelf, bool repairs, const struct maintenance *maintenance,
+		 struct verify_result *result, struct error *err)
 {
+	struct verification verification = { .repairing = repairs ? store : NULL,
+					     .shelf = shelf,
+					     .maintenance = maintenance,
+					     .result = result,
+					     .dir.fd = -1 };
 	unsigned attempts = 0;
-	int result;
+	int outcome;
 
-	verification.dir.fd = -1;
 	do
-		result = verify_once(store, &verification, err);
-	while (result < 0 && err->code == ESTALE && retry_again(&attempts, CLOCK_NEVER));
+		outcome = verify_once(store, &verification, err);
+	while (outcome < 0 && err->code == ESTALE && retry_again(&attempts, CLOCK_NEVER));
 	dir_close(&verification.dir);
 	names_free(&verification.done);
 	names_free(&verification.written);
-	return result;
-}
-
-int verify_shelf(const struct store *store, const struct shelf *shelf, const struct maintenance *maintenance,
-		 struct verify_result *result, struct error *err)
-{
-	return verify(store, (struct verification){ .shelf = shelf, .maintenance = maintenance, .result = result },
-		      err);
-}
-
-int verify_repair(struct store *store, const struct shelf *shelf, const struct maintenance *maintenance,
-		  struct verify_result *result, struct error *err)
-{
-	return verify(store,
-		      (struct verification){
-			      .repairing = store, .shelf = shelf, .maintenance = maintenance, .result = result },
-		      err);
+	return outcome;
 }

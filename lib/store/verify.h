@@ -13,11 +13,8 @@ struct verify_result {
 };
 
 /* Checks every checksum, the order, the index, each record with record_check(), and that nothing is world-writable.
- * What is bad is no failure: it is counted, and named through `maintenance->fault`. */
-int verify_shelf(const struct store *store, const struct shelf *shelf, const struct maintenance *maintenance,
+ * What is bad is no failure: it is counted, and named through `maintenance->fault`. With `repairs` it replaces each
+ * damaged segment with one of its sound entries. One that lies on the wrong shelf moves to its own. What is
+ * world-writable or of a newer format is for a person to judge, and stays. */
+int verify_shelf(struct store *store, const struct shelf *shelf, bool repairs, const struct maintenance *maintenance,
 		 struct verify_result *result, struct error *err);
-
-/* Likewise, and replaces each damaged segment with one of its sound entries. One that lies on the wrong shelf moves to
- * its own. What is world-writable or of a newer format is for a person to judge, and stays. */
-int verify_repair(struct store *store, const struct shelf *shelf, const struct maintenance *maintenance,
-		  struct verify_result *result, struct error *err);

@@ -6,12 +6,9 @@ enum {
 
 int baseline_add(struct baseline *baseline, const struct baseline_item *item, struct error *err)
 {
-	struct baseline_item *added = baseline->count < MOST_ITEMS ? array_add(baseline) : NULL;
-
-	if (!added)
-		return error_errno(err, ENOMEM, "cannot keep track of %zu entries", baseline->count + 1);
-	*added = *item;
-	return 0;
+	if (baseline->count < MOST_ITEMS && array_push(baseline, *item))
+		return 0;
+	return error_errno(err, ENOMEM, "cannot keep track of %zu entries", baseline->count + 1);
 }
 
 void baseline_sort(struct baseline *baseline)

@@ -52,12 +52,11 @@ void cause_note_compile(const struct rundir *run, const struct profile *profile,
 bool cause_find_lack(const struct rundir *run, struct lack *lack)
 {
 	cleanup(buffer_free) struct buffer supplies = { 0 };
-	cleanup(names_free) struct names names = { 0 };
+	cleanup(names_free) struct names names = dir_names(&run->work);
 	struct supply *supply = &lack->supply;
 	char prefix[NAME_MAX + 1], word[NAME_MAX + 3];
-	struct error err;
 
-	if (fs_read_file(run->work.fd, SUPPLIES_FILE, 1 << 20, &supplies) < 0 || dir_list(&run->work, &names, &err) < 0)
+	if (fs_read_file(run->work.fd, SUPPLIES_FILE, 1 << 20, &supplies) < 0)
 		return false;
 	for (size_t at = 0; at + sizeof *supply <= supplies.size; at += sizeof *supply) {
 		memcpy(supply, supplies.data + at, sizeof *supply);
@@ -269,7 +268,6 @@ static int answer(const void *argument, void *cause, struct error *err)
 void cause_ask_store(const struct step *step, const struct lack *lack, int64_t deadline, struct note *cause)
 {
 	const struct question question = { .step = step, .lack = lack };
-	const struct storage storage = sources_storage(step, true);
 	cleanup(child_release) struct child child;
 	struct error err;
 
@@ -277,7 +275,7 @@ void cause_ask_store(const struct step *step, const struct lack *lack, int64_t d
 						  .argument = &question,
 						  .result_size = sizeof *cause,
 						  .deadline = deadline,
-						  .storage = storage.text,
+						  .storage = sources_storage(step, true).text,
 						  .ends_with_parent = true });
 	if (child_wait(&child, &err) == 0)
 		*cause = *(struct note *)child_result(&child);

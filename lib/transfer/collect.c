@@ -121,8 +121,7 @@ static enum collected read_file(struct collection *collection, const struct proc
 	struct timespec now;
 
 	if ((!of_kernels && !keeps_entries(collection)) || !memcmp(&stamp, &bookmark.collected, sizeof stamp) ||
-	    (!of_kernels && !stamp.wal_size && stamp.changed_ns % 1000000000 == UNTOUCHED_NS &&
-	     stamp.size == bookmark.collected.size))
+	    (!of_kernels && stamp_is_untouched(&stamp) && stamp.size == bookmark.collected.size))
 		return COLLECTED_ALL;
 	struct pass *pass = array_add(passes);
 

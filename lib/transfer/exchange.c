@@ -36,8 +36,7 @@ static bool has_tuned(const struct process *process, const struct names *files)
 	array_for_each(file, files) {
 		const struct stamp stamp = process_stamp(process, *file);
 
-		if (files_traits(*file)->is_tuning && stamp.size &&
-		    (stamp.wal_size || stamp.changed_ns % 1000000000 != UNTOUCHED_NS))
+		if (files_traits(*file)->is_tuning && stamp.size && !stamp_is_untouched(&stamp))
 			return true;
 	}
 	return process->profile.context.forced;
@@ -192,20 +191,9 @@ int exchange_round(const void *argument, void *result_memory, struct error *err)
 	return 0;
 }
 
-static void list_processes(const struct rundir *run, struct names *names)
-{
-	cleanup_dir struct dir processes = DIR_CLOSED;
-	struct error err;
-
-	if (dir_open_at(&processes, &run->top, PROCESSES_DIR, &err) == 0)
-		dir_list(&processes, names, &err);
-}
-
 bool exchange_has_processes(const struct rundir *run)
 {
-	cleanup(names_free) struct names names = { 0 };
-
-	list_processes(run, &names);
+	cleanup(names_free) struct names names = dir_names_at(&run->top, PROCESSES_DIR);
 	return names.count > 0;
 }
 
@@ -240,13 +228,12 @@ int exchange_last(const void *argument, void *result_memory, struct error *err)
 	cleanup(collection_free) struct collection collection = { .step = request->step,
 								  .run = request->run,
 								  .is_last = true };
-	cleanup(names_free) struct names names = { 0 };
+	cleanup(names_free) struct names names = dir_names_at(&request->run->top, PROCESSES_DIR);
 
 	(void)err;
 	/* Nobody needs them now, and collecting may need their space. */
 	if (give_back_applies(request->step) && space_is_low(request->run))
 		give_back_kernels(request->run, &(struct notes){ 0 });
-	list_processes(request->run, &names);
 	array_for_each(name, &names)
 		if (!result->needs_space)
 			collect_rest(request, &collection, *name, result);

@@ -277,13 +277,11 @@ static int fetch_file(const struct fetch_request *request, const struct process 
 	struct view_request view = { .store = &sources->store,
 				     .seeds = sources->seeds,
 				     .seed_count = request->has_seeds ? 0 : sources->seed_count,
+				     .shelf = shelf_of(step->settings.name, file, fetch.build.id),
 				     .unread = &fetch.unread,
 				     .scratch = &request->run->work,
 				     .deadline = request->deadline - FINISHING_MS };
 
-	text_copy(view.shelf.name, sizeof view.shelf.name, step->settings.name);
-	text_copy(view.shelf.file, sizeof view.shelf.file, file);
-	text_copy(view.shelf.build, sizeof view.shelf.build, fetch.build.id);
 	follow_init(&fetch.met, &view.shelf);
 	if (step_follows(step) || step_is(step, MODE_PERSIST))
 		view.met = &fetch.met;

@@ -33,7 +33,6 @@ static enum finish_outcome collect_rest(const struct step *step, const struct ru
 					int64_t deadline)
 {
 	struct exchange_request request = { .step = step, .run = run, .watch_fd = -1, .waits_for_space = true };
-	const int keep[] = { RUNDIR_FDS(run) };
 	struct error err;
 
 	for (;;) {
@@ -42,8 +41,7 @@ static enum finish_outcome collect_rest(const struct step *step, const struct ru
 		child_start(&child, &(struct child_work){ .run = exchange_last,
 							  .argument = &request,
 							  .result_size = sizeof(struct exchange_result),
-							  .keep = keep,
-							  .keep_count = COUNT_OF(keep),
+							  .rundir = run,
 							  .deadline = deadline,
 							  .ends_with_parent = true });
 		if (child_wait(&child, &err) < 0) {
@@ -88,11 +86,9 @@ bool finish_is_kept(const struct rundir *run)
 static uint64_t kept_by_others(const struct rundir *run)
 {
 	const struct rundir_prefix prefix = rundir_prefix(NULL, NULL);
-	cleanup(names_free) struct names names = { 0 };
+	cleanup(names_free) struct names names = dir_names(&run->local);
 	struct error err;
 	uint64_t bytes = 0;
-
-	dir_list(&run->local, &names, &err);
 	array_for_each(name, &names) {
 		cleanup_rundir struct rundir other = RUNDIR_CLOSED;
 
@@ -180,10 +176,8 @@ static void clean_locks(const struct step *step, const struct rundir *run)
 
 static void keep_outbox(const struct rundir *run)
 {
-	cleanup(names_free) struct names names = { 0 };
+	cleanup(names_free) struct names names = dir_names(&run->top);
 	struct error err;
-
-	dir_list(&run->top, &names, &err);
 	array_for_each(name, &names)
 		if (strcmp(*name, "outbox") != 0 && strcmp(*name, RUNDIR_SETTINGS) != 0 &&
 		    strcmp(*name, KEPT_FILE) != 0)

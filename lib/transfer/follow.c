@@ -100,12 +100,7 @@ static int look_at(struct sweep *sweep, const struct build *build, const char *f
 {
 	struct follower *follower = sweep->follower;
 	struct look look = { .entry = take_entry, .context = sweep, .traffic = sweep->traffic };
-	struct shelf shelf;
-
-	text_copy(shelf.name, sizeof shelf.name, follower->step->settings.name);
-	text_copy(shelf.file, sizeof shelf.file, file);
-	text_copy(shelf.build, sizeof shelf.build, build->id);
-
+	const struct shelf shelf = shelf_of(follower->step->settings.name, file, build->id);
 	struct follow *follow = follows_get(follower->follows, &shelf, err);
 	if (!follow || !(sweep->subscription = subscribe(follower, &shelf, follow, err)))
 		return -1;

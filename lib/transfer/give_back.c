@@ -75,27 +75,18 @@ static void empty_process(struct tidying *tidying, const struct rundir *run, con
 	}
 }
 
-static void for_each_in(const struct dir *parent, const char *dir_name, const struct rundir *run,
-			void (*empty)(struct tidying *, const struct rundir *, const char *), struct tidying *tidying)
-{
-	cleanup(names_free) struct names names = { 0 };
-	cleanup_dir struct dir dir = DIR_CLOSED;
-	struct error err;
-
-	if (dir_open_at(&dir, parent, dir_name, &err) == 0)
-		dir_list(&dir, &names, &err);
-	array_for_each(name, &names)
-		empty(tidying, run, *name);
-}
-
 bool give_back_kernels(const struct rundir *run, struct notes *notes)
 {
+	cleanup(names_free) struct names builds = dir_names_at(&run->work, STOCK_DIR),
+					 processes = dir_names_at(&run->top, PROCESSES_DIR);
 	struct tidying tidying = { .has_freed = false };
 
 	unlinkat(run->work.fd, SPARE_FILE, 0);
 	stock_drop_waiting_kernels(run);
-	for_each_in(&run->work, STOCK_DIR, run, empty_stock, &tidying);
-	for_each_in(&run->top, PROCESSES_DIR, run, empty_process, &tidying);
+	array_for_each(build, &builds)
+		empty_stock(&tidying, run, *build);
+	array_for_each(process, &processes)
+		empty_process(&tidying, run, *process);
 	if (tidying.has_freed)
 		notes_add(notes, NOTE_REMARK, "gave up the node's copy of the kernels, as %s ran low on space",
 			  run->local.path);

@@ -195,22 +195,20 @@ static int guard(struct giving *giving, const struct process *process, const cha
 	return fs_replace(&process->cache, name, "", 0, err);
 }
 
+static bool has_stocked_kernels(const char *file, const void *stock)
+{
+	return files_traits(file)->holds_kernels && access(stock_kernels(stock, file).text, F_OK) == 0;
+}
+
 static int open_stock(const struct giving *giving, const struct process *process, struct dir *stock,
 		      struct names *files, struct error *err)
 {
 	const struct build build = context_kernel_build(&process->profile.build, &process->profile.context);
-	size_t kept = 0;
 
 	if (stock_open(stock, giving->run, build.id, err) < 0)
 		return -1;
 	stock_list_files(stock, files);
-	array_for_each(file, files) {
-		if (files_traits(*file)->holds_kernels && access(stock_kernels(stock, *file).text, F_OK) == 0)
-			files->items[kept++] = *file;
-		else
-			free(*file);
-	}
-	files->count = kept;
+	names_keep(files, has_stocked_kernels, stock);
 	return 0;
 }
 

@@ -181,10 +181,9 @@ static int open_master(struct giving *giving, const struct process *process, con
 		       int64_t last, const struct master *master, struct error *err)
 {
 	const struct dir *work = &giving->run->work;
-	cleanup(buffer_free) struct buffer number = { 0 };
+	int64_t number;
 
-	if (fs_read_file(work->fd, master->number, sizeof last, &number) < 0 || number.size != sizeof last ||
-	    memcmp(number.data, &last, sizeof last)) {
+	if (!fs_read_exactly(work->fd, master->number, &number, sizeof number) || number != last) {
 		unlinkat(work->fd, master->number, 0);
 		if (make_master(giving, process, dir, file, master->name, master->given, err) < 0 ||
 		    fs_replace(work, master->number, &last, sizeof last, err) < 0)
@@ -202,7 +201,7 @@ static int give_file(struct giving *giving, const struct process *process, const
 	const struct master master = name_master(process, file, dir);
 	const unsigned copies = faccessat(giving->run->work.fd, master.name, F_OK, 0) == 0 ? 1 : 2;
 
-	if (dir && !space_take(giving->space, copies * stock_bytes(dir))) {
+	if (dir && !space_take(giving->space, copies * dir_bytes(dir))) {
 		notes_add(&giving->notes, NOTE_REMARK, "not all records fit on the node for each process, %s",
 			  space_limits(giving->step).text);
 		return give_file(giving, process, NULL, file, err);
@@ -300,9 +299,9 @@ static int deliver(struct giving *giving, const struct process *process, const c
 		    known_add(known, kind, &addition->record, addition->generation, BASELINE_GIVEN, err) < 0)
 			return -1;
 	}
-	if (count && (known_write(known, process, file, err) < 0 ||
-		      replace_text(process, file, buffer_bytes(&merged),
-				   !stamp.size || stamp.changed_ns % 1000000000 == UNTOUCHED_NS, err) < 0))
+	if (count &&
+	    (known_write(known, process, file, err) < 0 ||
+	     replace_text(process, file, buffer_bytes(&merged), !stamp.size || stamp_is_untouched(&stamp), err) < 0))
 		return -1;
 	counts_add(&giving->shared, kind, count);
 	return 0;
@@ -381,7 +380,7 @@ void give_prepare_records(struct giving *giving, const struct process *process)
 		if (files_traits(*file)->holds_kernels || strchr(*file, '/') ||
 		    stock_open_file(&dir, &stock, *file, &err) < 0 || !stock_last(&dir) ||
 		    faccessat(giving->run->work.fd, master.name, F_OK, 0) == 0 ||
-		    !space_take(giving->space, stock_bytes(&dir)))
+		    !space_take(giving->space, dir_bytes(&dir)))
 			continue;
 		close_fd(&(int){ open_master(giving, process, &dir, *file, stock_last(&dir), &master, &err) });
 	}

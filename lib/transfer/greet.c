@@ -48,7 +48,7 @@ static int open_named_library(const struct greeting *greeting, struct build *bui
 
 	if (template_expand(greeting->step->settings.library, &greeting->step->context, path, err) < 0)
 		return -1;
-	cleanup_close int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	cleanup_close int fd = fs_open_input(AT_FDCWD, path);
 
 	text_copy(build->path, sizeof build->path, path);
 	if (fd < 0)

@@ -50,35 +50,12 @@ int outbox_add(const struct rundir *run, const struct build *build, const char *
 	char name[NAME_MAX];
 
 	name_segment(name, build, file);
-	cleanup_close int fd = fs_open_regular(run->work.fd, name, O_RDWR | O_CREAT | O_EXCL);
-	int result = fd < 0 ? error_at(err, errno, "cannot create", &run->work, name) : spool_finish(spool, fd, err);
-	if (result == 0 && renameat(run->work.fd, name, run->outbox.fd, name) < 0)
-		result = error_at(err, errno, "cannot create", &run->outbox, name);
-	if (result < 0)
-		unlinkat(run->work.fd, name, 0);
-	return result;
-}
-
-uint64_t outbox_bytes(const struct rundir *run)
-{
-	cleanup(names_free) struct names names = { 0 };
-	struct stat status;
-	struct error err;
-	uint64_t bytes = 0;
-
-	dir_list(&run->outbox, &names, &err);
-	array_for_each(name, &names)
-		if (fstatat(run->outbox.fd, *name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(status.st_mode))
-			bytes += (uint64_t)status.st_size;
-	return bytes;
+	return spool_save(spool, &run->outbox, name, err);
 }
 
 static void remember_saved(void *context, struct digest digest)
 {
-	struct saved_entry *entry = array_add((struct saved_entries *)context);
-
-	if (entry)
-		entry->digest = digest;
+	array_push((struct saved_entries *)context, (struct saved_entry){ .digest = digest });
 }
 
 static void record_saved(const struct rundir *run, struct saved_entries *saved, const struct shelf *shelf)
@@ -149,11 +126,9 @@ static int open_group(const struct outbox_request *request, struct group *group,
 		cleanup_cursor struct cursor *cursor = cursor_open_fd(fd, outbox->path, NULL, err);
 		if (!cursor)
 			return -1;
-		if (cursor->has_header) {
-			text_copy(group->shelf.name, sizeof group->shelf.name, request->step->settings.name);
-			text_copy(group->shelf.file, sizeof group->shelf.file, cursor->header.file);
-			text_copy(group->shelf.build, sizeof group->shelf.build, cursor->header.build.id);
-		}
+		if (cursor->has_header)
+			group->shelf =
+				shelf_of(request->step->settings.name, cursor->header.file, cursor->header.build.id);
 	}
 	return 0;
 }
@@ -324,24 +299,11 @@ static int show_group(struct round *round, const struct group *group, struct err
 	return 0;
 }
 
-static int compare_name(const void *name, const void *item)
-{
-	return strcmp(name, *(char *const *)item);
-}
-
-static bool is_among(const struct names *sorted, const char *name)
-{
-	return sorted->count && bsearch(name, sorted->items, sorted->count, sizeof *sorted->items, compare_name);
-}
-
 bool outbox_has_unshown(const struct rundir *run, const struct outbox_sharing *sharing)
 {
-	cleanup(names_free) struct names all = { 0 };
-	struct error ignored;
-
-	dir_list(&run->outbox, &all, &ignored);
+	cleanup(names_free) struct names all = dir_names(&run->outbox);
 	array_for_each(name, &all)
-		if (!is_among(&sharing->shown, *name))
+		if (!names_contain_sorted(&sharing->shown, *name))
 			return true;
 	return false;
 }
@@ -356,7 +318,7 @@ int outbox_show(const struct outbox_request *request, struct outbox_sharing *sha
 		return -1;
 	names_sort(&all);
 	array_for_each(name, &all)
-		if (names_add(is_among(&before, *name) ? &sharing->shown : &unseen, *name) < 0)
+		if (names_add(names_contain_sorted(&before, *name) ? &sharing->shown : &unseen, *name) < 0)
 			return error_at(err, ENOMEM, "cannot list", outbox, NULL);
 
 	struct round round = {
@@ -373,16 +335,13 @@ void outbox_start_save(struct child *child, const struct step *step, const struc
 	const struct outbox_request request = { .step = step,
 						.run = run,
 						.deadline = deadline == CLOCK_NEVER ? step_deadline(step) : deadline };
-	const struct storage storage = sources_storage(step, false);
-	const int keep[] = { RUNDIR_FDS(run) };
 
 	child_start(child, &(struct child_work){ .run = outbox_save,
 						 .argument = &request,
 						 .result_size = sizeof(struct outbox_result),
-						 .keep = keep,
-						 .keep_count = COUNT_OF(keep),
+						 .rundir = run,
 						 .deadline = deadline,
-						 .storage = storage.text });
+						 .storage = sources_storage(step, false).text });
 }
 
 void outbox_add_to_report(const struct outbox_result *result, struct report *report)

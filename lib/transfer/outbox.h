@@ -27,7 +27,10 @@ int outbox_link(const struct rundir *run, const struct build *build, const char 
 		struct error *err);
 
 /* The size of what waits. */
-uint64_t outbox_bytes(const struct rundir *run);
+static inline uint64_t outbox_bytes(const struct rundir *run)
+{
+	return dir_bytes(&run->outbox);
+}
 
 /* A child's work, from a `struct outbox_request` to a `struct outbox_result`: saves all that waits, kernels first.
  * What fails stays for the next call, unless it was refused. Several may run at once. */

@@ -27,13 +27,6 @@ bool process_is_name(const char *name)
 	return length && length < REQUEST_NAME_SIZE && !name[length] && *name != '.';
 }
 
-static bool read_exactly(int dir_fd, const char *name, void *data, size_t size)
-{
-	cleanup_close int fd = fs_open_regular(dir_fd, name, O_RDONLY);
-
-	return fd >= 0 && fs_read_at(fd, data, size, 0) == (ssize_t)size;
-}
-
 int process_check_hello(struct hello *hello, struct error *err)
 {
 	if (hello->flags & HELLO_OVERFLOW || hello->size >= HELLO_WORDS_SIZE) {
@@ -49,7 +42,7 @@ int process_check_hello(struct hello *hello, struct error *err)
 
 int process_read_hello(const struct process *process, struct hello *hello, struct error *err)
 {
-	if (!read_exactly(process->home.fd, HELLO_FILE, hello, sizeof *hello))
+	if (!fs_read_exactly(process->home.fd, HELLO_FILE, hello, sizeof *hello))
 		hello->layout = 0;
 	return process_check_hello(hello, err);
 }
@@ -115,7 +108,7 @@ static bool read_profile(struct process *process)
 {
 	const struct profile *profile = &process->profile;
 
-	return read_exactly(process->home.fd, PROFILE_FILE, &process->profile, sizeof *profile) &&
+	return fs_read_exactly(process->home.fd, PROFILE_FILE, &process->profile, sizeof *profile) &&
 	       profile->layout == PROFILE_LAYOUT && IS_STRING(profile->build.id) && IS_STRING(profile->build.version) &&
 	       IS_STRING(profile->build.path) && IS_STRING(profile->build.code) && IS_STRING(profile->context.code) &&
 	       IS_STRING(profile->context.switches) && IS_STRING(profile->task) &&
@@ -178,12 +171,8 @@ bool process_has_ended(const struct rundir *run, const char *name)
 
 bool process_any_lives(const struct rundir *run)
 {
-	cleanup(names_free) struct names names = { 0 };
-	cleanup_dir struct dir processes = DIR_CLOSED;
-	struct error err;
+	cleanup(names_free) struct names names = dir_names_at(&run->top, PROCESSES_DIR);
 
-	if (dir_open_at(&processes, &run->top, PROCESSES_DIR, &err) < 0 || dir_list(&processes, &names, &err) < 0)
-		return false;
 	array_for_each(name, &names)
 		if (!text_starts_with(*name, TASK_CACHE_PREFIX) && !process_has_ended(run, *name))
 			return true;
@@ -193,6 +182,7 @@ bool process_any_lives(const struct rundir *run)
 static bool list_in(const struct dir *dir, const char *prefix, int watch_fd, struct names *files)
 {
 	cleanup(names_free) struct names names = { 0 };
+	/* The watch comes before the listing, so that no new file slips between the two. */
 	bool watched = watch_fd < 0 || inotify_add_watch(watch_fd, dir->path,
 							 IN_MODIFY | IN_CREATE | IN_MOVED_TO | IN_DONT_FOLLOW) >= 0;
 	char path[PATH_MAX], version[FILE_VERSION_SIZE];
@@ -255,7 +245,7 @@ struct bookmark process_read_bookmark(const struct process *process, const char 
 {
 	struct bookmark bookmark;
 
-	if (!read_exactly(process->known.fd, process_flat_name("bookmark", file).text, &bookmark, sizeof bookmark))
+	if (!fs_read_exactly(process->known.fd, process_flat_name("bookmark", file).text, &bookmark, sizeof bookmark))
 		bookmark = (struct bookmark){ .row = 0 };
 	return bookmark;
 }
@@ -290,7 +280,7 @@ void process_count_compiled(const struct process *process, uint64_t kernels)
 	uint64_t before;
 	struct error err;
 
-	if (read_exactly(process->home.fd, COMPILED_FILE, &before, sizeof before))
+	if (fs_read_exactly(process->home.fd, COMPILED_FILE, &before, sizeof before))
 		kernels += before;
 	fs_replace(&process->home, COMPILED_FILE, &kernels, sizeof kernels, &err);
 }
@@ -315,7 +305,7 @@ static struct tally tally_of(const struct rundir *run, const char *name)
 		return tally;
 	if (!read_profile(&process))
 		process_profile_of(&process.profile, &hello, (struct circumstances){ .has_system_find_db = false });
-	if (!read_exactly(process.home.fd, COMPILED_FILE, &tally.compiled, sizeof tally.compiled))
+	if (!fs_read_exactly(process.home.fd, COMPILED_FILE, &tally.compiled, sizeof tally.compiled))
 		tally.compiled = 0;
 	tally.uncounted = faccessat(process.home.fd, UNCOUNTED_FILE, F_OK, 0) == 0;
 	/* Where the user's own directories stand, it loaded nothing of ours. */
@@ -347,16 +337,14 @@ static void add_tally(struct tally *total, struct tally more)
 struct tally process_tally(const struct rundir *run)
 {
 	cleanup(buffer_free) struct buffer removed = { 0 };
-	cleanup(names_free) struct names names = { 0 };
-	cleanup_dir struct dir processes = DIR_CLOSED;
 	struct tally total = { .processes = 0 };
-	struct error err;
 
 	if (fs_read_file(run->work.fd, TALLY_FILE, 32 << 20, &removed) == 0)
 		for (size_t i = 0; i < removed.size / sizeof total; i++)
 			add_tally(&total, ((const struct tally *)removed.data)[i]);
-	if (dir_open_at(&processes, &run->top, PROCESSES_DIR, &err) == 0 && dir_list(&processes, &names, &err) == 0)
-		array_for_each(name, &names)
-			add_tally(&total, tally_of(run, *name));
+
+	cleanup(names_free) struct names names = dir_names_at(&run->top, PROCESSES_DIR);
+	array_for_each(name, &names)
+		add_tally(&total, tally_of(run, *name));
 	return total;
 }

@@ -90,6 +90,12 @@ struct stamp {
 
 struct stamp process_stamp(const struct process *process, const char *file);
 
+/* Whether the file holds nothing but what we wrote. */
+static inline bool stamp_is_untouched(const struct stamp *stamp)
+{
+	return !stamp->wal_size && stamp->changed_ns % 1000000000 == UNTOUCHED_NS;
+}
+
 /* How far one of its files has been collected from and delivered to. */
 struct bookmark {
 	struct stamp collected; /* the file's state when all of it had been collected */

@@ -18,11 +18,8 @@ enum {
 /* Each step adds one file and may remove several, so they stay few. */
 static void remove_old(const struct dir *dir)
 {
-	cleanup(names_free) struct names names = { 0 };
+	cleanup(names_free) struct names names = dir_names(dir);
 	struct stat status;
-	struct error err;
-
-	dir_list(dir, &names, &err);
 	for (size_t i = 0; i < names.count && i < MOST_EXAMINED; i++)
 		if (fstatat(dir->fd, names.items[i], &status, AT_SYMLINK_NOFOLLOW) == 0 &&
 		    status.st_mtime < time(NULL) - KEPT_SECONDS)
@@ -52,14 +49,13 @@ static int take(const void *argument, void *result, struct error *err)
 
 bool reporter_volunteer(const struct step *step, int64_t deadline)
 {
-	const struct storage storage = sources_storage(step, false);
 	cleanup(child_release) struct child child;
 	struct error err;
 
 	child_start(&child, &(struct child_work){ .run = take,
 						  .argument = step,
 						  .deadline = deadline,
-						  .storage = storage.text,
+						  .storage = sources_storage(step, false).text,
 						  .ends_with_parent = true });
 	return child_wait(&child, &err) == 0;
 }

@@ -1,9 +1,9 @@
 #include "transfer/results.h"
 
+#include "miopen/dbfile.h"
 #include "miopen/textmerge.h"
 #include "miopen/variables.h"
 #include "miopen/writer.h"
-#include "store/cursor.h"
 #include "store/spool.h"
 #include "transfer/collect.h"
 #include "transfer/give_records.h"
@@ -156,31 +156,18 @@ static int spool_present(void *spool, const struct record *record, struct error 
 
 static int write_sorted(const struct results *results, struct spool *spool, int fd, struct error *err)
 {
-	const struct dir *work = &results->run->work;
-	cleanup_close int sorted_fd = fs_open_scratch(work, err);
-	cleanup_cursor struct cursor *cursor = sorted_fd < 0 || spool_finish(spool, sorted_fd, err) < 0
-						       ? NULL
-						       : cursor_open_fd(sorted_fd, work->path, NULL, err);
-	cleanup(writer_free) struct writer *writer = cursor ? writer_open(fd, results->kind, work, err) : NULL;
-	int found = writer ? 1 : -1;
+	cleanup_cursor struct cursor *cursor = spool_read(spool, err);
+	cleanup(writer_free) struct writer *writer =
+		cursor ? writer_open(fd, results->kind, &results->run->work, err) : NULL;
+	enum lookup found;
 
-	while (found > 0 && (found = cursor_next(cursor, err)) == LOOKUP_FOUND)
+	if (!writer)
+		return -1;
+	while ((found = cursor_next(cursor, err)) == LOOKUP_FOUND)
 		if (cursor_load(cursor, err) != VERDICT_SOUND ||
 		    writer_add(writer, &cursor->head.entry.record, err) < 0)
 			return -1;
-	return found < 0 ? -1 : writer_finish(writer, err);
-}
-
-/* SQLite would apply them to the file that takes the place of theirs. */
-static void remove_journals(int dir_fd, const char *file)
-{
-	static const char *const suffixes[] = { "-wal", "-journal" };
-	char name[FILE_PATH_SIZE + 16];
-
-	for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
-		text_format(name, sizeof name, "%s%s", file, suffixes[i]);
-		unlinkat(dir_fd, name, 0);
-	}
+	return found == LOOKUP_FAILED ? -1 : writer_finish(writer, err);
 }
 
 /* A database is written anew, so that none is live on shared storage. */
@@ -210,7 +197,7 @@ static int merge_database(struct results *results, struct target *target, struct
 		return error_errno(err, errno, "cannot write %s", results->file);
 	if (write_sorted(results, spool, fd, err) < 0)
 		return -1;
-	remove_journals(target->dir_fd, results->file);
+	dbfile_remove_journals(target->dir_fd, results->file);
 	return replace_target(target, results->file, fd) < 0 ? error_errno(err, errno, "cannot write %s", results->file)
 							     : 0;
 }
@@ -219,11 +206,9 @@ static int merge_database(struct results *results, struct target *target, struct
 static int merge_into_dir(struct results *results, int dir_fd, bool is_task_cache, struct error *err)
 {
 	for (int tries = 0; tries < TRIES; tries++) {
-		cleanup(target_close) struct target target = {
-			.dir_fd = dir_fd,
-			.fd = openat(dir_fd, results->file, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC),
-			.is_task_cache = is_task_cache
-		};
+		cleanup(target_close) struct target target = { .dir_fd = dir_fd,
+							       .fd = fs_open_input(dir_fd, results->file),
+							       .is_task_cache = is_task_cache };
 
 		if (target.fd < 0 ? errno != ENOENT
 				  : fstat(target.fd, &target.status) < 0 || !S_ISREG(target.status.st_mode))
@@ -259,11 +244,10 @@ static void disown_task_records(const struct rundir *run, const struct process *
 /* Each forked child says goodbye too, so a file is returned again, but only once it has changed. */
 static bool was_returned(const struct process *process, const char *file, const struct stamp *stamp)
 {
-	cleanup(buffer_free) struct buffer then = { 0 };
+	struct stamp then;
 
-	return fs_read_file(process->known.fd, process_flat_name(RETURNED_KIND, file).text, sizeof *stamp, &then) ==
-		       0 &&
-	       then.size == sizeof *stamp && !memcmp(then.data, stamp, sizeof *stamp);
+	return fs_read_exactly(process->known.fd, process_flat_name(RETURNED_KIND, file).text, &then, sizeof then) &&
+	       !memcmp(&then, stamp, sizeof then);
 }
 
 /* Up to ROCm 6.1, MIOpen writes its perf database just by opening it, so a changed file proves no tuning. */

@@ -32,15 +32,8 @@ int stock_spool_add(struct spool *spool, const struct entry *entry, struct error
 static int send_as(const struct rundir *run, const char *name, struct spool *spool, struct error *err)
 {
 	cleanup_dir struct dir inbox = DIR_CLOSED;
-	cleanup_close int fd = fs_open_regular(run->work.fd, name, O_RDWR | O_CREAT | O_EXCL);
-	int result = fd < 0 ? error_at(err, errno, "cannot create", &run->work, name) : spool_finish(spool, fd, err);
 
-	if (result == 0 && (result = dir_make_at(&inbox, &run->work, INBOX_DIR, err)) == 0 &&
-	    renameat(run->work.fd, name, inbox.fd, name) < 0)
-		result = error_at(err, errno, "cannot create", &inbox, name);
-	if (result < 0)
-		unlinkat(run->work.fd, name, 0);
-	return result;
+	return dir_make_at(&inbox, &run->work, INBOX_DIR, err) < 0 ? -1 : spool_save(spool, &inbox, name, err);
 }
 
 int stock_send(const struct rundir *run, enum file_kind kind, struct spool *spool, struct error *err)
@@ -104,10 +97,8 @@ int stock_open_file(struct dir *dir, const struct dir *stock, const char *file, 
 
 void stock_list_files(const struct dir *stock, struct names *files)
 {
-	cleanup(names_free) struct names names = { 0 };
-	struct error err;
+	cleanup(names_free) struct names names = dir_names(stock);
 
-	dir_list(stock, &names, &err);
 	array_for_each(name, &names) {
 		char *file = *name + strlen(FILE_KIND "."), *escape = strchr(*name, '%');
 
@@ -120,7 +111,7 @@ void stock_list_files(const struct dir *stock, struct names *files)
 
 struct stock_path stock_kernels(const struct dir *stock, const char *file)
 {
-	const char *slash = strrchr(file, '/'), *name = slash ? slash + 1 : file;
+	const char *name = basename(file);
 	struct stock_path path;
 
 	text_format(path.text, sizeof path.text, "%s/%.*s.kdb", stock->path, (int)(strlen(name) - strlen(".ukdb")),
@@ -146,33 +137,15 @@ static int64_t last_of(const struct names *names)
 
 int64_t stock_last(const struct dir *file_dir)
 {
-	cleanup(names_free) struct names names = { 0 };
-	struct error err;
+	cleanup(names_free) struct names names = dir_names(file_dir);
 
-	dir_list(file_dir, &names, &err);
 	return last_of(&names);
-}
-
-uint64_t stock_bytes(const struct dir *file_dir)
-{
-	cleanup(names_free) struct names names = { 0 };
-	struct stat status;
-	struct error err;
-	uint64_t bytes = 0;
-
-	dir_list(file_dir, &names, &err);
-	array_for_each(name, &names)
-		if (fstatat(file_dir->fd, *name, &status, AT_SYMLINK_NOFOLLOW) == 0)
-			bytes += (uint64_t)status.st_size;
-	return bytes;
 }
 
 void stock_merge_init(struct merge *merge, const struct rundir *run, const char *build_id, const char *file)
 {
-	struct shelf shelf = { .name = "" };
+	const struct shelf shelf = shelf_of("", file, build_id);
 
-	text_copy(shelf.build, sizeof shelf.build, build_id);
-	text_copy(shelf.file, sizeof shelf.file, file);
 	merge_init(merge, &shelf, &run->work);
 }
 

@@ -53,8 +53,6 @@ struct stock_path stock_kernels(const struct dir *stock, const char *file);
 
 /* The number of a cache file's last segment, or 0. */
 int64_t stock_last(const struct dir *file_dir);
-/* The size of its segments, which is more than that of their records. */
-uint64_t stock_bytes(const struct dir *file_dir);
 /* Adds its segments after that number to the merge. */
 int stock_merge(const struct dir *file_dir, int64_t after, struct merge *merge, struct error *err);
 /* Starts a merge for that cache file. */

@@ -9,8 +9,7 @@ static bool is_same_directory(int a, int b)
 {
 	struct stat first, second;
 
-	return fstat(a, &first) == 0 && fstat(b, &second) == 0 && first.st_dev == second.st_dev &&
-	       first.st_ino == second.st_ino;
+	return fstat(a, &first) == 0 && fstat(b, &second) == 0 && fs_is_same(&first, &second);
 }
 
 struct system system_find(const struct hello *hello, const int fds[HELLO_FDS], bool heeds_variable)
@@ -66,13 +65,9 @@ static bool is_ours(const struct process *process, const char *name)
 
 void system_list_kernel_files(const struct process *process, struct names *files)
 {
-	cleanup(names_free) struct names names = { 0 };
-	cleanup_dir struct dir links = DIR_CLOSED;
+	cleanup(names_free) struct names names = dir_names_at(&process->home, SYSTEM_DIR);
 	char file[FILE_PATH_SIZE];
-	struct error err;
 
-	if (dir_open_at(&links, &process->home, SYSTEM_DIR, &err) < 0 || dir_list(&links, &names, &err) < 0)
-		return;
 	array_for_each(name, &names)
 		if (text_ends_with(*name, ".kdb") && !is_ours(process, *name) &&
 		    text_format(file, sizeof file, "%.*s.ukdb", (int)(strlen(*name) - strlen(".kdb")), *name) &&
@@ -83,12 +78,11 @@ void system_list_kernel_files(const struct process *process, struct names *files
 bool system_can_share(const struct process *process, const char *file)
 {
 	cleanup(names_free) struct names own = { 0 };
-	const char *slash = strrchr(file, '/');
 
 	system_list_kernel_files(process, &own);
 	/* It may be named after the architecture alone. */
 	array_for_each(name, &own)
-		if (!strncmp(slash ? slash + 1 : file, *name, strlen(*name) - strlen(".ukdb")))
+		if (!strncmp(basename(file), *name, strlen(*name) - strlen(".ukdb")))
 			return false;
 	return process->profile.may_share_kernels;
 }

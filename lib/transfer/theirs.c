@@ -91,7 +91,6 @@ static int convert(const struct rundir *run, const struct process *process, int 
 					      .fd = fd,
 					      .scratch = &run->work,
 					      .hand_edited = true };
-	const struct random_name temporary = fs_random_name();
 
 	intake->spool = spool;
 	if (!spool ||
@@ -99,15 +98,7 @@ static int convert(const struct rundir *run, const struct process *process, int 
 			 &(struct reader_visitor){ .record = take_record, .damage = note_damage, .context = intake },
 			 NULL, err) < 0)
 		return -1;
-	cleanup_close int out = fs_open_regular(run->work.fd, temporary.text, O_RDWR | O_CREAT | O_EXCL);
-
-	if (out < 0)
-		return error_at(err, errno, "cannot write in", &run->work, NULL);
-	const int result = spool_finish(spool, out, err);
-
-	if (result < 0 || renameat(run->work.fd, temporary.text, run->work.fd, name) < 0)
-		unlinkat(run->work.fd, temporary.text, 0);
-	return result;
+	return spool_save(spool, &run->work, name, err);
 }
 
 static int read_file(const struct rundir *run, struct process *process, int dir_fd, const char *file,
@@ -130,7 +121,7 @@ static int read_file(const struct rundir *run, struct process *process, int dir_
 	cleanup_unlock int lock_fd = rundir_lock(run, lock_name);
 
 	if (faccessat(run->work.fd, name, F_OK, 0) < 0) {
-		cleanup_close int fd = openat(dir_fd, file, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+		cleanup_close int fd = fs_open_input(dir_fd, file);
 
 		if (fd < 0)
 			return error_errno(err, errno, "cannot read %s", file);
@@ -164,12 +155,8 @@ void theirs_read(const struct rundir *run, struct process *process, int fd, enum
 
 void theirs_list_files(const struct process *process, struct names *files)
 {
-	cleanup(names_free) struct names names = { 0 };
-	cleanup_dir struct dir theirs = DIR_CLOSED;
-	struct error err;
+	cleanup(names_free) struct names names = dir_names_at(&process->home, THEIRS_DIR);
 
-	if (dir_open_at(&theirs, &process->home, THEIRS_DIR, &err) < 0 || dir_list(&theirs, &names, &err) < 0)
-		return;
 	array_for_each(name, &names)
 		if (strchr(*name, '.') && files_is_cache(strchr(*name, '.') + 1))
 			names_add_once(files, strchr(*name, '.') + 1);

@@ -7,6 +7,7 @@
 #include "store/usage.h"
 #include "transfer/sources.h"
 #include "util/clock.h"
+#include "util/number.h"
 #include "util/process.h"
 
 /* In the run directory's work: the tally that has been counted. */
@@ -76,11 +77,6 @@ static struct library_key library_of(const struct report *report)
 	return last_use_key(report->build_count ? report->builds[0] : "");
 }
 
-static uint64_t beyond(uint64_t count, uint64_t counted)
-{
-	return count > counted ? count - counted : 0;
-}
-
 void usage_record(const struct step *step, const struct rundir *run, const struct report *report, bool counts_the_step)
 {
 	cleanup(buffer_free) struct buffer content = { 0 };
@@ -104,8 +100,8 @@ void usage_record(const struct step *step, const struct rundir *run, const struc
 				    .uid = origin.uid,
 				    .build = library_of(report),
 				    .counts = { .steps = counts_the_step && !again,
-						.loaded = beyond(report->tally.loaded, counted.loaded),
-						.compiled = beyond(report->tally.compiled, counted.compiled),
+						.loaded = left_of(report->tally.loaded, counted.loaded),
+						.compiled = left_of(report->tally.compiled, counted.compiled),
 						.shared = counts_total(&report->shared) } } };
 	text_copy(use.row.name, sizeof use.row.name, step->settings.name);
 	text_copy(use.row.cause, sizeof use.row.cause, use.row.counts.compiled ? report->cold.text : "");

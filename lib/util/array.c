@@ -22,14 +22,12 @@ void *array_grow(void *items, size_t *count, size_t *capacity, size_t item_size)
 
 int names_add(struct names *names, const char *name)
 {
-	char *copy = strdup(name), **item = copy ? array_add(names) : NULL;
+	char *copy = strdup(name);
 
-	if (!item) {
-		free(copy);
-		return -1;
-	}
-	*item = copy;
-	return 0;
+	if (copy && array_push(names, copy))
+		return 0;
+	free(copy);
+	return -1;
 }
 
 int names_add_once(struct names *names, const char *name)
@@ -52,8 +50,34 @@ static int compare_names(const void *a, const void *b)
 
 void names_sort(struct names *names)
 {
-	if (names->count)
-		qsort(names->items, names->count, sizeof *names->items, compare_names);
+	size_t kept = 0;
+
+	array_sort(names, compare_names);
+	array_for_each(item, names) {
+		if (kept && !strcmp(names->items[kept - 1], *item))
+			free(*item);
+		else
+			names->items[kept++] = *item;
+	}
+	names->count = kept;
+}
+
+bool names_contain_sorted(const struct names *names, const char *name)
+{
+	return names->count && bsearch(&name, names->items, names->count, sizeof *names->items, compare_names);
+}
+
+void names_keep(struct names *names, bool (*keeps)(const char *name, const void *context), const void *context)
+{
+	size_t kept = 0;
+
+	array_for_each(item, names) {
+		if (keeps(*item, context))
+			names->items[kept++] = *item;
+		else
+			free(*item);
+	}
+	names->count = kept;
 }
 
 void names_free(struct names *names)

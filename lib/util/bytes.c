@@ -39,6 +39,14 @@ int buffer_append(struct buffer *buffer, const void *data, size_t size)
 	return 0;
 }
 
+int buffer_append_all(struct buffer *buffer, const struct bytes *parts, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (buffer_append(buffer, parts[i].data, parts[i].size) < 0)
+			return -1;
+	return 0;
+}
+
 void buffer_free(struct buffer *buffer)
 {
 	free(buffer->data);

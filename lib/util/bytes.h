@@ -23,7 +23,16 @@ int bytes_compare(struct bytes a, struct bytes b);
 /* Both return -1, and leave the buffer as it was, when memory runs out. buffer_reserve() makes room for `more`. */
 int buffer_reserve(struct buffer *buffer, size_t more);
 int buffer_append(struct buffer *buffer, const void *data, size_t size);
+
+/* Appends any number of `struct bytes`. When memory runs out it returns -1, and may have appended some. */
+#define buffer_join(buffer, ...) \
+	buffer_append_all(buffer, (struct bytes[]){ __VA_ARGS__ }, \
+			  sizeof((struct bytes[]){ __VA_ARGS__ }) / sizeof(struct bytes))
+int buffer_append_all(struct buffer *buffer, const struct bytes *parts, size_t count);
+
 void buffer_free(struct buffer *buffer);
+
+#define BYTES_NUL ((struct bytes){ (const uint8_t *)"", 1 })
 
 static inline struct bytes bytes_of(const char *text)
 {
@@ -38,6 +47,17 @@ static inline struct bytes buffer_bytes(const struct buffer *buffer)
 static inline bool bytes_equal(struct bytes a, struct bytes b)
 {
 	return a.size == b.size && !bytes_compare(a, b);
+}
+
+static inline bool bytes_start_with(struct bytes text, struct bytes start)
+{
+	return text.size >= start.size && (!start.size || !memcmp(text.data, start.data, start.size));
+}
+
+/* What follows the first `size` bytes, which must be there. */
+static inline struct bytes bytes_after(struct bytes text, size_t size)
+{
+	return (struct bytes){ text.data + size, text.size - size };
 }
 
 static inline uint32_t get_le32(const uint8_t *at)

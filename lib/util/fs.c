@@ -74,6 +74,38 @@ int dir_list(const struct dir *dir, struct names *names, struct error *err)
 	return list_names(dir->fd, names) < 0 ? error_at(err, errno, "cannot list", dir, NULL) : 0;
 }
 
+struct names dir_names(const struct dir *dir)
+{
+	struct names names = { 0 };
+
+	list_names(dir->fd, &names);
+	return names;
+}
+
+struct names dir_names_at(const struct dir *parent, const char *name)
+{
+	cleanup_dir struct dir dir = { .fd = openat(parent->fd, name, DIRECTORY_FLAGS | O_NOFOLLOW) };
+
+	return dir_names(&dir);
+}
+
+uint64_t dir_bytes(const struct dir *dir)
+{
+	cleanup(names_free) struct names names = dir_names(dir);
+	struct stat status;
+	uint64_t bytes = 0;
+
+	array_for_each(name, &names)
+		if (fstatat(dir->fd, *name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(status.st_mode))
+			bytes += (uint64_t)status.st_size;
+	return bytes;
+}
+
+int fs_open_input(int dir_fd, const char *path)
+{
+	return openat(dir_fd, path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+}
+
 int fs_open_regular(int dir_fd, const char *name, int flags)
 {
 	cleanup_close int fd = openat(dir_fd, name, flags | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0600);
@@ -193,6 +225,13 @@ int fs_read_file(int dir_fd, const char *name, size_t limit, struct buffer *cont
 		if (!got)
 			return 0;
 	}
+}
+
+bool fs_read_exactly(int dir_fd, const char *name, void *data, size_t size)
+{
+	cleanup_close int fd = fs_open_regular(dir_fd, name, O_RDONLY);
+
+	return fd >= 0 && fs_read_at(fd, data, size, 0) == (ssize_t)size;
 }
 
 int fs_replace(const struct dir *dir, const char *name, const void *data, size_t size, struct error *err)

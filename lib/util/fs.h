@@ -30,11 +30,21 @@ void dir_close(struct dir *dir);
 /* Adds all names but "." and "..". */
 int dir_list(const struct dir *dir, struct names *names, struct error *err);
 
+/* For callers to whom what cannot be listed is empty. The caller frees the names. */
+struct names dir_names(const struct dir *dir);
+struct names dir_names_at(const struct dir *parent, const char *name);
+
+/* The size of the regular files that lie directly in it. */
+uint64_t dir_bytes(const struct dir *dir);
+
 /* "WHAT DIR/NAME: meaning of the code". `name` may be NULL. Returns -1. */
 int error_at(struct error *err, int code, const char *what, const struct dir *dir, const char *name);
 
 /* Opens a regular file, and nothing else (EINVAL). It follows no link, and waits for no FIFO and no lease. */
 int fs_open_regular(int dir_fd, const char *name, int flags);
+
+/* Opens a user's file, which may be a link, for reading. It too waits for nothing. */
+int fs_open_input(int dir_fd, const char *path);
 
 /* A private file without a name, gone when it is closed. */
 int fs_open_scratch(const struct dir *dir, struct error *err);
@@ -55,6 +65,9 @@ int fs_copy(int to, int from);
 /* Replaces `content` with a regular file's, and a NUL that is not counted. More than `limit` bytes is EFBIG. */
 int fs_read_file(int dir_fd, const char *name, size_t limit, struct buffer *content);
 
+/* Whether a regular file has so many bytes at its start. */
+bool fs_read_exactly(int dir_fd, const char *name, void *data, size_t size);
+
 /* Writes a private file so that readers see the old content or the new. It is not synced. */
 int fs_replace(const struct dir *dir, const char *name, const void *data, size_t size, struct error *err);
 
@@ -63,6 +76,11 @@ bool fs_write_setting(const char *directory, const char *name, const char *text)
 
 /* Removes whatever has that name. It follows no link and enters no other file system. A missing name is no error. */
 int fs_remove_tree(int dir_fd, const char *name);
+
+static inline bool fs_is_same(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
 
 /* 32 random hexadecimal digits. */
 struct random_name {

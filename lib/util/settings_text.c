@@ -190,9 +190,15 @@ int settings_apply_config(struct settings *settings, struct error *err)
 	if (!text)
 		return error_errno(err, errno, "cannot read %s", path);
 	fcntl(fd, F_SETFL, 0);
-	for (ssize_t got = 1; got && size<most; size += got> 0 ? (size_t)got : 0)
-		if ((got = read(fd, text + size, most - size)) < 0 && errno != EINTR)
+	while (size < most) {
+		const ssize_t got = read(fd, text + size, most - size);
+
+		if (got < 0 && errno != EINTR)
 			return error_errno(err, errno, "cannot read %s", path);
+		if (!got)
+			break;
+		size += got > 0 ? (size_t)got : 0;
+	}
 	text[size] = '\0';
 	return settings_apply_lines(settings, text, size, path, err);
 }

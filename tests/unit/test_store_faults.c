@@ -96,8 +96,9 @@ static int run_repair(void *context)
 	struct verify_result result = { 0 };
 	struct error err;
 
-	return verify_repair(&kit->store, &kit->shelf, &(struct maintenance){ 0 }, &result, &err) < 0 ? failure(&err)
-												      : 0;
+	return verify_shelf(&kit->store, &kit->shelf, true, &(struct maintenance){ 0 }, &result, &err) < 0
+		       ? failure(&err)
+		       : 0;
 }
 
 /* It may fail, but must not succeed with less. */

@@ -65,7 +65,7 @@ static struct verify_result repair(struct kit *kit, struct log *log, bool dry_ru
 	struct verify_result result = { 0 };
 	struct error err;
 
-	assert_works(verify_repair(&kit->store, &kit->shelf, logging(kit, log, dry_run), &result, &err), &err);
+	assert_works(verify_shelf(&kit->store, &kit->shelf, true, logging(kit, log, dry_run), &result, &err), &err);
 	return result;
 }
 

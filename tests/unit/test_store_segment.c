@@ -55,7 +55,7 @@ static void assert_loses(struct kit *kit, const struct specimen *specimen, struc
 	assert_int_equal(kit_verify(kit).entries, reading.count);
 
 	assert_between(kit_publish(kit, kit_range(kit, 0, ENTRIES)).written, ENTRIES - reading.count, ENTRIES);
-	assert_works(verify_repair(&kit->store, &kit->shelf, &(struct maintenance){ 0 }, &result, &err), &err);
+	assert_works(verify_shelf(&kit->store, &kit->shelf, true, &(struct maintenance){ 0 }, &result, &err), &err);
 	kit_read(kit, &reading);
 	assert_int_equal(reading.count, ENTRIES);
 	assert_int_equal(kit_verify(kit).faults, result.faults - result.repaired);

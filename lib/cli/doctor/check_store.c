@@ -76,8 +76,7 @@ static int inspect_directory(void *context, const struct dir *dir, const struct 
 	if (inspect_acl(inspection, dir, &status, err) < 0)
 		return -1;
 	array_for_each(name, names) {
-		const enum lookup found =
-			shelf && segment_is_name(*name) ? layout_stat_file(dir, *name, &status, err) : LOOKUP_NONE;
+		const enum lookup found = shelf ? layout_stat_segment(dir, *name, &status, err) : LOOKUP_NONE;
 
 		if (found == LOOKUP_FAILED)
 			return -1;

@@ -13,12 +13,12 @@
 	"else miopen-cache import saves what is sound of the old files"
 
 /* A line is of the first kind that it has a text of, so the more telling kinds come first. */
-static const struct kind {
+static const struct {
 	const char *texts[6];
 	enum level level;
 	bool foreign;
 	const char *meaning, *remedy;
-} kinds[] = {
+} known[] = {
 	{ .texts = { "miopen-cache: strict mode", "as strict mode never runs cold" },
 	  .level = LEVEL_FAULT,
 	  .meaning = "strict mode stopped the program, as the cache was not fully warm",
@@ -150,7 +150,7 @@ static const struct kind {
 	  .remedy = "use a smaller batch" },
 };
 
-_Static_assert(COUNT_OF(kinds) <= MESSAGES_MOST_KINDS, "each kind needs a sighting");
+_Static_assert(COUNT_OF(known) <= MESSAGES_MOST_KINDS, "each kind needs a sighting");
 
 /* MIOpen's informative levels name files and locks where nothing is wrong. */
 static bool is_chatter(const char *line)
@@ -163,9 +163,9 @@ static void judge_line(struct messages *messages)
 	messages->line[messages->length] = '\0';
 	if (is_chatter(messages->line))
 		return;
-	for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-		for (size_t j = 0; j < COUNT_OF(kinds[i].texts) && kinds[i].texts[j]; j++) {
-			const char *found = strstr(messages->line, kinds[i].texts[j]);
+	for (size_t i = 0; i < COUNT_OF(known); i++) {
+		for (size_t j = 0; j < COUNT_OF(known[i].texts) && known[i].texts[j]; j++) {
+			const char *found = strstr(messages->line, known[i].texts[j]);
 			struct sighting *sighting = &messages->seen[i];
 
 			if (!found)
@@ -209,9 +209,9 @@ void messages_feed(struct messages *messages, struct bytes output)
 
 bool messages_have_program_without_shim(const struct messages *messages)
 {
-	for (size_t i = 0; i < COUNT_OF(kinds); i++)
+	for (size_t i = 0; i < COUNT_OF(known); i++)
 		if (messages->seen[i].count &&
-		    (!strcmp(kinds[i].texts[0], WITHOUT_SHIM) || !strcmp(kinds[i].texts[0], WARMED_WITHOUT_SHIM)))
+		    (!strcmp(known[i].texts[0], WITHOUT_SHIM) || !strcmp(known[i].texts[0], WARMED_WITHOUT_SHIM)))
 			return true;
 	return false;
 }
@@ -222,7 +222,7 @@ unsigned messages_explain(struct messages *messages, struct findings *findings)
 
 	if (messages->length)
 		messages_feed(messages, bytes_of("\n"));
-	for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+	for (size_t i = 0; i < COUNT_OF(known); i++) {
 		const struct sighting *sighting = &messages->seen[i];
 		char more[64] = "";
 
@@ -232,10 +232,10 @@ unsigned messages_explain(struct messages *messages, struct findings *findings)
 			text_format(more, sizeof more, " and %" PRIu64 " more", sighting->count - 1);
 
 		struct finding *finding =
-			findings_add(findings, kinds[i].level, "log", "%s (line %" PRIu64 "%s: \"%s\")",
-				     kinds[i].meaning, sighting->first_line, more, sighting->quotation);
-		findings_remedy(finding, "%s", kinds[i].remedy);
-		finding->foreign = kinds[i].foreign;
+			findings_add(findings, known[i].level, "log", "%s (line %" PRIu64 "%s: \"%s\")",
+				     known[i].meaning, sighting->first_line, more, sighting->quotation);
+		findings_remedy(finding, "%s", known[i].remedy);
+		finding->foreign = known[i].foreign;
 		count++;
 	}
 	return count;

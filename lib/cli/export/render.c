@@ -1,13 +1,12 @@
 #include "cli/export/render.h"
 
 #include "cli/export/outdir.h"
-#include "cli/sorter.h"
 #include "miopen/writer.h"
 #include "store/view.h"
 #include "util/clock.h"
 #include "util/text.h"
 
-/* As generations, which decide in a sorter. */
+/* As generations, which decide in a spool. */
 enum rank {
 	RANK_INHERITED = 1,
 	RANK_SERVED
@@ -15,13 +14,13 @@ enum rank {
 
 struct gathering {
 	struct scope *scope;
-	struct sorter sorter;
+	struct spool *spool;
 };
 
 static int add(struct gathering *gathering, const struct record *record, enum rank rank, struct error *err)
 {
 	progress_add(&gathering->scope->progress, record->key.size + record->value.size);
-	return spool_add(gathering->sorter.spool, &(struct entry){ .record = *record, .generation = rank }, err);
+	return spool_add(gathering->spool, &(struct entry){ .record = *record, .generation = rank }, err);
 }
 
 static int add_served(void *gathering, const struct view_item *item, struct error *err)
@@ -58,8 +57,8 @@ static int gather(struct gathering *gathering, const struct rendering *rendering
 	}
 	if (!*rendering->beneath)
 		return 0;
-	return sorter_visit_file(
-		&gathering->sorter, rendering->beneath, files_kind(request.shelf.file),
+	return scope_visit_file(
+		scope, rendering->beneath, files_kind(request.shelf.file),
 		&(struct reader_visitor){ .record = add_inherited, .damage = name_damage, .context = gathering }, err);
 }
 
@@ -71,7 +70,7 @@ static int write_entries(struct rendering *rendering, struct scope *scope, struc
 
 	if (!writer)
 		return -1;
-	while ((found = sorter_next(cursor, err)) == LOOKUP_FOUND) {
+	while ((found = scope_next_spooled(cursor, err)) == LOOKUP_FOUND) {
 		const struct entry *entry = &cursor->head.entry;
 
 		progress_add(&scope->progress, cursor->item.length);
@@ -90,22 +89,20 @@ static int write_entries(struct rendering *rendering, struct scope *scope, struc
 int render_file(struct rendering *rendering, struct scope *scope, const struct sources *seeds, const char *top,
 		struct error *err)
 {
-	struct gathering gathering = { scope, SORTER_CLOSED };
+	cleanup(spool_free) struct spool *spool =
+		spool_open(&scope->scratch, &scope->build, rendering->files.items[0], err);
 	cleanup_outfile struct outfile out = OUTFILE_CLOSED;
 	cleanup_cursor struct cursor *cursor = NULL;
-	int result = 0;
 
-	if (sorter_open(&gathering.sorter, &scope->scratch, &scope->build, rendering->files.items[0], err) < 0 ||
-	    gather(&gathering, rendering, seeds, err) < 0 || !(cursor = sorter_read(&gathering.sorter, err)))
-		result = -1;
+	if (!spool || gather(&(struct gathering){ scope, spool }, rendering, seeds, err) < 0 ||
+	    !(cursor = spool_read(spool, err)))
+		return -1;
 	/* An older export's file must not outlive entries that were all forgotten. */
-	else if (cursor->header.entries || outdir_check_free(top, rendering->name, err) < 0)
-		result = outdir_create(&out, top, rendering->name, err) < 0 ||
-					 write_entries(rendering, scope, cursor, out.fd, err) < 0
-				 ? -1
-				 : outdir_commit(&out, err);
-	if (result < 0)
-		rendering->served = rendering->inherited = 0;
-	sorter_free(&gathering.sorter);
-	return result;
+	if (!cursor->header.entries && outdir_check_free(top, rendering->name, err) == 0)
+		return 0;
+	if (outdir_create(&out, top, rendering->name, err) == 0 &&
+	    write_entries(rendering, scope, cursor, out.fd, err) == 0 && outdir_commit(&out, err) == 0)
+		return 0;
+	rendering->served = rendering->inherited = 0;
+	return -1;
 }

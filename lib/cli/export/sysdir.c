@@ -22,7 +22,7 @@ static void open_librarys_own(struct sysdir *system, const struct build *build)
 	text_copy(hello.library, sizeof hello.library, real);
 	text_format(path, sizeof path, "%.*s../share/miopen/db", (int)(basename(real) - real), real);
 	text_copy(hello.system_beside, sizeof hello.system_beside, realpath(path, real) ? real : "");
-	cleanup_close int library = open(hello.library, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	cleanup_close int library = fs_open_input(AT_FDCWD, hello.library);
 	cleanup_close int beside = open(hello.system_beside, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	cleanup_close int fixed = open(FIXED_SYSTEM_PATH, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
@@ -102,7 +102,7 @@ bool sysdir_is_needed(const char *name, const struct names *gpus)
 
 int sysdir_copy(const struct sysdir *system, const char *name, const char *top, struct error *err)
 {
-	cleanup_close int from = openat(system->dir.fd, name, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	cleanup_close int from = fs_open_input(system->dir.fd, name);
 	cleanup_outfile struct outfile out = OUTFILE_CLOSED;
 
 	if (from < 0)

@@ -172,9 +172,7 @@ void destinations_plan(struct destinations *destinations, struct inputs *inputs,
 	if (*build->version || guess_version(&planning))
 		array_for_each(file, &inputs->files)
 			direct_file(&planning, file);
-	if (destinations->list.count)
-		qsort(destinations->list.items, destinations->list.count, sizeof *destinations->list.items,
-		      compare_destinations);
+	array_sort(&destinations->list, compare_destinations);
 	destinations->kernel_dirs =
 		seen ? seen : naming_kernel_dirs(build->version, realpath(build->path, real) ? real : "");
 	if (!*build->version)

@@ -63,7 +63,7 @@ static void respell(const char *given, char name[NAME_MAX + 1])
 	}
 }
 
-static enum file_kind kind_of(const char *given)
+static enum file_kind guess_kind(const char *given)
 {
 	char name[NAME_MAX + 1];
 
@@ -79,7 +79,7 @@ static void add_file(struct inputs *inputs, const char *path, const struct stat 
 {
 	const char *name = basename(path);
 	struct found_file file = { .path = strdup(path),
-				   .kind = kind_of(name),
+				   .kind = guess_kind(name),
 				   .size = (uint64_t)status->st_size,
 				   .modified = status->st_mtime };
 	struct found_file *added = file.path ? array_add(&inputs->files) : NULL;
@@ -143,8 +143,7 @@ static void add_store(struct inputs *inputs, const struct dir *dir)
 	char real[PATH_MAX];
 	struct stat own, found;
 
-	if (fstat(inputs->scope->store.root.fd, &own) == 0 && fstat(dir->fd, &found) == 0 &&
-	    own.st_dev == found.st_dev && own.st_ino == found.st_ino)
+	if (fstat(inputs->scope->store.root.fd, &own) == 0 && fstat(dir->fd, &found) == 0 && fs_is_same(&own, &found))
 		inputs_skip(inputs, dir->path, "it is the store itself");
 	else if (!realpath(dir->path, real) || names_add_once(&inputs->stores, real) < 0)
 		fail(inputs, errno, dir->path);
@@ -154,7 +153,7 @@ static void walk(struct inputs *inputs, const char *path, unsigned depth);
 
 static void visit(struct inputs *inputs, const struct dir *dir, const char *name, const struct surroundings *around)
 {
-	const bool wanted = kind_of(name) != FILE_UNKNOWN;
+	const bool wanted = guess_kind(name) != FILE_UNKNOWN;
 	struct stat own, status;
 	char path[PATH_MAX];
 
@@ -228,7 +227,7 @@ void inputs_add_path(struct inputs *inputs, const char *given)
 	const char *name = basename(path);
 	if (S_ISDIR(status.st_mode)) {
 		walk(inputs, path, 0);
-	} else if (kind_of(name) != FILE_UNKNOWN) {
+	} else if (guess_kind(name) != FILE_UNKNOWN) {
 		text_format(parent, sizeof parent, "%.*s.", (int)(name - path), path);
 		read_directory_name(&around, parent);
 		add_file(inputs, path, &status, &around);

@@ -14,6 +14,7 @@ struct held {
 
 struct insertion {
 	const struct insert_request *request;
+	const struct dir *scratch;
 	struct held own, systemless; /* for the entry that the cursor is at */
 	struct insert_result *result;
 	struct cursor *cursor;
@@ -31,7 +32,7 @@ static void free_insertion(struct insertion *insertion)
 
 static int advance(struct insertion *insertion, struct error *err)
 {
-	const enum lookup found = sorter_next(insertion->cursor, err);
+	const enum lookup found = scope_next_spooled(insertion->cursor, err);
 
 	insertion->more = found == LOOKUP_FOUND;
 	insertion->own = insertion->systemless = (struct held){ .generation = 0 };
@@ -41,12 +42,12 @@ static int advance(struct insertion *insertion, struct error *err)
 static int begin(void *context, const struct scan_summary *summary, struct error *err)
 {
 	struct insertion *insertion = context;
-	const struct dir *scratch = insertion->request->sorter->scratch;
+	const struct dir *scratch = insertion->scratch;
 
 	(void)summary;
 	free_insertion(insertion);
 	*insertion->result = (struct insert_result){ 0 };
-	if (!(insertion->cursor = sorter_read(insertion->request->sorter, err)) ||
+	if (!(insertion->cursor = spool_read(insertion->request->spool, err)) ||
 	    (insertion->fd = fs_open_scratch(scratch, err)) < 0 ||
 	    builder_open(&insertion->builder, insertion->fd, scratch->path, &insertion->cursor->header.build,
 			 insertion->request->shelf->file, err) < 0)
@@ -121,7 +122,9 @@ static enum visit meet(void *context, const struct entry *entry, struct error *e
 int insert_entries(struct scope *scope, const struct insert_request *wanted, struct insert_result *result,
 		   struct error *err)
 {
-	cleanup(free_insertion) struct insertion insertion = { .request = wanted, .result = result, .fd = -1 };
+	cleanup(free_insertion) struct insertion insertion = {
+		.request = wanted, .scratch = &scope->scratch, .result = result, .fd = -1
+	};
 	const struct shelf *shelf = wanted->shelf;
 	const struct publish_request request = { .store = &scope->store,
 						 .name = shelf->name,

@@ -2,7 +2,6 @@
  */
 #pragma once
 #include "cli/scope.h"
-#include "cli/sorter.h"
 
 /* What became of the entries. */
 struct insert_result {
@@ -12,7 +11,7 @@ struct insert_result {
 
 struct insert_request {
 	const struct shelf *shelf;
-	struct sorter *sorter;
+	struct spool *spool;
 	bool replace;
 	/* NULL, or for a file's find records, which do not say whether a system database helped to make them: the
 	 * switches under which a job without one has saved or forgotten the same. */

@@ -15,7 +15,7 @@ struct load {
 	struct scope *scope;
 	enum file_kind kind;
 	const char *path; /* that is being read */
-	struct sorter sorter;
+	struct spool *spool;
 	struct entry model;		 /* of the entries that a file's records become */
 	const char *systemless_switches; /* see insert.h */
 	/* Every rank's directory has much the same kernels, and checking one means decompressing it. */
@@ -25,7 +25,7 @@ struct load {
 
 static void free_load(struct load *load)
 {
-	sorter_free(&load->sorter);
+	spool_free(&load->spool);
 	free(load->taken);
 	buffer_free(&load->other_key);
 }
@@ -35,7 +35,7 @@ static int open_load(struct load *load, const struct build *build, const char *f
 	load->kind = files_kind(file);
 	if (kind_traits(load->kind)->holds_kernels && !(load->taken = calloc(REMEMBERED_KERNELS, sizeof *load->taken)))
 		return error_errno(err, ENOMEM, "cannot import %s", file);
-	return sorter_open(&load->sorter, &load->scope->scratch, build, file, err);
+	return (load->spool = spool_open(&load->scope->scratch, build, file, err)) ? 0 : -1;
 }
 
 static int take_entry(void *context, const struct entry *entry, struct error *err)
@@ -56,7 +56,7 @@ static int take_entry(void *context, const struct entry *entry, struct error *er
 	}
 	if (slot)
 		*slot = digest;
-	return spool_add(load->sorter.spool, entry, err);
+	return spool_add(load->spool, entry, err);
 }
 
 static int take_record(void *context, const struct record *record, struct error *err)
@@ -84,8 +84,8 @@ static int read_file(struct load *load, const struct found_file *file, struct er
 	load->model.generation =
 		!kind_traits(load->kind)->best_time && file->modified > 0 ? (uint64_t)file->modified : 1;
 
-	const int result = sorter_visit_file(
-		&load->sorter, file->path, load->kind,
+	const int result = scope_visit_file(
+		load->scope, file->path, load->kind,
 		&(struct reader_visitor){ .record = take_record, .damage = name_damage, .context = load }, err);
 	progress->done = done;
 	return result;
@@ -94,7 +94,7 @@ static int read_file(struct load *load, const struct found_file *file, struct er
 static int insert(struct intake *intake, struct load *load, const struct shelf *shelf, bool counts, struct error *err)
 {
 	const struct insert_request request = { .shelf = shelf,
-						.sorter = &load->sorter,
+						.spool = load->spool,
 						.replace = intake->replace,
 						.systemless_switches = load->systemless_switches };
 	struct insert_result result;
@@ -131,9 +131,7 @@ static int load_files(struct intake *intake, const struct destination *first, co
 		      unsigned dirs, struct error *err)
 {
 	struct scope *scope = intake->scope;
-	cleanup(free_load) struct load load = { .scope = scope,
-						.sorter = SORTER_CLOSED,
-						.model.origin = scope_origin(scope) };
+	cleanup(free_load) struct load load = { .scope = scope, .model.origin = scope_origin(scope) };
 	const struct build build = scope_build_of(scope, first->file);
 	struct context systemless;
 
@@ -178,7 +176,7 @@ static int begin_shelf(void *context, const struct scan_summary *summary, struct
 {
 	struct shelf_load *copy = context;
 
-	return copy->load.sorter.spool ? 0 : open_load(&copy->load, &summary->build, copy->shelf->file, err);
+	return copy->load.spool ? 0 : open_load(&copy->load, &summary->build, copy->shelf->file, err);
 }
 
 static enum visit take_from_shelf(void *copy, const struct entry *entry, struct error *err)
@@ -191,9 +189,7 @@ void intake_shelves(struct intake *intake, const struct store *source, const str
 	struct scope *scope = intake->scope;
 
 	array_for_each(shelf, shelves) {
-		struct shelf_load copy = {
-			.load = { .scope = scope, .path = source->root.path, .sorter = SORTER_CLOSED }, .shelf = shelf
-		};
+		struct shelf_load copy = { .load = { .scope = scope, .path = source->root.path }, .shelf = shelf };
 		const struct scan_visitor visitor = { .begin = begin_shelf,
 						      .entry = take_from_shelf,
 						      .context = &copy };

@@ -84,8 +84,7 @@ static void gather(const struct reader_source *source, struct gathered *records)
 
 	if (reader_visit(source, &(struct reader_visitor){ keep_record, note_damage, records }, NULL, &err) < 0)
 		fuzz_broken(err.text, __FILE__, __LINE__);
-	if (records->count)
-		qsort(records->items, records->count, sizeof *records->items, compare_records);
+	array_sort(records, compare_records);
 }
 
 static void release(struct gathered *records)

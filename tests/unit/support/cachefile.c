@@ -58,8 +58,7 @@ static int compare_records(const void *a, const void *b)
 
 void record_list_sort(struct record_list *list)
 {
-	if (list->count)
-		qsort(list->items, list->count, sizeof *list->items, compare_records);
+	array_sort(list, compare_records);
 }
 
 void record_list_add_twins(struct record_list *list)

@@ -294,7 +294,7 @@ struct verify_result kit_verify(struct kit *kit)
 	struct verify_result result = { 0 };
 	struct error err;
 
-	assert_works(verify_shelf(&kit->store, &kit->shelf, &(struct maintenance){ 0 }, &result, &err), &err);
+	assert_works(verify_shelf(&kit->store, &kit->shelf, false, &(struct maintenance){ 0 }, &result, &err), &err);
 	return result;
 }
 
