@@ -22,7 +22,6 @@
 #include "transfer/usage.h"
 #include "util/clock.h"
 #include "util/process.h"
-#include "util/text.h"
 
 enum {
 	/* For a program that is being started to load the shim, before that goes. */

@@ -8,7 +8,6 @@
 #include "transfer/give_back.h"
 #include "transfer/give_records.h"
 #include "util/clock.h"
-#include "util/text.h"
 
 #include <sys/inotify.h>
 #include <sys/stat.h>

@@ -1,6 +1,5 @@
 #include "cli/entries.h"
 
-#include "miopen/variables.h"
 #include "store/scan.h"
 #include "util/text.h"
 

@@ -6,7 +6,6 @@
 #include "cli/commands.h"
 #include "cli/entries.h"
 #include "cli/selector.h"
-#include "util/text.h"
 
 struct shelf_selector {
 	const struct selector *selector;

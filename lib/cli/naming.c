@@ -3,7 +3,6 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "util/cleanup.h"
 #include "util/text.h"
 
 /* MIOpen kept this version from ROCm 7.1 until after it had begun to add a directory of that name. */

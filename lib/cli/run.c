@@ -10,7 +10,6 @@
 #include "protocol/environment.h"
 #include "protocol/request.h"
 #include "transfer/recover.h"
-#include "util/clock.h"
 #include "util/process.h"
 #include "util/text.h"
 

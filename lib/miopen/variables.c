@@ -1,6 +1,5 @@
 #include "miopen/variables.h"
 
-#include <inttypes.h>
 #include <strings.h>
 #include <xxhash.h>
 

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "store/meta.h"
-#include "store/segment.h"
 
 #define LAST_SIZE_FILE "size"
 

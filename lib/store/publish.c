@@ -8,7 +8,6 @@
 #include "store/room.h"
 #include "store/temporary.h"
 #include "util/heartbeat.h"
-#include "util/text.h"
 
 #define SOURCE "a local segment"
 

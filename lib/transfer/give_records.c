@@ -2,7 +2,7 @@
 
 #include "miopen/kinds.h"
 #include "miopen/lockfiles.h"
-#include "miopen/reader.h"
+#include "miopen/reader_source.h"
 #include "miopen/textmerge.h"
 #include "miopen/writer.h"
 #include "store/choice.h"

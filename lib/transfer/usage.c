@@ -6,7 +6,6 @@
 #include "node/child.h"
 #include "store/usage.h"
 #include "transfer/sources.h"
-#include "util/clock.h"
 #include "util/number.h"
 #include "util/process.h"
 

@@ -1,12 +1,12 @@
 #include "util/settings.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 #include <strings.h>
 
 #include "build_config.h"
-#include "util/cleanup.h"
 #include "util/text.h"
 
 enum type {

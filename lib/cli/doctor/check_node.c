@@ -1,5 +1,4 @@
 /* Checks this node: the local directory, and where MIOpen puts its lock files. */
-#include <inttypes.h>
 #include <sys/vfs.h>
 
 #include "cli/doctor/checks.h"

@@ -3,7 +3,6 @@
 #include "cli/doctor/checks.h"
 #include "cli/doctor/slurm.h"
 #include "util/settings_text.h"
-#include "util/text.h"
 
 static void check_writers(struct findings *findings, const char *check, const char *path)
 {

@@ -2,7 +2,6 @@
 #include <sys/statvfs.h>
 
 #include "cli/doctor/checks.h"
-#include "cli/naming.h"
 #include "cli/show.h"
 #include "cli/store_reason.h"
 #include "store/last_size.h"

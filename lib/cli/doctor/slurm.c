@@ -5,7 +5,6 @@
 #include <strings.h>
 #include <sys/wait.h>
 
-#include "cli/naming.h"
 #include "util/text.h"
 
 #define SPACES " \t\r\n"

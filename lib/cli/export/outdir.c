@@ -1,6 +1,5 @@
 #include "cli/export/outdir.h"
 
-#include "cli/naming.h"
 #include "util/text.h"
 
 int outdir_check_free(const char *top, const char *file, struct error *err)

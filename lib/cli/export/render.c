@@ -4,7 +4,6 @@
 #include "miopen/writer.h"
 #include "store/view.h"
 #include "util/clock.h"
-#include "util/text.h"
 
 /* As generations, which decide in a spool. */
 enum rank {

@@ -3,7 +3,7 @@
 #include "cli/export/outdir.h"
 #include "cli/naming.h"
 #include "miopen/dbfile.h"
-#include "protocol/environment.h"
+#include "protocol/hello.h"
 #include "transfer/system.h"
 #include "util/text.h"
 

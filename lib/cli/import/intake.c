@@ -4,7 +4,6 @@
 #include "cli/naming.h"
 #include "miopen/kinds.h"
 #include "store/scan.h"
-#include "util/text.h"
 
 enum {
 	REMEMBERED_KERNELS = 1 << 16
