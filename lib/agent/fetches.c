@@ -20,6 +20,9 @@ static void start(struct agent *agent, struct fetch *fetch, int64_t deadline)
 					       .deadline = deadline };
 
 	fetch->retry_at = CLOCK_NEVER;
+	/* A round that prepares its records pays only if it takes long, and would hold up the one that fills. */
+	if (!child_is_busy(&agent->round))
+		agent->workload.last_start = agent->workload.last_end = clock_ms();
 	child_start(&fetch->child, &(struct child_work){ .run = fetch_build,
 							 .argument = &request,
 							 .result_size = sizeof(struct fetch_result),

@@ -102,7 +102,6 @@ static void name_cause(struct agent *agent, int64_t deadline)
 void remarks_add(struct agent *agent, int64_t deadline)
 {
 	struct report *report = &agent->report;
-	struct stat status;
 
 	ask_to_be_reporter(agent, deadline);
 	name_cause(agent, deadline);
@@ -112,7 +111,8 @@ void remarks_add(struct agent *agent, int64_t deadline)
 		remark_on_warmed(agent);
 	else if (mode_warms(agent->step->settings.mode))
 		remark_on_unwarmed(agent);
-	if (fstat(agent->run.top.fd, &status) < 0 || status.st_nlink)
+	/* The directory itself outlasts an rm -r during which we add a file. */
+	if (faccessat(agent->run.top.fd, RUNDIR_SETTINGS, F_OK, 0) == 0)
 		return;
 	report->incomplete = report->is_uncounted = true;
 	/* Each failure to save is only a consequence. */

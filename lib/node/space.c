@@ -8,6 +8,8 @@
 
 /* In work/, before an owner's name: a file without content, whose size is what that owner is about to write. */
 #define BOOKING_PREFIX "booked."
+/* Likewise, what the step has taken without measuring. */
+#define UNMEASURED_FILE "unmeasured"
 
 enum {
 	/* A disk is low with less than a quarter free, unless that is more than this. */
@@ -16,6 +18,8 @@ enum {
 	MOST_BOOKED_BYTES = 16 << 20,
 	/* So many jobs can reserve a piece each at the same moment without passing the limit. */
 	PIECES = 32,
+	/* This part of the limit counts as a step's small files, so that a small cache needs no walk of the job's. */
+	UNMEASURED_PARTS = 1024,
 };
 
 struct disk {
@@ -124,8 +128,37 @@ void space_end(struct space *space)
 		write_booking(space, 0);
 }
 
-uint64_t space_room(struct space *space)
+static uint64_t taken_unmeasured(const struct rundir *run)
 {
+	struct stat status;
+
+	return fstatat(run->work.fd, UNMEASURED_FILE, &status, AT_SYMLINK_NOFOLLOW) < 0 ? 0 : (uint64_t)status.st_size;
+}
+
+static uint64_t unmeasured_room(const struct space *space)
+{
+	if (space->is_measured)
+		return 0;
+
+	const uint64_t limit = least(space->step->settings.max_stage, room_on(disk_of(space->run)) / 2);
+	return less(limit / UNMEASURED_PARTS, taken_unmeasured(space->run));
+}
+
+static bool take_unmeasured(const struct space *space, uint64_t bytes)
+{
+	cleanup_close int fd = !bytes || bytes > unmeasured_room(space)
+				       ? -1
+				       : fs_open_regular(space->run->work.fd, UNMEASURED_FILE, O_WRONLY | O_CREAT);
+
+	return fd >= 0 && ftruncate(fd, (off_t)(taken_unmeasured(space->run) + bytes)) == 0;
+}
+
+uint64_t space_room(struct space *space, uint64_t wanted)
+{
+	const uint64_t unmeasured = unmeasured_room(space);
+
+	if (wanted <= unmeasured && !space->is_measured)
+		return unmeasured;
 	if (!space->is_measured)
 		book(space, 0);
 	return least(space->room, room_on(disk_of(space->run)));
@@ -133,6 +166,10 @@ uint64_t space_room(struct space *space)
 
 bool space_take(struct space *space, uint64_t bytes)
 {
+	if (take_unmeasured(space, bytes)) {
+		space->taken += bytes;
+		return true;
+	}
 	if (bytes > room_on(disk_of(space->run)) || (space->is_measured && bytes > space->room))
 		return false;
 	if (bytes > space->booked)
@@ -150,7 +187,7 @@ uint64_t space_reserve(struct space *space, int fd, uint64_t bytes)
 	uint64_t reserved = 0;
 
 	while (reserved < bytes) {
-		const uint64_t room = space_room(space);
+		const uint64_t room = space_room(space, bytes - reserved);
 		const uint64_t piece = least(least(bytes - reserved, room), room / PIECES + LEAST_PIECE_BYTES);
 
 		/* Where the file system cannot allocate ahead, the writer's own looks at the disk must do. */

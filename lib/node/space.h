@@ -18,8 +18,8 @@ struct space {
 void space_end(struct space *space);
 
 /* What may be added while the job's directories stay within `max_stage` and half of the free space, and the disk stays
- * well above low. */
-uint64_t space_room(struct space *space);
+ * well above low. Once it is sure of `wanted`, it may tell less than there is. */
+uint64_t space_room(struct space *space, uint64_t wanted);
 
 /* Whether so many bytes may be written now. If so, they no longer count as room. */
 bool space_take(struct space *space, uint64_t bytes);

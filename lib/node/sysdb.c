@@ -106,7 +106,7 @@ static int stage(const struct sysdb_request *request, const struct dir *shared, 
 	    measure(&source, &names, &bytes, err) < 0)
 		return -1;
 	fs_remove_tree(shared->fd, "partial");
-	if (bytes > space_room(&space))
+	if (bytes > space_room(&space, bytes))
 		error_set(err, ENOSPC, "its %s do not fit in %s, %s", text_size(bytes).text, request->run->local.path,
 			  space_limits(request->step).text);
 	else if (dir_make_at(&partial, shared, "partial", err) == 0 &&

@@ -118,7 +118,7 @@ static int make_room(struct fetch *fetch, uint64_t bytes, struct error *err)
 	const uint64_t own = kernels ? stock_kernel_bytes(bytes) + EMPTY_DATABASE_BYTES : bytes;
 	const uint64_t wanted = own * halves_needed(fetch) / 2;
 	/* Records come first, and leave most of the room to the kernels. */
-	const uint64_t room = space_room(fetch->space) / (kernels ? 1 : 3);
+	const uint64_t parts = kernels ? 1 : 3, room = space_room(fetch->space, parts * wanted) / parts;
 
 	fetch->share = room < wanted ? 0.9 * (double)room / (double)wanted : 1;
 	if (!kernels && !space_take(fetch->space, (uint64_t)(fetch->share * (double)wanted)))

@@ -152,7 +152,7 @@ static bool clone_model(struct giving *giving, const struct process *process, co
 	const uint64_t size = (uint64_t)status.st_size;
 
 	name_temporary(copy);
-	cleanup_close int to = size > space_room(giving->space)
+	cleanup_close int to = size > space_room(giving->space, size)
 				       ? -1
 				       : fs_open_regular(AT_FDCWD, copy->temporary, O_WRONLY | O_CREAT | O_EXCL);
 

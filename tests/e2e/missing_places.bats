@@ -52,13 +52,20 @@ load verified_store
 	on_node n1 mkdir -m 1777 /tmp/local
 	background job as_user alice srun -w n1 "$P" sh -ec 'convs 0 1; gate end'
 	wait_at_gate end
-	on_node n1 rm -r /tmp/local
+	# The agent may add a file while rm is at work.
+	wait_until on_node n1 rm -rf /tmp/local
 	open_gate end
 	await job
 	assert_equal "$status" 0
 	assert_said /tmp/local/ 'was removed while the step ran'
 	step -w n1 true
 	assert_equal "$output" ''
+}
+
+@test "a run directory that was emptied but not removed is reported as lost, and no count is made up" {
+	step -w n1 "$P" sh -c 'convs 0 1; rm -rf "$MIOPEN_CACHE_RUN"/* 2>/dev/null; true'
+	assert_said 'was removed while the step ran'
+	refute_output 'compiled 0'
 }
 
 @test "a missing helper costs the cache, but neither the job nor the node" {
