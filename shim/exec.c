@@ -1,5 +1,7 @@
 /* Keeps the shim's entry in a new program's LD_PRELOAD exactly where that program can load it. The caller may be the
  * child of a vfork, so on the way to an exec nothing allocates, locks or changes a global. */
+#include "exec.h"
+
 #include "base.h"
 #include "next.h"
 #include "session.h"
@@ -15,22 +17,8 @@
 enum {
 	MOST_VARIABLES = 4096,
 	LONGEST_LIST = 8192,
-	NAME_ROOM = 64
+	MOST_INTERPRETERS = 4
 };
-
-/* The variables that may change. A script that starts Apptainer may have assigned any of its four. */
-enum list {
-	PRELOAD,
-	APPTAINER_FORM,
-	SINGULARITY_FORM,
-	HOST_PRELOAD,
-	APPTAINER_MOUNTS,
-	SINGULARITY_MOUNTS,
-	LISTS
-};
-
-static const char *const lists[LISTS] = { "LD_PRELOAD",		 "APPTAINERENV_LD_PRELOAD", "SINGULARITYENV_LD_PRELOAD",
-					  HOST_PRELOAD_VARIABLE, "APPTAINER_MOUNT",	    "SINGULARITY_MOUNT" };
 
 struct call {
 	enum {
@@ -97,14 +85,21 @@ static int open_program(const struct call *call)
 	return -1;
 }
 
-/* The loader of a 32-bit program would complain of us. */
-static bool has_other_word_size(const struct call *call)
+/* The loader of a 32-bit program would complain of us. It may be a script's interpreter. */
+static bool has_other_word_size(const struct call *call, int interpreters)
 {
 	CLOSING int fd = *call->path ? open_program(call) : -1;
-	char start[EI_CLASS + 2] = "";
+	char start[256] = "", *path = start + 2, *end;
 
-	syscall(SYS_pread64, *call->path ? fd : call->fd, start, EI_CLASS + 1, 0);
-	return after(start, ELFMAG) && start[EI_CLASS] != ELFCLASS64;
+	syscall(SYS_pread64, *call->path ? fd : call->fd, start, sizeof start - 1, 0);
+	if (!after(start, "#!") || interpreters == MOST_INTERPRETERS)
+		return after(start, ELFMAG) && start[EI_CLASS] != ELFCLASS64;
+	while (*path == ' ' || *path == '\t')
+		path++;
+	for (end = path; *end && *end != ' ' && *end != '\t' && *end != '\n';)
+		end++;
+	*end = '\0';
+	return *path && has_other_word_size(&(struct call){ .kind = EXECVE, .path = path }, interpreters + 1);
 }
 
 /* Slurm's clients carry the environment to nodes and times where this file is not; ldd would list it. */
@@ -116,13 +111,12 @@ static bool may_hand_on(const struct call *call, char *const *environment)
 
 	return (!run || equal(run, run_path)) && !equal(program, "sbatch") && !equal(program, "srun") &&
 	       !value_in(environment, "LD_TRACE_LOADED_OBJECTS") && stat_executable(shim_path, &status) &&
-	       status.st_uid == syscall(SYS_geteuid) && !has_other_word_size(call);
+	       status.st_uid == syscall(SYS_geteuid) && !has_other_word_size(call, 0);
 }
 
-/* Writes NAME= and the user's entries of a list, each with the separator after it. Returns their end. */
-static char *put_theirs(char *to, const char *name, const char *list, bool with_shim)
+/* Writes the user's entries of a list, each with the separator after it. Returns their end. */
+static char *put_theirs(char *to, const char *list, bool with_shim)
 {
-	to = put(put(to, name), "=");
 	while (*list) {
 		char *entry = to;
 
@@ -141,79 +135,52 @@ static char *put_theirs(char *to, const char *name, const char *list, bool with_
 	return to;
 }
 
-/* Returns the word for the new environment, or NULL for none. */
-static char *edit(char *word, const char *name, const char *list, bool with_shim)
+char *exec_edit_list(char *to, const char *list, bool with_shim)
 {
-	char *end = put_theirs(word, name, list, with_shim), *start = word + length_of(name) + 1;
-	const bool separated = end > start && (end[-1] == ':' || end[-1] == ' ');
+	char *end = put_theirs(to, list, with_shim);
+	const bool separated = end > to && (end[-1] == ':' || end[-1] == ' ');
 
 	if (with_shim)
-		put(put(end, separated || end == start ? "" : ":"), shim_path);
+		put(put(end, separated || end == to ? "" : ":"), shim_path);
 	else if (separated)
 		end[-1] = '\0';
-	return *start ? word : NULL;
+	return to;
 }
 
 /* We never enter an environment that has lost both our entry and the step's variable. */
 static bool concerns_us(char *const *environment)
 {
-	const char *run = value_in(environment, RUN_VARIABLE), *list = value_in(environment, lists[PRELOAD]);
+	const char *run = value_in(environment, RUN_VARIABLE), *list = value_in(environment, PRELOAD_VARIABLE);
 
 	next_functions();
 	return *run_path && ((run && equal(run, run_path)) || (list && contains(list, run_path)));
 }
 
-static const char *source_of(enum list list, char *const *environment)
+static bool needs_edit(const char *list, bool with_shim)
 {
-	return value_in(environment, lists[list == HOST_PRELOAD ? PRELOAD : list]);
-}
-
-static bool needs_edit(const struct call *call, enum list list, const char *value, bool with_shim)
-{
-	const char *program = base_name(call->path);
-
-	if (value && length_of(value) > LONGEST_LIST)
-		return false;
-	if (list == PRELOAD)
-		return with_shim ? !value || !ends_with(value, shim_path) : value && contains(value, run_path);
-	if (list < HOST_PRELOAD)
-		return with_shim && value && !contains(value, run_path);
-	if (!with_shim || !(equal(program, "apptainer") || equal(program, "singularity")))
-		return false;
-	return list == HOST_PRELOAD || !value || !contains(value, run_path);
-}
-
-/* Makes the call with a copy of the environment in which one list is edited, and then those after it. */
-static int edit_and_make(const struct call *call, char *const *environment, enum list list, bool with_shim)
-{
-	size_t count = 0, kept = 0;
-
-	while (list < LISTS && !needs_edit(call, list, source_of(list, environment), with_shim))
-		list++;
-	while (environment[count])
-		count++;
-	if (list == LISTS || count > MOST_VARIABLES)
-		return make(call, environment);
-	const char *value = source_of(list, environment) ?: "";
-	char word[NAME_ROOM + length_of(value) + 2 * length_of(shim_path)], *changed[count + 2];
-
-	for (size_t i = 0; i < count; i++)
-		if (!value_of(environment[i], lists[list]))
-			changed[kept++] = environment[i];
-	if (list >= APPTAINER_MOUNTS)
-		changed[kept++] = JOIN(word, lists[list], "=", value, *value ? "\n" : "", "type=bind,src=", run_path,
-				       ",dst=", run_path);
-	else
-		changed[kept++] = edit(word, lists[list], value, with_shim && list != HOST_PRELOAD);
-	changed[kept] = NULL;
-	return edit_and_make(call, changed, list + 1, with_shim);
+	return length_of(list) <= LONGEST_LIST && (with_shim ? !ends_with(list, shim_path) : contains(list, run_path));
 }
 
 static int hand_on(const struct call *call, char *const *environment)
 {
 	if (!concerns_us(environment))
 		return make(call, environment);
-	return edit_and_make(call, environment, PRELOAD, may_hand_on(call, environment));
+	const char *list = value_in(environment, PRELOAD_VARIABLE) ?: "";
+	const bool with_shim = may_hand_on(call, environment);
+	size_t count = 0, kept = 0;
+
+	while (environment[count])
+		count++;
+	if (!needs_edit(list, with_shim) || count > MOST_VARIABLES)
+		return make(call, environment);
+	char word[sizeof PRELOAD_VARIABLE "=:" + length_of(list) + length_of(shim_path)], *changed[count + 2];
+
+	for (size_t i = 0; i < count; i++)
+		if (!value_of(environment[i], PRELOAD_VARIABLE))
+			changed[kept++] = environment[i];
+	changed[kept++] = *exec_edit_list(put(word, PRELOAD_VARIABLE "="), list, with_shim) ? word : NULL;
+	changed[kept] = NULL;
+	return make(call, changed);
 }
 
 /* A launcher such as mpiexec brings the variables of a step on another node. */
@@ -255,7 +222,7 @@ static int start_program(const struct call *call, char *const *environment)
 	for (size_t i = 0; i < count; i++) {
 		char *word = next;
 
-		if (!contains(environment[i], distant) || value_of(environment[i], lists[PRELOAD]))
+		if (!contains(environment[i], distant) || value_of(environment[i], PRELOAD_VARIABLE))
 			moved[kept++] = environment[i];
 		else if ((next = put_moved(word, environment[i], distant)) != word)
 			moved[kept++] = word;
@@ -269,18 +236,17 @@ static int start_program(const struct call *call, char *const *environment)
 static void prepare_for_shell(void)
 {
 	const struct call shell = { .kind = EXECVE, .path = "/bin/sh" };
-	const char *value = value_in(environ, lists[PRELOAD]);
+	const char *value = value_in(environ, PRELOAD_VARIABLE);
 
 	if (!value || !concerns_us(environ))
 		return;
 	const bool with_shim = may_hand_on(&shell, environ);
 
-	if (!needs_edit(&shell, PRELOAD, value, with_shim))
+	if (!needs_edit(value, with_shim))
 		return;
-	char word[NAME_ROOM + length_of(value) + length_of(shim_path)];
+	char list[length_of(value) + length_of(shim_path) + 2];
 
-	edit(word, lists[PRELOAD], value, with_shim);
-	((__typeof__(setenv) *)next_functions()->setenv)(lists[PRELOAD], value_of(word, lists[PRELOAD]), 1);
+	((__typeof__(setenv) *)next_functions()->setenv)(PRELOAD_VARIABLE, exec_edit_list(list, value, with_shim), 1);
 }
 
 EXPORT int system(const char *command)

@@ -147,9 +147,9 @@ static bool copy_file(int from_dir_fd, const char *name, const void *context)
 	return true;
 }
 
-bool files_copy_records(int to_fd, int from_fd, bool only_touched)
+void files_copy_records(int to_fd, int from_fd, bool only_touched)
 {
-	return test_each(from_fd, ".", copy_file, &(struct copy){ .to_fd = to_fd, .only_touched = only_touched });
+	test_each(from_fd, ".", copy_file, &(struct copy){ .to_fd = to_fd, .only_touched = only_touched });
 }
 
 void files_return_records(int to_fd, int from_fd, int given_fd)

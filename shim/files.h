@@ -15,9 +15,9 @@ int files_open_named(const char *path);
 /* Opens a path, and tells its real one, or "". */
 int files_open_real(const char *path, int flags, char real[HELLO_PATH_SIZE]);
 
-/* Adds one directory's find and perf files to another's, whose own records still win. Returns whether there were any.
- * With `only_touched`, it leaves out files that hold nothing but what we wrote. */
-bool files_copy_records(int to_fd, int from_fd, bool only_touched);
+/* Adds one directory's find and perf files to another's, whose own records still win. With `only_touched`, it leaves
+ * out files that hold nothing but what we wrote. */
+void files_copy_records(int to_fd, int from_fd, bool only_touched);
 /* The same for a tuning's results, which win unless the directory `given_fd` has them too. That may be -1. */
 void files_return_records(int to_fd, int from_fd, int given_fd);
 

@@ -193,6 +193,15 @@ static void open_hello_fds(int fds[HELLO_FDS])
 	fds[FD_FIXED_SYSTEM] = open_at(AT_FDCWD, FIXED_SYSTEM_PATH, O_DIRECTORY);
 }
 
+/* Where there is no agent to ask, this copy tells the process's own results from what it was given. */
+static int open_given(void)
+{
+	char path[HELLO_PATH_SIZE];
+
+	files_make_dir(JOIN(path, home, "/" GIVEN_DIR));
+	return open_at(AT_FDCWD, path, O_DIRECTORY);
+}
+
 /* A late agent may yet fill the first directory, so this takes another. It holds only the user's own records. */
 static void go_alone(const int fds[HELLO_FDS])
 {
@@ -209,20 +218,17 @@ static void go_alone(const int fds[HELLO_FDS])
 	if (!make_home())
 		return;
 	answer.flags = ANSWER_CACHE | ANSWER_TEMPORARY | (value_in(environ, "MIOPEN_FIND_ENFORCE") ? ANSWER_FORCED : 0);
-	CLOSING int cache_fd = open_at(AT_FDCWD, cache, O_DIRECTORY);
+	CLOSING int given_fd = open_given(), cache_fd = open_at(AT_FDCWD, cache, O_DIRECTORY);
 
+	/* In this order, nothing that is the user's can pass for the process's work. */
 	for (size_t i = 0; i < COUNT_OF(sources); i++)
-		if (files_copy_records(cache_fd, fds[sources[i]], sources[i] == FD_TASK_RECORDS))
-			session_flag(HELLO_COPIED_RECORDS);
+		files_copy_records(given_fd, fds[sources[i]], sources[i] == FD_TASK_RECORDS);
+	files_copy_records(cache_fd, given_fd, false);
 }
 
-/* Should the agent be gone at the end, this copy tells the process's own results from what it was given. */
 static void keep_given(void)
 {
-	char path[HELLO_PATH_SIZE];
-
-	files_make_dir(JOIN(path, home, "/" GIVEN_DIR));
-	CLOSING int given_fd = open_at(AT_FDCWD, path, O_DIRECTORY), cache_fd = open_at(AT_FDCWD, cache, O_DIRECTORY);
+	CLOSING int given_fd = open_given(), cache_fd = open_at(AT_FDCWD, cache, O_DIRECTORY);
 
 	files_copy_records(given_fd, cache_fd, false);
 }
@@ -239,9 +245,9 @@ static void say_hello(void)
 	open_hello_fds(fds);
 	if (!make_home() || !request_send(REQUEST_HELLO, name, fds, terms.wait_ms, &answer))
 		go_alone(fds);
-	if (answer.flags & ANSWER_REFUSED)
+	else if (answer.flags & ANSWER_REFUSED)
 		refuse("the step's report says why");
-	if (answer.flags & ANSWER_FORCED)
+	else if (answer.flags & ANSWER_FORCED)
 		keep_given();
 	for (size_t i = 0; i < HELLO_FDS; i++)
 		close_fd(&fds[i]);

@@ -1,4 +1,5 @@
 /* start.c: what the shim does in every process: it looks at the names of the libraries as they are loaded. */
+#include "apptainer.h"
 #include "base.h"
 #include "hooks.h"
 #include "next.h"
@@ -42,7 +43,12 @@ EXPORT void __gmon_start__(void)
 }
 
 /* A program that was linked with -pg has that symbol itself. */
-__attribute__((constructor)) static void start(void)
+__attribute__((constructor)) static void start(int count, char **arguments, char **environment)
 {
+	KEEP_ERRNO;
+
 	__gmon_start__();
+	/* musl passes a constructor nothing. */
+	if (count > 0 && (uintptr_t)environment - (uintptr_t)arguments == (count + 1ul) * sizeof *arguments)
+		apptainer_prepare(count, arguments);
 }

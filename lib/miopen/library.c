@@ -199,10 +199,12 @@ enum system_location library_system_location(int fd)
 {
 	enum {
 		OVERLAP = 64,
-		MOST_PIECES = 64
+		/* A program waits for this, and touching fresh memory costs more than a further read. */
+		SMALL_PIECE_SIZE = 32 << 10,
+		MOST_PIECES = 512
 	};
 	static const char relative[] = "share/miopen/db";
-	cleanup_free char *piece = malloc(PIECE_SIZE + OVERLAP);
+	cleanup_free char *piece = malloc(SMALL_PIECE_SIZE + OVERLAP);
 	struct elf elf = { .fd = fd };
 	unsigned pieces = 0;
 
@@ -212,8 +214,8 @@ enum system_location library_system_location(int fd)
 	for (const Elf64_Phdr *segment = elf.segments + elf.count; segment-- > elf.segments;) {
 		for (uint64_t done = 0; segment->p_type == PT_LOAD && segment->p_flags == PF_R &&
 					done < segment->p_filesz && pieces++ < MOST_PIECES;
-		     done += PIECE_SIZE) {
-			const ssize_t got = fs_read_at(fd, piece, PIECE_SIZE + OVERLAP, segment->p_offset + done);
+		     done += SMALL_PIECE_SIZE) {
+			const ssize_t got = fs_read_at(fd, piece, SMALL_PIECE_SIZE + OVERLAP, segment->p_offset + done);
 			const char *found = got > 0 ? memmem(piece, (size_t)got, relative, sizeof relative) : NULL;
 
 			/* The piece before has seen what lies so near this one's start. */

@@ -26,6 +26,27 @@ __asm__(".pushsection .rodata\n"
 	".popsection");
 extern const char shim_start[] __attribute__((visibility("hidden"))), shim_end[] __attribute__((visibility("hidden")));
 
+/* Apptainer reads it after the image's scripts and the user's variables. For a bare tree, which has no scripts, it
+ * takes the place of what Apptainer would have read. */
+static int write_apptainer_script(const struct rundir *run, const char *entry, struct error *err)
+{
+	char script[HELLO_PATH_SIZE + 1024];
+
+	text_format(script, sizeof script,
+		    "if [ ! -f /.singularity.d/env/99-base.sh ]; then\n"
+		    "  [ ! -f /environment ] || . /environment\n"
+		    "  if [ -n \"${APPTAINER_NAME-}\" ]; then . /.inject-apptainer-env.sh\n"
+		    "  else . /.inject-singularity-env.sh; fi\n"
+		    "fi\n"
+		    "case ${LD_PRELOAD-} in *" SHIM_ENTRY "*) ;; *) export LD_PRELOAD=\"%s%s\" ;; esac\n"
+		    "if [ -n \"${" TASK_CACHE_VARIABLE "-}\" ]; then\n"
+		    "  export " DB_VARIABLE "=\"${" DB_VARIABLE ":-$" TASK_CACHE_VARIABLE "}\"\n"
+		    "  export " KERNELS_VARIABLE "=\"${" KERNELS_VARIABLE ":-$" TASK_CACHE_VARIABLE "}\"\n"
+		    "fi\n",
+		    entry, IMAGE_PRELOAD);
+	return fs_replace(&run->top, APPTAINER_SCRIPT, script, strlen(script), err);
+}
+
 int preload_install(const struct rundir *run, const struct step *step, char entry[PATH_MAX], struct error *err)
 {
 	const struct terms terms = { .wait_ms = (uint32_t)step->settings.deadline * 1000 + FILL_MS,
@@ -48,7 +69,7 @@ int preload_install(const struct rundir *run, const struct step *step, char entr
 	if (fchmodat(dir.fd, SHIM_FILE, 0500, 0) < 0 || symlinkat(SHIM_FILE, dir.fd, SHIM_ENTRY) < 0 ||
 	    symlinkat(SHIM_FILE, dir.fd, SHIM_ENTRY IMAGE_PRELOAD) < 0 || symlinkat(entry, run->top.fd, SHIM_LINK) < 0)
 		return error_at(err, errno, "cannot write in", &dir, NULL);
-	return 0;
+	return write_apptainer_script(run, entry, err);
 }
 
 static bool was_started_in(const struct rundir *run, const struct dir *proc, const char *pid)

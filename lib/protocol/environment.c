@@ -8,7 +8,6 @@
 #include "util/settings_text.h"
 #include "util/text.h"
 
-#define PRELOAD_VARIABLE "LD_PRELOAD"
 /* MIOpen reads it whenever it opens its kernels, and from ROCm 6.1 it fails with any value that is no boolean. The
  * shim hides it. */
 #define TRIPWIRE_VARIABLE "MIOPEN_DEBUG_DISABLE_SQL_WAL"
@@ -28,9 +27,9 @@ static const char *const mount_lists[] = { "APPTAINER_MOUNT", "SINGULARITY_MOUNT
 /* Inside a container, Apptainer lists here all that it has mounted, for nested containers. */
 static const char *const bind_lists[] = { "APPTAINER_BIND", "SINGULARITY_BIND" };
 static const char *const cache_variables[] = { DB_VARIABLE, KERNELS_VARIABLE };
-static const char *const exported[] = { DB_VARIABLE,	   KERNELS_VARIABLE, COMPILER_CACHE_VARIABLE,
-					TRIPWIRE_VARIABLE, SYSTEM_VARIABLE,  OUR_SYSTEM_VARIABLE,
-					RUN_VARIABLE };
+static const char *const exported[] = { DB_VARIABLE,	     KERNELS_VARIABLE, COMPILER_CACHE_VARIABLE,
+					TRIPWIRE_VARIABLE,   SYSTEM_VARIABLE,  OUR_SYSTEM_VARIABLE,
+					TASK_CACHE_VARIABLE, RUN_VARIABLE };
 
 struct name {
 	char text[NAME_SIZE];
@@ -161,12 +160,18 @@ static void remove_shims(const struct environment *environment, const char *name
 	set(environment, name, size ? left : NULL);
 }
 
-static void restore(const struct environment *environment, const char *name, bool ours)
+/* In the same form as the variable, so that it reaches a container just where that would have. */
+static struct name kept_name(size_t form, const char *variable)
 {
-	const struct name kept = join(KEPT_PREFIX, name);
+	return join(forms[form], join(KEPT_PREFIX, variable).text);
+}
+
+static void restore(const struct environment *environment, size_t form, const char *variable, bool ours)
+{
+	const struct name kept = kept_name(form, variable);
 
 	if (ours)
-		set(environment, name, get(environment, kept.text));
+		set(environment, join(forms[form], variable).text, get(environment, kept.text));
 	if (get(environment, kept.text))
 		set(environment, kept.text, NULL);
 }
@@ -187,15 +192,15 @@ void environment_withdraw(const struct environment *environment)
 	set(environment, STEP_OPTIONS_VARIABLE, NULL);
 	for (size_t i = 0; i < COUNT_OF(exported); i++) {
 		for (size_t form = 0; form < COUNT_OF(forms); form++) {
-			const struct name name = join(forms[form], exported[i]);
-			const char *value = get(environment, name.text);
+			const char *value = get(environment, join(forms[form], exported[i]).text);
 
-			restore(environment, name.text,
+			restore(environment, form, exported[i],
 				value && (is_ours(value, run) || (*system && !strcmp(value, system))));
 		}
 	}
 	for (size_t i = 0; i < COUNT_OF(bind_lists); i++) {
 		remove_item(environment, bind_lists[i], ",", run);
+		remove_item(environment, bind_lists[i], ",", APPTAINER_SCRIPT_INSIDE);
 		/* The system directory may be the user's own, and bound by them. */
 		if (strstr(system, "/miopen-cache."))
 			remove_item(environment, bind_lists[i], ",", system);
@@ -221,7 +226,7 @@ static void replace(const struct environment *environment, const char *variable,
 		const char *users = get(environment, name.text);
 
 		if (users && keep)
-			set(environment, join(KEPT_PREFIX, name.text).text, users);
+			set(environment, kept_name(form, variable).text, users);
 		set(environment, name.text, value);
 	}
 }
@@ -288,7 +293,11 @@ static void point_at(const struct environment *environment, const char *cache, b
 	for (size_t i = 0; i < COUNT_OF(cache_variables); i++) {
 		replace(environment, cache_variables[i], cache, keep);
 		text_format(value, sizeof value, "${%s:-%s}", cache_variables[i], cache);
-		for (size_t form = 1; with_shim && form < COUNT_OF(forms); form++)
+		/* The user's own form of the variable would have replaced the image's too. */
+		const bool yields = with_shim && !get(environment, kept_name(1, cache_variables[i]).text) &&
+				    !get(environment, kept_name(2, cache_variables[i]).text);
+
+		for (size_t form = 1; yields && form < COUNT_OF(forms); form++)
 			set(environment, join(forms[form], cache_variables[i]).text, value);
 	}
 }

@@ -8,6 +8,7 @@
 
 #include <stdint.h>
 
+#define PRELOAD_VARIABLE "LD_PRELOAD"
 #define RUN_VARIABLE "MIOPEN_CACHE_RUN"
 #define DB_VARIABLE "MIOPEN_USER_DB_PATH"
 #define KERNELS_VARIABLE "MIOPEN_CUSTOM_CACHE_DIR"
@@ -20,6 +21,8 @@
 #define KEPT_PREFIX "MIOPEN_CACHE_KEPT_"
 /* The user's own entries of LD_PRELOAD, for Apptainer to pass on. */
 #define HOST_PRELOAD_VARIABLE "MIOPEN_CACHE_HOST_PRELOAD"
+/* The task's cache, for APPTAINER_SCRIPT. */
+#define TASK_CACHE_VARIABLE "MIOPEN_CACHE_TASK_DIR"
 /* MIOpen's compilers read these themselves, at each compile. */
 #define COMPILER_VARIABLES \
 	"HIPRTC_COMPILE_OPTIONS_APPEND", "HIPRTC_LINK_OPTIONS_APPEND", "AMD_COMGR_DRIVER_OPTIONS_APPEND"
@@ -31,6 +34,9 @@
 /* In the run directory. */
 #define SOCKET_FILE "socket"
 #define TERMS_FILE "terms"
+/* Sets the variables inside a container, where Apptainer would not evaluate our forms of them. */
+#define APPTAINER_SCRIPT "apptainer.sh"
+#define APPTAINER_SCRIPT_INSIDE "/.singularity.d/env/99-miopen-cache.sh"
 #define CACHES_DIR "caches"
 #define PROCESSES_DIR "processes"
 #define COMPILER_CACHE_DIR "comgr"
@@ -73,8 +79,8 @@ enum hello_flag {
 	HELLO_UNSEEN_CALLS = 1 << 1,	/* the API could not be watched */
 	HELLO_LOCKS_ELSEWHERE = 1 << 2, /* MIOpen finds its temporary directory in a way that the shim cannot answer */
 	HELLO_SECOND_LIBRARY = 1 << 3,	/* the process has loaded another build too */
-	HELLO_COPIED_RECORDS = 1 << 4,	/* no agent answered, so the shim put the user's own records in the cache */
-	HELLO_RETURNED = 1 << 5,	/* likewise, it has copied the results of a tuning back */
+	HELLO_COPIED_RECORDS = 1 << 4,	/* a task's cache has been given the results of another process */
+	HELLO_RETURNED = 1 << 5,	/* no agent answered, so the shim has copied the results of a tuning back */
 	HELLO_WITHOUT_SHIM = 1 << 6,	/* the agent wrote this, for a task's cache */
 };
 

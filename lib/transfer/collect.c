@@ -323,7 +323,7 @@ static void note_distrust(struct collection *collection, const struct pass *pass
 	else if (hello->flags & HELLO_SECOND_LIBRARY)
 		why = "it loaded two builds of MIOpen";
 	else if (hello->flags & HELLO_COPIED_RECORDS)
-		why = "they are mixed with your own";
+		why = "they are mixed with another program's tuning";
 	else if (hello->flags & (HELLO_UNSEEN_CALLS | HELLO_OVERFLOW))
 		why = "the shim could not follow its settings";
 	collection->dropped |= step_is(collection->step, MODE_PERSIST);

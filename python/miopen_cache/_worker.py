@@ -103,8 +103,9 @@ def _redirect(cache: str) -> None:
         if present and _is_ours(cache) and not _is_ours(present):
             os.environ[KEPT_PREFIX + variable] = present
         os.environ[variable] = cache
+        yields = has_shim() and not any(prefix + KEPT_PREFIX + variable in os.environ for prefix in CONTAINER_PREFIXES)
         for prefix in CONTAINER_PREFIXES:
-            os.environ[prefix + variable] = "${%s:-%s}" % (variable, cache) if has_shim() else cache
+            os.environ[prefix + variable] = "${%s:-%s}" % (variable, cache) if yields else cache
 
 
 def _say(text: str) -> None:

@@ -61,7 +61,7 @@ own_tuning() {
 		standin --tune Solver:mine "$2" 1
 }
 
-@test "a process that no agent answers gets the user's own records, which are not published" {
+@test "a process that no agent answers gets the user's own records, and only what it adds is published" {
 	learn 0 3
 	own_tuning "$SHARED/home/alice/.config/miopen" 0
 	own_tuning "$WORK/named" 1
@@ -72,9 +72,17 @@ own_tuning() {
 	signal KILL "$AGENT"
 	site_config
 	end_ranks
-	assert_said 'saved 3 kernels, 0 find records' 'mixed with your own'
+	assert_said 'saved 3 kernels, 1 find record'
 	step "$R,name=other" env HOME=/ standin 0 3
-	assert_counts cached=3 found=0 tuned=0
+	assert_counts cached=3 found=1 tuned=0
+}
+
+@test "a tuning that no agent answers is saved, though its file also holds the user's own" {
+	own_tuning "$SHARED/home/alice/.config/miopen" 0
+	step "$P" sh -c 'rm "$MIOPEN_CACHE_RUN/socket"; standin --tune Solver:new 1 1'
+	assert_said 'saved 1 kernel, 1 find record, 1 perf record'
+	step "$R" env HOME=/ standin 0 2
+	assert_counts found=1 tuned=1
 }
 
 @test "an agent that comes back saves what a process learned without it" {

@@ -65,6 +65,8 @@ libc.execl(b"/bin/sh", b"sh", b"-c", b"env; echo ran", None)'
 	VARIABLES=("PATH=/usr/bin:$WORK")
 	unnoticed hello narrow
 	unnoticed hello sh -c 'narrow; for way in $(start); do start $way ./narrow 1 2; start $way narrow 1 2; done'
+	install /dev/stdin script <<<"#! $WORK/narrow -x"
+	unnoticed hello sh -c ./script
 }
 
 @test "setuid and setgid programs run" {

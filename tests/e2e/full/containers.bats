@@ -186,7 +186,7 @@ CONTAINED='apptainer exec --containall --cleanenv'
 	cold_then_warm "$THIRD" miopen-cache run -- apptainer exec --containall --cleanenv "$TWIN" convs 0 1
 }
 
-FLAGS=('' --cleanenv --containall --writable)
+FLAGS=('' --cleanenv --containall --writable --no-eval --compat)
 
 # docker_image TREE NAME VALUE: with the variable as Apptainer writes down a Dockerfile's ENV.
 docker_image() {
@@ -203,7 +203,7 @@ docker_image() {
 		"$(docker_image "$OLD" MIOPEN_USER_DB_PATH /tuned "$WORK/tuned /tuned")")
 	site_config default=persist
 	for image in "${images[@]}"; do
-		for start in {"$P",}' apptainer exec'{,' --containall'}; do
+		for start in {"$P",}' apptainer exec'{,' --containall',' --compat'}; do
 			echo "$start $image"
 			# shellcheck disable=SC2086 # a list of words
 			step $start --env MIOPEN_LOG_LEVEL=6 "$image" convs --tunable 1 1
@@ -214,6 +214,21 @@ docker_image() {
 	done
 	capture -0 as_user alice MIOPEN_LOG_LEVEL=6 srun "$R" convs --tunable 1 1
 	refute_output "$loaded"
+}
+
+@test "tunings that are named by Apptainer's own means are served, before the step or inside it, with no warning" {
+	local name=MIOPEN_USER_DB_PATH way
+	as_user alice $name="$WORK/tuned" MIOPEN_FIND_ENFORCE=SEARCH convs --tunable 1 1 &>/dev/null
+	rm tuned/*.ufdb.txt*
+	for way in "APPTAINERENV_$name=/data srun $R apptainer exec" "srun $R env APPTAINERENV_$name=/data apptainer exec" \
+		"srun $R env SINGULARITYENV_$name=/data apptainer exec" "srun $R apptainer exec --env $name=/data"; do
+		echo "$way"
+		# shellcheck disable=SC2086 # a list of words
+		capture -0 as_user alice $way --containall -B "$WORK/tuned:/data" --env MIOPEN_LOG_LEVEL=6 "$IMAGE" convs --tunable 1 1
+		output=$(grep -E 'Perf Db|^WARNING' <<<"$output")
+		assert_output 'Perf Db: record loaded'
+		refute_output WARNING
+	done
 }
 
 @test "F20: a run script in the container sets both variables and wipes their directory" {
@@ -262,7 +277,7 @@ keeps_preloads() {
 @test "the host's LD_PRELOAD reaches a container just where it would without us, which is warm" {
 	as_user alice srun "$P" convs 0 1
 	keeps_preloads "$IMAGE" ' libdl.' LD_PRELOAD=libdl.so.2
-	FLAGS=('')
+	FLAGS=('' --no-eval)
 	keeps_preloads "$IMAGE" ' libdl.' APPTAINERENV_LD_PRELOAD=libdl.so.2
 	keeps_preloads "$(docker_image "$OLD" LD_PRELOAD libm.so.6)" preloaded: LD_PRELOAD=libdl.so.2
 }
@@ -275,26 +290,38 @@ keeps_preloads() {
 	assert_warm 2
 }
 
-@test "under --no-eval a container is warm, and keeps an LD_PRELOAD that is given in Apptainer's form" {
+@test "an LD_PRELOAD that a script gives by Apptainer's own means is kept, with no warning, and the container is warm" {
+	local way
 	as_user alice srun "$P" convs 0 1
-	FLAGS=(--no-eval --compat)
-	keeps_preloads "$IMAGE" ''
-	FLAGS=('' --no-eval)
-	keeps_preloads "$IMAGE" 'libm .' APPTAINERENV_LD_PRELOAD=libm.so.6
+	echo LD_PRELOAD=libm.so.6 >variables
+	for way in 'apptainer exec --env LD_PRELOAD=libm.so.6' 'apptainer exec --env=A=b,LD_PRELOAD=libm.so.6' \
+		'apptainer exec --env-file variables' 'env APPTAINERENV_LD_PRELOAD=libm.so.6 apptainer exec --compat' \
+		'env SINGULARITYENV_LD_PRELOAD=libm.so.6 apptainer exec'; do
+		echo "$way"
+		# shellcheck disable=SC2086 # a list of words
+		capture -0 as_user alice srun "$R" $way "$IMAGE" sh -c "$PRELOADED; convs 0 1" -w
+		assert_output 'libm .'
+		assert_warm
+		refute_output WARNING
+	done
 }
 
-@test "--env LD_PRELOAD replaces the shim: the program runs cold, and a line says why" {
-	as_user alice srun "$P" convs 0 1
-	capture -0 as_user alice srun "$R" apptainer exec --env LD_PRELOAD=libm.so.6 "$IMAGE" sh -c "$PRELOADED; convs 0 1"
-	assert_output 'libm .'
-	assert_cold
-	assert_output 'a program without the shim ran cold'
+@test "under --compat the variables name the task's directory, also in a bare tree that has none of Apptainer's files" {
+	local tree bare
+	bare=$(image_with "$OLD")
+	rm -rf "$bare"/{.singularity.d,environment}
+	for tree in "$IMAGE" "$bare"; do
+		capture -0 as_user alice srun "$P" apptainer exec --compat --env GIVEN=yes "$tree" sh -ec \
+			'test "$MIOPEN_USER_DB_PATH" = "$MIOPEN_CACHE_RUN/caches/0"; echo "given: $GIVEN"; convs 0 1'
+		assert_output 'given: yes'
+	done
+	assert_warm
 }
 
 @test "a container that never uses MIOpen notices nothing, whatever its flags" {
 	local flags
 	site_config default=persist
-	for flags in "${FLAGS[@]}" --no-eval '--writable --containall' --compat \
+	for flags in "${FLAGS[@]}" '--writable --containall' '-w --no-eval' '--env LD_PRELOAD=libm.so.6' \
 		'--fakeroot --ignore-fakeroot-command' '--no-mount tmp' --pid; do
 		# shellcheck disable=SC2086 # a list of words
 		unnoticed inside apptainer exec $flags "$IMAGE" sh -c '/bin/echo inside'
@@ -303,7 +330,7 @@ keeps_preloads() {
 
 @test "a script that assigns or unsets the mount lists has its own mounts, and a warm container" {
 	as_user alice srun "$P" convs 0 1
-	script_step "$R" 'export APPTAINER_MOUNT=type=bind,src=/var,dst=/data; export SINGULARITY_MOUNT=$APPTAINER_MOUNT
+	script_step "$R" 'export APPTAINER_MOUNT=type=bind,src=/var,dst=/data
 		apptainer exec --containall "$1" sh -ec "test -d /data/tmp; convs 0 1"
 		unset APPTAINER_MOUNT SINGULARITY_MOUNT
 		apptainer exec --containall "$1" convs 0 1' "$IMAGE"
