@@ -40,7 +40,7 @@ $(BUILD)/build_config.h: FORCE
 
 $(BUILD)/%.o: %.c | $(BUILD)/build_config.h
 	@mkdir -p $(@D)
-	$(CC) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
+	$(CC) $(ALL_CFLAGS) -MMD -MP -MT '$$(BUILD)/$*.o' -c -o $@ $<
 
 $(LIBRARY): $(call objects,$(LIBRARY_SOURCES))
 	@rm -f $@
