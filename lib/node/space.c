@@ -141,7 +141,7 @@ static uint64_t unmeasured_room(const struct space *space)
 		return 0;
 
 	const uint64_t limit = least(space->step->settings.max_stage, room_on(disk_of(space->run)) / 2);
-	return less(limit / UNMEASURED_PARTS, taken_unmeasured(space->run));
+	return left_of(limit / UNMEASURED_PARTS, taken_unmeasured(space->run));
 }
 
 static bool take_unmeasured(const struct space *space, uint64_t bytes)
