@@ -149,24 +149,36 @@ static void outwait_processes(const struct rundir *run)
 		clock_sleep(LINGER_PAUSE_MS);
 }
 
-/* Nobody ends what a program outside Slurm leaves running. Returns whether a fork now waits for that, and cleans up. */
-static bool linger(struct agent *agent)
+/* Nobody ends what a program outside Slurm leaves running. A fork waits for that, and cleans up. */
+static int start_lingering(struct agent *agent)
 {
 	const struct step *step = agent->step;
-	const pid_t pid =
-		step->owns_job && (process_any_lives(&agent->run) || preload_retire(&agent->run)) ? fork() : -1;
+	const pid_t pid = fork();
 
 	if (pid)
-		return pid > 0;
+		return pid < 0 ? -1 : 0;
 	process_close_others((int[]){ RUNDIR_FDS(&agent->run), agent->run.lock_fd }, 5);
 	outwait_processes(&agent->run);
-	if (preload_retire(&agent->run))
+	preload_retire(&agent->run);
+	if (preload_may_be_loading(&agent->run))
 		clock_sleep(LOADING_MS);
 	outwait_processes(&agent->run);
 	finish_collect(step, &agent->run, &agent->report, CLOCK_NEVER);
 	finish_save(step, &agent->run, &agent->report, step_deadline(step));
 	finish_clean(step, &agent->run);
 	_exit(0);
+}
+
+static void clean_up(struct agent *agent)
+{
+	bool must_linger = agent->step->owns_job && process_any_lives(&agent->run);
+
+	if (agent->step->owns_job && !must_linger) {
+		preload_retire(&agent->run);
+		must_linger = preload_may_be_loading(&agent->run);
+	}
+	if (!must_linger || start_lingering(agent) < 0)
+		finish_clean(agent->step, &agent->run);
 }
 
 void agent_main(const struct step *step, int control_fd)
@@ -197,7 +209,6 @@ void agent_main(const struct step *step, int control_fd)
 	/* Slurm ends what the tasks left running only after the report, and that could make the directories anew. */
 	if (agent.phase == AGENT_FINISHING && !agent.clean_asked)
 		control_await(control_fd, CONTROL_CLEAN, CLOCK_NEVER, &message);
-	if (!linger(&agent))
-		finish_clean(step, &agent.run);
+	clean_up(&agent);
 	control_send(control_fd, CONTROL_DONE, 0, NULL);
 }

@@ -22,9 +22,7 @@ static void start(struct agent *agent, struct fetch *fetch)
 {
 	const struct catch_up_request request = { .step = agent->step,
 						  .run = &agent->run,
-						  .interest = { .library = fetch->library,
-								.kernels = fetch->kernels,
-								.names_gpu = fetch->profile.names_gpu } };
+						  .interest = fetch->interest };
 
 	fetch->caught_up_at = clock_ms();
 	child_start(&fetch->catch_up, &(struct child_work){ .run = follower_catch_up,

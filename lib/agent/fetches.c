@@ -38,7 +38,7 @@ struct fetch *fetches_get(struct agent *agent, const struct client *client)
 	bool store_hangs = false;
 
 	list_for_each(fetch, agent->fetches) {
-		if (strcmp(fetch->kernels.id, kernels.id) != 0) {
+		if (strcmp(fetch->interest.kernels.id, kernels.id) != 0) {
 			store_hangs |= fetch->is_overdue && child_is_busy(&fetch->child);
 			continue;
 		}
@@ -56,8 +56,9 @@ struct fetch *fetches_get(struct agent *agent, const struct client *client)
 	/* A step waits for a store that does not answer only once. */
 	*fetch = (struct fetch){ .next = agent->fetches,
 				 .number = agent->fetches ? agent->fetches->number + 1 : 0,
-				 .library = client->profile.build,
-				 .kernels = kernels,
+				 .interest = { .library = client->profile.build,
+					       .kernels = kernels,
+					       .names_gpu = client->profile.names_gpu },
 				 .profile = client->profile,
 				 .deadline = store_hangs ? 0 : client->deadline,
 				 .caught_up_at = clock_ms() };

@@ -62,9 +62,7 @@ static void tell_interests(const struct agent *agent, struct courier_state *stat
 		struct interest *interest = &state->interests[fetch->number];
 
 		if (!*interest->library.id)
-			*interest = (struct interest){ .library = fetch->library,
-						       .kernels = fetch->kernels,
-						       .names_gpu = fetch->profile.names_gpu };
+			*interest = fetch->interest;
 		__sync_synchronize();
 		state->is_wanted[fetch->number] = is_wanted;
 		ring(agent);

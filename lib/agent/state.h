@@ -4,6 +4,7 @@
 #include "agent/pace.h"
 #include "agent/plan.h"
 #include "node/child.h"
+#include "transfer/follow.h"
 #include "transfer/process.h"
 
 #define list_for_each(item, first) for (__typeof__(*(first)) *(item) = (first); (item); (item) = (item)->next)
@@ -11,7 +12,7 @@
 /* The reading of the store for one build, in one context of its kernels. */
 struct fetch {
 	struct fetch *next;
-	struct build library, kernels;
+	struct interest interest;
 	struct child child; /* idle once it has ended */
 	int64_t deadline;   /* processes wait for it until then */
 	bool is_overdue, is_whole;

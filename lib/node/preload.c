@@ -82,13 +82,18 @@ static bool was_started_in(const struct rundir *run, const struct dir *proc, con
 	       memmem(environment.data, environment.size, run->top.path, strlen(run->top.path));
 }
 
-bool preload_retire(const struct rundir *run)
+void preload_retire(const struct rundir *run)
+{
+	fchmodat(run->top.fd, SHIM_LINK, 0400, 0);
+}
+
+bool preload_may_be_loading(const struct rundir *run)
 {
 	cleanup(names_free) struct names pids = { 0 };
 	cleanup_dir struct dir proc = DIR_CLOSED;
 	struct error err;
 
-	if (fchmodat(run->top.fd, SHIM_LINK, 0400, 0) < 0 || dir_open(&proc, "/proc", &err) < 0)
+	if (faccessat(run->top.fd, SHIM_LINK, F_OK, 0) < 0 || dir_open(&proc, "/proc", &err) < 0)
 		return false;
 	dir_list(&proc, &pids, &err);
 	array_for_each(pid, &pids)

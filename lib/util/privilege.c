@@ -19,7 +19,8 @@ static void limit(int resource, rlim_t most)
 void privilege_set_limits(void)
 {
 	fs_write_setting("/proc/self", "oom_score_adj", "0");
-	/* The agent sleeps, but must see a program before it ends, even on a busy node. Its children go back to 0. */
+	/* The agent mostly sleeps, but programs wait for its answers, even on a busy node. Its children go back to 0.
+	 */
 	setpriority(PRIO_PROCESS, 0, -10);
 #ifndef __SANITIZE_ADDRESS__
 	limit(RLIMIT_AS, (rlim_t)2 << 30);
