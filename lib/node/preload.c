@@ -82,9 +82,9 @@ static bool was_started_in(const struct rundir *run, const struct dir *proc, con
 	       memmem(environment.data, environment.size, run->top.path, strlen(run->top.path));
 }
 
-void preload_retire(const struct rundir *run)
+int preload_retire(const struct rundir *run)
 {
-	fchmodat(run->top.fd, SHIM_LINK, 0400, 0);
+	return fchmodat(run->top.fd, SHIM_LINK, 0400, 0);
 }
 
 bool preload_may_be_loading(const struct rundir *run)

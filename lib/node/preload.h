@@ -7,6 +7,6 @@
 int preload_install(const struct rundir *run, const struct step *step, char entry[PATH_MAX], struct error *err);
 
 /* From now on the shim hands itself to no new program. */
-void preload_retire(const struct rundir *run);
+int preload_retire(const struct rundir *run);
 /* Whether any process may just have been handed it. */
 bool preload_may_be_loading(const struct rundir *run);

@@ -171,6 +171,9 @@ static int hand_over_database(struct fetch *fetch, struct error *err)
 		return error_errno(err, errno, "cannot write %s", fetch->temporary);
 	if (!fetch->entries)
 		return 0;
+	/* This costs least here, where SQLite is in use already. */
+	cleanup_close int empty_fd = stock_open_empty_kernels(fetch->request->run);
+
 	/* The step's own processes have made one meanwhile. */
 	if (link(fetch->temporary, fetch->kernels.text) < 0)
 		return kerneldb_visit(fetch->temporary, 0, spool_kernel, fetch, err);

@@ -184,6 +184,21 @@ static int give_private(struct giving *giving, const struct process *process, co
 	return 0;
 }
 
+/* MIOpen would make it with nine syncs of the disk. It still does if this fails. */
+static void give_empty(struct giving *giving, const struct process *process, const char *file)
+{
+	cleanup(copy_free) struct copy copy = { .giving = giving, .process = process };
+	cleanup_close int from = stock_open_empty_kernels(giving->run);
+	struct error err;
+
+	text_format(copy.path, sizeof copy.path, "%s/%s", process->cache.path, file);
+	name_temporary(&copy);
+	cleanup_close int to = fs_open_regular(AT_FDCWD, copy.temporary, O_WRONLY | O_CREAT | O_EXCL);
+
+	if (from >= 0 && to >= 0 && fs_copy(to, from) == 0)
+		name_target(&copy, file, &err);
+}
+
 static int guard(struct giving *giving, const struct process *process, const char *file, struct error *err)
 {
 	cleanup(copy_free) struct copy copy = { .giving = giving, .process = process };
@@ -229,6 +244,8 @@ enum lookup give_first_kernels(struct giving *giving, struct process *process, i
 			return LOOKUP_FAILED;
 		} else {
 			process->profile.answer |= ANSWER_SYSTEM;
+			if (!step_is(giving->step, MODE_STRICT))
+				give_empty(giving, process, *file);
 		}
 	}
 	if (process->profile.answer & ANSWER_SYSDB)

@@ -135,6 +135,24 @@ static int64_t last_of(const struct names *names)
 	return last;
 }
 
+int stock_open_empty_kernels(const struct rundir *run)
+{
+	static const char name[] = "empty-kernels";
+	const int fd = fs_open_regular(run->work.fd, name, O_RDONLY);
+	char temporary[PATH_MAX];
+	struct error err;
+
+	if (fd >= 0)
+		return fd;
+	text_format(temporary, sizeof temporary, "%s/%s", run->work.path, fs_random_name().text);
+	struct kerneldb *db =
+		kerneldb_create(temporary, &(struct kerneldb_options){ .layout = KERNELDB_PRIVATE }, &err);
+
+	if (!db || kerneldb_finish(&db, &err) < 0 || renameat(AT_FDCWD, temporary, run->work.fd, name) < 0)
+		unlink(temporary);
+	return fs_open_regular(run->work.fd, name, O_RDONLY);
+}
+
 int64_t stock_last(const struct dir *file_dir)
 {
 	cleanup(names_free) struct names names = dir_names(file_dir);

@@ -1,6 +1,7 @@
 /* transfer/stock.h: the node's one copy of what the store and the step's processes have, in work/:
  *
  *   inbox/                     segments on their way in
+ *   empty-kernels              a process's database of kernels, with none
  *   stock/BUILD/GPU.kdb        the kernels, as in miopen/kerneldb.h
  *   stock/BUILD/file.FILE/     of a kernel file: the generations that the store has; of any other: numbered segments
  *
@@ -50,6 +51,9 @@ struct stock_path {
 };
 
 struct stock_path stock_kernels(const struct dir *stock, const char *file);
+
+/* Makes empty-kernels if it is missing, and opens it. Returns -1 if it cannot. */
+int stock_open_empty_kernels(const struct rundir *run);
 
 /* The number of a cache file's last segment, or 0. */
 int64_t stock_last(const struct dir *file_dir);
