@@ -16,7 +16,7 @@ struct writer *writer_open(int fd, enum file_kind kind, const struct dir *scratc
 		error_errno(err, ENOMEM, "cannot write a file of %ss", kind_traits(kind)->noun);
 		return NULL;
 	}
-	*writer = (struct writer){ .format = format, .fd = fd, .kind = kind, .scratch = scratch };
+	*writer = (struct writer){ .format = format, .fd = fd, .kind = kind, .scratch = scratch, .database_fd = -1 };
 	return writer;
 }
 
@@ -71,6 +71,7 @@ void writer_free(struct writer **writer)
 	if (!*writer)
 		return;
 	(*writer)->format->release(*writer);
+	close_fd(&(*writer)->database_fd);
 	buffer_free(&(*writer)->last_key);
 	free(*writer);
 	*writer = NULL;

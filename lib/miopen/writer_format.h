@@ -1,7 +1,7 @@
 /* miopen/writer_format.h: what writer.c needs of each kind of file. */
 #pragma once
+#include "miopen/dbfile.h"
 #include "miopen/record.h"
-#include "util/fs.h"
 
 /* Each format's state starts with this, and is zeroed beyond it. */
 struct writer {
@@ -9,6 +9,7 @@ struct writer {
 	int fd;
 	enum file_kind kind;
 	const struct dir *scratch;
+	int database_fd;	/* of the file there, or -1 */
 	struct buffer last_key; /* of the last record that was added */
 	uint64_t count;
 	struct error failure; /* once its code is set, the file is beyond repair */
@@ -28,3 +29,7 @@ extern const struct writer_format writer_kernels, writer_perf, writer_find_text,
 /* Both return -1: the one for an unsound record, the other for a failure that errno tells. */
 int writer_refuse(struct error *err, const char *fault);
 int writer_fail(struct error *err);
+
+/* SQLite builds a database as a scratch file, which the first makes and the second copies to `fd`. */
+int writer_create_database(struct writer *writer, const struct dbfile_scratch *scratch, struct error *err);
+int writer_copy_database(const struct writer *writer, struct error *err);

@@ -10,8 +10,7 @@ enum {
 
 struct perf_writer {
 	struct writer base;
-	const struct perf_schema *schema; /* set once `scratch_fd` is open */
-	int scratch_fd;
+	const struct perf_schema *schema; /* set by the first record */
 	sqlite3 *db;
 	sqlite3_stmt *add_config, *add_perf;
 	int64_t config_id;
@@ -72,9 +71,8 @@ static int start(struct perf_writer *writer, const struct perf_schema *schema, s
 {
 	cleanup(dbfile_scratch_unlink) struct dbfile_scratch scratch = dbfile_scratch_in(writer->base.scratch);
 
-	writer->scratch_fd = dbfile_scratch_create(&scratch, "");
-	if (writer->scratch_fd < 0)
-		return error_at(err, errno, "cannot create a file in", scratch.dir, NULL);
+	if (writer_create_database(&writer->base, &scratch, err) < 0)
+		return -1;
 	writer->schema = schema;
 	int status = dbfile_connect(&writer->db, scratch.path, DBFILE_PRIVATE);
 
@@ -151,16 +149,12 @@ static int finish(struct writer *base, struct error *err)
 	const int status = sqlite3_exec(writer->db, "COMMIT", NULL, NULL, NULL);
 	if (status != SQLITE_OK)
 		return dbfile_error(writer->db, status, err);
-	return fs_copy(base->fd, writer->scratch_fd) < 0 ? writer_fail(err) : 0;
+	return writer_copy_database(base, err);
 }
 
 static void release(struct writer *base)
 {
-	struct perf_writer *writer = (struct perf_writer *)base;
-
-	dbfile_close(&writer->db);
-	if (writer->schema)
-		close_fd(&writer->scratch_fd);
+	dbfile_close(&((struct perf_writer *)base)->db);
 }
 
 const struct writer_format writer_perf = {

@@ -43,7 +43,6 @@ ssize_t cursor_read(const struct cursor *cursor, void *data, size_t size, uint64
 	return got < 0 ? error_errno(err, errno, "cannot read %s", cursor->path) : (ssize_t)held + got;
 }
 
-/* Brings `size` bytes into the window, and what follows up to `end`. Returns 1, 0 if they are not there, or -1. */
 static enum verdict sound_if(bool condition)
 {
 	return condition ? VERDICT_SOUND : VERDICT_UNSOUND;

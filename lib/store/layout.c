@@ -196,6 +196,21 @@ static bool take_part(struct shelf *shelf, size_t depth, const char *part, const
 	}
 }
 
+static int visit_segments(const struct dir *dir, const struct names *names, const struct shelf *shelf,
+			  const struct layout_visitor *visitor, struct error *err)
+{
+	array_for_each(name, names) {
+		struct stat status;
+		const enum lookup found = layout_stat_segment(dir, *name, &status, err);
+
+		if (found == LOOKUP_FAILED)
+			return -1;
+		if (found == LOOKUP_FOUND)
+			visitor->segment(visitor->context, dir, *name, &status, shelf);
+	}
+	return 0;
+}
+
 static int walk(const struct dir *dir, size_t depth, struct shelf *shelf, const char *only_name,
 		const struct layout_visitor *visitor, struct error *err)
 {
@@ -203,8 +218,11 @@ static int walk(const struct dir *dir, size_t depth, struct shelf *shelf, const 
 
 	if ((depth < SHELF_DEPTH || visitor->list_shelves) && dir_list(dir, &names, err) < 0)
 		return err->code == ENOENT ? 0 : -1;
-	if (visitor->directory(visitor->context, dir, &names, depth == SHELF_DEPTH ? shelf : NULL, err) < 0)
+	if (visitor->directory &&
+	    visitor->directory(visitor->context, dir, &names, depth == SHELF_DEPTH ? shelf : NULL, err) < 0)
 		return -1;
+	if (depth == SHELF_DEPTH)
+		return visitor->segment ? visit_segments(dir, &names, shelf, visitor, err) : 0;
 	array_for_each(part, &names) {
 		cleanup_dir struct dir below = DIR_CLOSED;
 
@@ -267,36 +285,27 @@ enum lookup layout_stat_segment(const struct dir *dir, const char *name, struct 
 	return errno == ENOENT || errno == ESTALE ? LOOKUP_NONE : error_at(err, errno, "cannot reach", dir, name);
 }
 
-struct usage {
+struct total {
 	uint64_t bytes, segments;
 };
 
-static int add_usage(void *context, const struct dir *dir, const struct names *names, const struct shelf *shelf,
-		     struct error *err)
+static void add_to_total(void *context, const struct dir *dir, const char *name, const struct stat *status,
+			 const struct shelf *shelf)
 {
-	struct usage *usage = context;
+	struct total *total = context;
 
-	array_for_each(name, names) {
-		struct stat status;
-		const enum lookup found = shelf ? layout_stat_segment(dir, *name, &status, err) : LOOKUP_NONE;
-
-		if (found == LOOKUP_FAILED)
-			return -1;
-		if (found == LOOKUP_FOUND) {
-			usage->bytes += (uint64_t)status.st_size;
-			usage->segments++;
-		}
-	}
-	return 0;
+	(void)dir, (void)name, (void)shelf;
+	total->bytes += (uint64_t)status->st_size;
+	total->segments++;
 }
 
 int layout_measure(const struct store *store, uint64_t *bytes, uint64_t *segments, struct error *err)
 {
-	struct usage usage = { 0 };
-	const struct layout_visitor visitor = { .directory = add_usage, .list_shelves = true, .context = &usage };
+	struct total total = { 0 };
+	const struct layout_visitor visitor = { .segment = add_to_total, .list_shelves = true, .context = &total };
 	const int result = layout_walk(store, NULL, &visitor, err);
 
-	*bytes = usage.bytes;
-	*segments = usage.segments;
+	*bytes = total.bytes;
+	*segments = total.segments;
 	return result;
 }

@@ -52,11 +52,15 @@ int layout_open_part(const struct store *store, const struct shelf_path *path, s
 /* Likewise for the directory of a name or, if that is NULL, of all names. */
 int layout_open_name(const struct store *store, const char *name, struct dir *dir, struct error *err);
 
+/* Each function may be NULL. */
 struct layout_visitor {
 	/* Gets each directory of ours with its listing, from the store down. `shelf` is NULL above the shelves. */
 	int (*directory)(void *context, const struct dir *dir, const struct names *names, const struct shelf *shelf,
 			 struct error *err);
-	bool list_shelves; /* else their `names` are empty */
+	/* Then gets each segment of a shelf. */
+	void (*segment)(void *context, const struct dir *dir, const char *name, const struct stat *status,
+			const struct shelf *shelf);
+	bool list_shelves; /* else their `names` are empty, and they have no segments */
 	void *context;
 };
 

@@ -1,6 +1,5 @@
 #include "store/room.h"
 
-#include <poll.h>
 #include <sys/prctl.h>
 #include <time.h>
 
@@ -265,15 +264,10 @@ static void keep_while_asked(struct keeper *keeper)
 /* Waits a little, so that a step which ends has usually left the store within its cap. */
 static void keep_in_background(struct keeper *keeper)
 {
-	int ends[2];
-
-	if (pipe2(ends, O_CLOEXEC) < 0)
-		return;
-	cleanup_close int read_end = ends[0], write_end = ends[1];
-
-	const enum detach_side side = process_detach();
+	int done_fd;
+	const enum detach_side side = process_detach_and_wait(WAIT_MS, &done_fd);
 	if (side == DETACH_GRANDCHILD) {
-		process_close_others((int[]){ write_end, keeper->meta.fd, keeper->request->store->root.fd }, 3);
+		process_close_others((int[]){ done_fd, keeper->meta.fd, keeper->request->store->root.fd }, 3);
 		process_silence();
 		prctl(PR_SET_NAME, "miopen-evict");
 		alarm(LONGEST_SECONDS);
@@ -282,8 +276,6 @@ static void keep_in_background(struct keeper *keeper)
 	}
 	if (side == DETACH_CALLER)
 		keeper->lease.dir = NULL;
-	close_fd(&write_end);
-	poll(&(struct pollfd){ .fd = read_end, .events = POLLIN }, 1, WAIT_MS);
 }
 
 void room_keep(const struct room_request *request)

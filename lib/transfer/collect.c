@@ -125,8 +125,10 @@ static enum collected read_file(struct collection *collection, const struct proc
 		return COLLECTED_ALL;
 	struct pass *pass = array_add(passes);
 
-	if (!pass)
-		return error_errno(err, ENOMEM, "cannot read %s", file), COLLECTED_FAILED;
+	if (!pass) {
+		error_errno(err, ENOMEM, "cannot read %s", file);
+		return COLLECTED_FAILED;
+	}
 	*pass = (struct pass){ .process = process,
 			       .file = file,
 			       .kind = files_kind(file),

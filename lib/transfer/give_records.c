@@ -206,7 +206,7 @@ static int give_file(struct giving *giving, const struct process *process, const
 			  space_limits(giving->step).text);
 		return give_file(giving, process, NULL, file, err);
 	}
-	const struct flat_name given = process_flat_name(GIVEN_KIND, file);
+	const struct flat_name given = process_flat_name(GIVEN_PREFIX, file);
 	struct bookmark bookmark = { .delivered = dir ? stock_last(dir) : INT64_MAX };
 	cleanup_close int fd = open_master(giving, process, dir, file, bookmark.delivered, &master, err);
 	struct stat status;

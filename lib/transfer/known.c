@@ -3,7 +3,7 @@
 #include "miopen/kinds.h"
 #include "miopen/reader.h"
 
-#define SEEN_KIND "seen"
+#define SEEN_PREFIX "seen"
 
 static int add_item(struct baseline *baseline, enum file_kind kind, const struct record *record, uint64_t generation,
 		    enum baseline_state state, struct error *err)
@@ -56,10 +56,10 @@ static int read_copied(struct baseline *given, const struct process *process, co
 
 int known_read(struct known *known, const struct process *process, const char *file, struct error *err)
 {
-	if (baseline_read(&known->given, &process->known, process_flat_name(GIVEN_KIND, file).text, err) < 0 &&
+	if (baseline_read(&known->given, &process->known, process_flat_name(GIVEN_PREFIX, file).text, err) < 0 &&
 	    (err->code != ENOENT || read_copied(&known->given, process, file, err) < 0))
 		return -1;
-	if (baseline_read(&known->seen, &process->known, process_flat_name(SEEN_KIND, file).text, err) < 0 &&
+	if (baseline_read(&known->seen, &process->known, process_flat_name(SEEN_PREFIX, file).text, err) < 0 &&
 	    err->code != ENOENT)
 		return -1;
 	return 0;
@@ -86,7 +86,7 @@ int known_add(struct known *known, enum file_kind kind, const struct record *rec
 
 int known_write(struct known *known, const struct process *process, const char *file, struct error *err)
 {
-	return baseline_write(&known->seen, &process->known, process_flat_name(SEEN_KIND, file).text, err);
+	return baseline_write(&known->seen, &process->known, process_flat_name(SEEN_PREFIX, file).text, err);
 }
 
 void known_free(struct known *known)

@@ -4,7 +4,7 @@
 #include "transfer/baseline.h"
 #include "transfer/process.h"
 
-#define GIVEN_KIND "given"
+#define GIVEN_PREFIX "given"
 
 struct known {
 	struct baseline given, seen;

@@ -232,11 +232,11 @@ struct stamp process_stamp(const struct process *process, const char *file)
 	return stamp;
 }
 
-struct flat_name process_flat_name(const char *kind, const char *file)
+struct flat_name process_flat_name(const char *prefix, const char *file)
 {
 	struct flat_name name;
 
-	text_format(name.text, sizeof name.text, "%s.%s", kind, file);
+	text_format(name.text, sizeof name.text, "%s.%s", prefix, file);
 	*strchrnul(name.text, '/') = strchr(name.text, '/') ? '%' : '\0';
 	return name;
 }

@@ -107,12 +107,12 @@ struct bookmark process_read_bookmark(const struct process *process, const char 
 int process_write_bookmark(const struct process *process, const char *file, const struct bookmark *bookmark,
 			   struct error *err);
 
-/* A name in one directory for a cache file, whose path may have a slash: KIND.FILE. */
+/* A name in one directory for a cache file, whose path may have a slash: PREFIX.FILE. */
 struct flat_name {
 	char text[FILE_PATH_SIZE + 32];
 };
 
-struct flat_name process_flat_name(const char *kind, const char *file);
+struct flat_name process_flat_name(const char *prefix, const char *file);
 
 /* Removes its files of find records, and all that is known of them. */
 int process_drop_find_records(const struct process *process);

@@ -14,7 +14,7 @@
 
 #include <sys/stat.h>
 
-#define RETURNED_KIND "returned"
+#define RETURNED_PREFIX "returned"
 
 enum {
 	TRIES = 20,
@@ -246,7 +246,7 @@ static bool was_returned(const struct process *process, const char *file, const 
 {
 	struct stamp then;
 
-	return fs_read_exactly(process->known.fd, process_flat_name(RETURNED_KIND, file).text, &then, sizeof then) &&
+	return fs_read_exactly(process->known.fd, process_flat_name(RETURNED_PREFIX, file).text, &then, sizeof then) &&
 	       !memcmp(&then, stamp, sizeof then);
 }
 
@@ -314,7 +314,7 @@ int results_return(const void *argument, void *result, struct error *err)
 			}
 		}
 		if (outcome == 0)
-			fs_replace(&process.known, process_flat_name(RETURNED_KIND, *file).text, &stamp, sizeof stamp,
+			fs_replace(&process.known, process_flat_name(RETURNED_PREFIX, *file).text, &stamp, sizeof stamp,
 				   &failure);
 	}
 	return outcome;

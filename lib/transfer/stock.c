@@ -8,7 +8,7 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-#define FILE_KIND "file"
+#define FILE_PREFIX "file"
 #define KERNELS_PREFIX "kernels."
 #define COMPILED_PREFIX "compiled."
 #define RECORDS_PREFIX "records."
@@ -92,7 +92,7 @@ int stock_open(struct dir *stock, const struct rundir *run, const char *build_id
 
 int stock_open_file(struct dir *dir, const struct dir *stock, const char *file, struct error *err)
 {
-	return dir_make_at(dir, stock, process_flat_name(FILE_KIND, file).text, err);
+	return dir_make_at(dir, stock, process_flat_name(FILE_PREFIX, file).text, err);
 }
 
 void stock_list_files(const struct dir *stock, struct names *files)
@@ -100,11 +100,11 @@ void stock_list_files(const struct dir *stock, struct names *files)
 	cleanup(names_free) struct names names = dir_names(stock);
 
 	array_for_each(name, &names) {
-		char *file = *name + strlen(FILE_KIND "."), *escape = strchr(*name, '%');
+		char *file = *name + strlen(FILE_PREFIX "."), *escape = strchr(*name, '%');
 
 		if (escape)
 			*escape = '/';
-		if (text_starts_with(*name, FILE_KIND ".") && files_is_cache(file))
+		if (text_starts_with(*name, FILE_PREFIX ".") && files_is_cache(file))
 			names_add_once(files, file);
 	}
 }
@@ -183,9 +183,9 @@ int stock_merge(const struct dir *file_dir, int64_t after, struct merge *merge, 
 	return 0;
 }
 
-/* The merge replaces the last, so whoever has had that one needs nothing again. */
-static int fold(const struct rundir *run, const struct segment_header *header, const struct dir *dir,
-		const struct names *earlier, const char *last, struct error *err)
+/* The merge replaces the last, so whoever has had that one needs nothing again. A failure loses nothing. */
+static void fold(const struct rundir *run, const struct segment_header *header, const struct dir *dir,
+		 const struct names *earlier, const char *last, struct error *err)
 {
 	cleanup_builder struct builder builder = { 0 };
 	cleanup_merge struct merge merge = { 0 };
@@ -196,10 +196,10 @@ static int fold(const struct rundir *run, const struct segment_header *header, c
 	    builder_open(&builder, fd, dir->path, &header->build, header->file, err) < 0 ||
 	    merge_into(&merge, &builder, err) < 0 || builder_finish(&builder, NULL, err) < 0 ||
 	    renameat(dir->fd, "folding", dir->fd, last) < 0)
-		return unlinkat(dir->fd, "folding", 0), 0;
-	array_for_each(name, earlier)
-		unlinkat(dir->fd, *name, 0);
-	return 0;
+		unlinkat(dir->fd, "folding", 0);
+	else
+		array_for_each(name, earlier)
+			unlinkat(dir->fd, *name, 0);
 }
 
 static int take_records(const struct rundir *run, const struct dir *inbox, const struct cursor *cursor,
@@ -213,7 +213,9 @@ static int take_records(const struct rundir *run, const struct dir *inbox, const
 	text_format(number, sizeof number, "%" PRId64, last_of(&names) + 1);
 	if (renameat(inbox->fd, cursor->name, dir->fd, number) < 0)
 		return error_at(err, errno, "cannot write in", dir, NULL);
-	return names.count < MOST_SEGMENTS ? 0 : fold(run, &cursor->header, dir, &names, number, err);
+	if (names.count >= MOST_SEGMENTS)
+		fold(run, &cursor->header, dir, &names, number, err);
+	return 0;
 }
 
 /* A fetch may be making the same file, so whoever is second finds it there. */

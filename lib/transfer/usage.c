@@ -1,6 +1,5 @@
 #include "transfer/usage.h"
 
-#include <poll.h>
 #include <sys/prctl.h>
 
 #include "node/child.h"
@@ -49,22 +48,16 @@ static void write_use(const struct use *use, int done_fd)
  * from that store, for the sake of mere counts. */
 static int start_writer(const void *use, void *result, struct error *err)
 {
-	int ends[2];
+	int done_fd;
 
-	(void)result;
-	if (pipe2(ends, O_CLOEXEC) < 0)
-		return error_errno(err, errno, "cannot start a process");
-	if (process_detach() == DETACH_GRANDCHILD) {
-		process_close_others(&ends[1], 1);
-		prctl(PR_SET_NAME, "miopen-count");
-		alarm(LONGEST_SECONDS);
-		write_use(use, ends[1]);
-		_exit(0);
-	}
-	close(ends[1]);
-	poll(&(struct pollfd){ .fd = ends[0], .events = POLLIN }, 1, WAIT_MS);
-	close(ends[0]);
-	return 0;
+	(void)result, (void)err;
+	if (process_detach_and_wait(WAIT_MS, &done_fd) != DETACH_GRANDCHILD)
+		return 0;
+	process_close_others(&done_fd, 1);
+	prctl(PR_SET_NAME, "miopen-count");
+	alarm(LONGEST_SECONDS);
+	write_use(use, done_fd);
+	_exit(0);
 }
 
 /* Empty unless all are of one library, as the tally does not tell them apart. */

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -115,4 +116,22 @@ enum detach_side process_detach(void)
 	if (fork() != 0)
 		_exit(0);
 	return DETACH_GRANDCHILD;
+}
+
+enum detach_side process_detach_and_wait(int milliseconds, int *done_fd)
+{
+	int ends[2];
+
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return DETACH_FAILED;
+
+	const enum detach_side side = process_detach();
+
+	*done_fd = ends[1];
+	if (side != DETACH_GRANDCHILD) {
+		close(ends[1]);
+		poll(&(struct pollfd){ .fd = ends[0], .events = POLLIN }, 1, milliseconds);
+	}
+	close(ends[0]);
+	return side;
 }

@@ -19,3 +19,6 @@ enum detach_side {
 
 /* Forks twice. */
 enum detach_side process_detach(void);
+
+/* Likewise, but the caller then waits so long for the grandchild to close `*done_fd`, or to end. */
+enum detach_side process_detach_and_wait(int milliseconds, int *done_fd);

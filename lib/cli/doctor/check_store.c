@@ -69,32 +69,30 @@ static int inspect_directory(void *context, const struct dir *dir, const struct 
 	struct inspection *inspection = context;
 	struct stat status;
 
+	(void)names, (void)shelf;
 	if (fstat(dir->fd, &status) < 0)
 		return error_at(err, errno, "cannot read", dir, NULL);
 	inspect_part(inspection, dir, NULL, &status);
-	if (inspect_acl(inspection, dir, &status, err) < 0)
-		return -1;
-	array_for_each(name, names) {
-		const enum lookup found = shelf ? layout_stat_segment(dir, *name, &status, err) : LOOKUP_NONE;
+	return inspect_acl(inspection, dir, &status, err);
+}
 
-		if (found == LOOKUP_FAILED)
-			return -1;
-		if (found == LOOKUP_FOUND) {
-			inspect_part(inspection, dir, *name, &status);
-			inspection->bytes += (uint64_t)status.st_size;
-			if (inspection->name && !shelf_is_evictable(shelf, inspection->name))
-				inspection->kept_bytes += (uint64_t)status.st_size;
-		}
-	}
-	return 0;
+static void inspect_segment(void *context, const struct dir *dir, const char *name, const struct stat *status,
+			    const struct shelf *shelf)
+{
+	struct inspection *inspection = context;
+
+	inspect_part(inspection, dir, name, status);
+	inspection->bytes += (uint64_t)status->st_size;
+	if (inspection->name && !shelf_is_evictable(shelf, inspection->name))
+		inspection->kept_bytes += (uint64_t)status->st_size;
 }
 
 /* Returns whether it can be read. */
 static bool inspect(struct findings *findings, const char *check, struct inspection *inspection)
 {
-	const struct layout_visitor visitor = { .directory = inspect_directory,
-						.list_shelves = true,
-						.context = inspection };
+	const struct layout_visitor visitor = {
+		.directory = inspect_directory, .segment = inspect_segment, .list_shelves = true, .context = inspection
+	};
 	const char *ask = "its owner must give you access, as with chmod -R g+rX";
 	struct error err;
 
