@@ -87,6 +87,7 @@ not() {
 # fingerprint DIR: changes when any name, mode or byte below DIR does.
 fingerprint() {
 	[[ -d $1 ]] || fail "no such directory: $1" || return
+	await_bookkeeping || return
 	(cd "$1" && find . -printf '%p %m\n' | sort && find . -type f -exec md5sum {} + | sort) | md5sum
 }
 

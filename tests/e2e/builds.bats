@@ -108,10 +108,11 @@ assert_each_has_its_own() {
 
 @test "two builds stay apart, and are saved, when the agent is stopped or killed while they run" {
 	for signal in STOP KILL; do
-		rm -rf "$STORE" go* end*
+		remove_store
+		rm -f go* end*
 		background job as_user alice srun -w n1 "$P" sh -ec 'for program in standin standin-twin; do
 			{ echo 0 1; gate go; echo 1 39; } | $program --wait-after end - & done; wait'
-		wait_until has_reports 2
+		wait_until has_reports job 2
 		agent=$(agent_pid n1)
 		signal $signal "$agent"
 		open_gate go
@@ -122,10 +123,6 @@ assert_each_has_its_own() {
 		assert_cold 4
 		assert_each_has_its_own
 	done
-}
-
-has_reports() {
-	output=$(<"$WORK/job.out") assert_lines "$1" '^shapes='
 }
 
 @test "tasks of one step may use different builds" {

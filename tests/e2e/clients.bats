@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # AMD's own client, MIOpenDriver, which knows nothing of us.
+# bats file_tags=slow
 
 load common
 load clients

@@ -107,6 +107,18 @@ plugin_line() {
 	echo "$line $*"
 }
 
+# add_plugin NAME before|after: tools/NAME.c, at that side of ours. It is built in the cluster, as a plugin must be
+# built for the release of Slurm that loads it.
+add_plugin() {
+	local line="required /run/$1.so"
+	need_root
+	on_node login cc -shared -fPIC -o "/run/$1.so" -x c - <"$REPO/tests/tools/$1.c"
+	case $2 in
+	before) printf '%s\n' "$line" "$(plugin_line)" ;;
+	after) printf '%s\n' "$(plugin_line)" "$line" ;;
+	esac | replace_config plugstack.conf
+}
+
 # site_config [LINE]...: /etc/miopen-cache.conf from now on. It has store=$STORE unless a line names the store.
 site_config() {
 	[[ " $*" == *" store="* ]] || set -- "store=$STORE" "$@"

@@ -37,10 +37,6 @@ assert_holds() {
 	assert_json '[.caches | map(.kernels), map(.find_records), map(.perf_records) | add // 0]' "[$1,$2,$3]"
 }
 
-segments_of() {
-	find "$STORE" -path "*$1/*" -name '*.seg' | sort
-}
-
 # spoil FILE OFFSET
 spoil() {
 	printf 'XXXX' | dd of="$1" bs=1 seek="$2" conv=notrunc status=none

@@ -99,7 +99,7 @@ assert path.startswith("a \"b\"\\\x1b[31m\ufffd \xe9/")' <<<"$output"
 	save standin 0 5
 	capture -0 cache verify
 	assert_output "10 entries in 2 segments"
-	segment=$(segments_of .ukdb)
+	segment=$(segments '*.ukdb')
 	spoil "$segment" 8000
 	before=$(fingerprint "$STORE")
 
@@ -162,7 +162,7 @@ assert path.startswith("a \"b\"\\\x1b[31m\ufffd \xe9/")' <<<"$output"
 	local shelf before
 	save standin 0 2
 	save standin 2 2
-	shelf=$(dirname "$(segments_of .ukdb | head -1)")
+	shelf=$(dirname "$(segments '*.ukdb' | head -1)")
 	as_user alice touch -d '2 hours ago' "$shelf/.miopen-cache-old.tmp" "$shelf/notes.txt"
 	as_user alice touch "$shelf/.miopen-cache-live.tmp"
 	before=$(fingerprint "$STORE")
@@ -171,7 +171,7 @@ assert path.startswith("a \"b\"\\\x1b[31m\ufffd \xe9/")' <<<"$output"
 	assert_equal "$(fingerprint "$STORE")" "$before"
 
 	capture -0 cache gc
-	assert_equal "$(segments_of '' | wc -l)" 2
+	assert_equal "$(segments '*' | wc -l)" 2
 	assert_equal "$(cd "$shelf" && echo .m* notes*)" ".miopen-cache-live.tmp notes.txt"
 	use standin 0 4
 	assert_warm

@@ -51,7 +51,7 @@ assert_finding() {
 	need_root
 	local segment
 	save standin 0 1
-	segment=$(segments_of .ukdb)
+	segment=$(segments '*.ukdb')
 	capture -1 cache doctor --json --max-store 100 --seed "$PROJECT/absent"
 	assert_finding fault store "are not evicted"
 	assert_finding fault seed "does not exist"

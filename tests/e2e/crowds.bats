@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # Many jobs, ranks and workers on one store, as users of MIOpen have met them.
 # shellcheck disable=SC2016
+# bats file_tags=slow
 
 load common
 load verified_store

@@ -16,7 +16,7 @@ damaged() {
 
 @test "a row with a wrong hash, length or blob is named and dropped, and the others are saved" {
 	for kind in 'hash:wrong MD5' 'length:wrong length' 'blob:cannot be decompressed'; do
-		rm -rf "$STORE"
+		remove_store
 		damaged "${kind%:*}"
 		assert_equal "$status" 0
 		assert_said "saved 3 kernels, 4 find records.*$(kernel_file): dropped the kernel .*${kind#*:}"
@@ -45,7 +45,7 @@ damaged() {
 
 @test "a malformed database, and one whose kern_db is an endless view, cost only their own file" {
 	for kind in 'garbage:not a database' "view:schema is not MIOpen's"; do
-		rm -rf "$STORE"
+		remove_store
 		damaged "${kind%:*}"
 		assert_equal "$status" 0
 		assert_said "saved 0 kernels, 4 find records.*$(kernel_file): dropped the file: .*${kind#*:}"
@@ -84,7 +84,7 @@ damaged() {
 
 @test "a segment that is emptied, cut short or purged costs only its own entries" {
 	for damage in 'truncate -s 0' 'truncate -s 300' rm; do
-		rm -rf "$STORE"
+		remove_store
 		learn 0 3
 		segment=$(segments "$(kernel_file)")
 		learn 3 2
@@ -136,7 +136,8 @@ damaged() {
 	for case in "$(kernel_file) 65G it is too large" "$(find_file_of standin) 2G it is too large" \
 		"$(find_file_of standin) 900M line without end"; do
 		read -r file size why <<<"$case"
-		rm -rf "$STORE" end end.waiting
+		remove_store
+		rm -f end end.waiting
 		background step as_user alice srun -w n1 "$P" bash -c "$UNSEEN" 2 --wait-after end
 		wait_at_gate end
 		truncate -s "$size" --no-create "$(run_dir)"/processes/*/cache/"$file"

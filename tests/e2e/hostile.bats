@@ -59,6 +59,12 @@ replace_everything() {
 	assert_stored 0 2
 }
 
+remove_kept_entries() {
+	wait_for_jobs
+	wait_until not on_node login pgrep '^miopen-'
+	rm -rf "$(node_tmp n1)"/miopen-cache.*
+}
+
 @test "links, FIFOs and huge sparse files in the run directory do not mislead the agent" {
 	replace_everything true
 }
@@ -72,10 +78,12 @@ replace_everything() {
 	start_ranks "$P" standin standin
 	ask 0 0 1
 	ask 1 0 1
+	stop_agent
 	for name in tmp cache; do
 		rm -r "$(home_of 0)/${name:?}"
 		ln -s "$OUTSIDE/dir" "$(home_of 0)/$name"
 	done
+	signal CONT "$AGENT"
 	ask 1 1 1
 	end_ranks
 	wait_for_jobs
@@ -143,8 +151,7 @@ replace_everything() {
 	before=$(fingerprint "$STORE")
 	capture -0 as_user alice srun -w n1 "$P" standin 0 3
 	assert_equal "$(fingerprint "$STORE")" "$before"
-	wait_for_jobs
-	rm -rf "$(node_tmp n1)"/miopen-cache.*
+	remove_kept_entries
 }
 
 @test "a store that another user made first under a sticky directory is refused" {
@@ -167,8 +174,7 @@ replace_everything() {
 	assert_cold
 	assert_said 'Permission denied'
 	assert_equal "$(fingerprint "$STORE")" "$before"
-	wait_for_jobs
-	rm -rf "$(node_tmp n1)"/miopen-cache.*
+	remove_kept_entries
 }
 
 @test "LD_PRELOAD and the rest of the job's environment do not reach the helper" {

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # From a package, and from a clone, to a warm job. The plugin gets no arguments: it must find what was installed.
 # shellcheck disable=SC2154
+# bats file_tags=slow
 
 load common
 load packages

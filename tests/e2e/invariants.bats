@@ -216,11 +216,11 @@ pipe_is_full() {
 
 @test "invariant 7: a program without MIOpen prints and ends as it would without us, also once the shim has gone" {
 	script='echo out; echo err >&2; ls /proc/self/fd; grep -E "^(Threads|Sig(Blk|Ign|Cgt))" /proc/self/status
-		[ -z "$1" ] || rm -r "$MIOPEN_CACHE_RUN"; env true; exit 3'
+		eval "$1"; env true; exit 3'
 	capture -3 as_user alice srun -w n1 sh -c "exec 2>&1; $script"
 	expected=$(grep -v ^srun: <<<"$output")
 	site_config default=persist
-	capture -3 as_user alice srun -w n1 sh -c "exec 2>&1; $script" sh remove
+	capture -3 as_user alice srun -w n1 sh -c "exec 2>&1; $script" sh "$(removal_of '"$MIOPEN_CACHE_RUN"')"
 	assert_equal "$(grep -v ^srun: <<<"$output")" "$expected"
 }
 

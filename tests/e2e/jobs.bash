@@ -64,6 +64,11 @@ await() {
 	output=$(without_notices <"$WORK/$1.out")
 }
 
+# has_reports NAME COUNT: convs and standin have printed so many lines in that command.
+has_reports() {
+	output=$(<"$WORK/$1.out") assert_lines "$2" '^shapes='
+}
+
 # A gate is a file name in $WORK. `gate NAME`, and --wait-before and --wait-after of convs and standin, wait for it.
 
 # gate_pids GATE: the processes that have come to the gate.

@@ -51,3 +51,8 @@ find_records_for() {
 kernels_in() {
 	sqlite3 -readonly "file:$1?immutable=1" 'SELECT count(*) FROM kern_db'
 }
+
+# on_own_cache [NAME=VALUE]... COMMAND...: as alice and without us, with one ordinary cache in $WORK.
+on_own_cache() {
+	as_user alice MIOPEN_USER_DB_PATH="$WORK/db" MIOPEN_CUSTOM_CACHE_DIR="$WORK/cache" "$@"
+}

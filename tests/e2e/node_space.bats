@@ -54,11 +54,6 @@ fill_store() {
 	done
 }
 
-# An entry's age is kept in seconds.
-await_next_second() {
-	wait_until sh -c 'test "$(date +%s)" -gt "$0"' "$(date +%s)"
-}
-
 # Two system directories. `system` has kernels of its own, so each process needs a copy of ours; `none` is empty.
 make_system_kernels() {
 	as_user alice "TMPDIR=$WORK" MIOPEN_CUSTOM_CACHE_DIR=system MIOPEN_USER_DB_PATH=unused standin 90000 1 >/dev/null
@@ -70,10 +65,6 @@ make_system_kernels() {
 
 # For a task: runs shapes FIRST COUNT, waits at the gate `more`, and runs other shapes in the same process.
 TWO_PARTS='{ echo "$0 $1"; gate more; echo "$2 $3"; } | { shift 3; exec standin "$@" -; }'
-
-has_reports() {
-	assert_equal "$(grep -c shapes= "$WORK/step.out")" "$1"
-}
 
 @test "local is full, or all but full: MIOpen is not sent there" {
 	mount_small 8M
@@ -142,7 +133,7 @@ has_reports() {
 @test "a process that started before the node had any kernels is served" {
 	background step as_user alice srun -w n1 "$R" sh -c \
 		'{ echo 0 1; gate second; convs 1 1 >&2; gate more; echo 1 1; } | convs -'
-	wait_until has_reports 1
+	wait_until has_reports step 1
 	assert_equal "$(find "$(run_dir)" -name '*.kdb')" ''
 	open_gate second
 	wait_at_gate more
@@ -252,7 +243,7 @@ has_reports() {
 	fill_store 2
 	mount_small 100M
 	background step as_user alice srun -w n1 "$P" sh -c "$TWO_PARTS" 0 5 5 300 --keep-open
-	wait_until has_reports 1
+	wait_until has_reports step 1
 	fill_small 0
 	wait_until small_has_free 14
 	open_gate more
@@ -271,7 +262,7 @@ has_reports() {
 		rm -f more more.waiting
 		background step as_user alice "MIOPEN_SYSTEM_DB_PATH=$WORK/$system" srun -w n1 "$P" sh -c \
 			'{ echo 0 1; gate more; echo 1 1; echo "$0" 1; } | convs -' $((shape++))
-		wait_until has_reports 1
+		wait_until has_reports step 1
 		fill_small 8192
 		wait_until on_node n1 sh -c 'test ! -e "$0"/miopen-cache.*/work/spare' "$SHARED/small"
 		wait_until agent_is_asleep
@@ -290,7 +281,7 @@ has_reports() {
 	make_system_kernels
 	background step as_user alice "MIOPEN_SYSTEM_DB_PATH=$WORK/system" \
 		srun -w n1 -n2 "$P,share=none" sh -c "$TWO_PARTS" 495 10 1000 10 --keep-open
-	wait_until has_reports 2
+	wait_until has_reports step 2
 	fill_small 1024
 	# The stock has 4 MB, and each process 8.
 	wait_until small_has_free 18

@@ -10,13 +10,7 @@ IN_IMAGE=(--container-image="$WORK/image" --container-mounts=/usr:/usr)
 WITH_TMP=(--container-image="$WORK/image" '--container-mounts=/usr:/usr,/tmp:/tmp')
 
 add_pyxis() {
-	local line='required /run/pyxis.so'
-	need_root
-	on_node login cc -shared -fPIC -o /run/pyxis.so -x c - <"$REPO/tests/tools/pyxis.c"
-	case $1 in
-	before) printf '%s\n' "$line" "$(plugin_line)" ;;
-	after) printf '%s\n' "$(plugin_line)" "$line" ;;
-	esac | replace_config plugstack.conf
+	add_plugin pyxis "$1"
 	as_user alice sh -c 'mkdir -p image/usr image/proc image/dev image/tmp image/etc && ln -s usr/bin usr/lib usr/lib64 image'
 }
 

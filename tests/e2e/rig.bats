@@ -4,25 +4,20 @@
 
 load common
 
-# plain [NAME=VALUE]... COMMAND...: with one ordinary cache in $WORK.
-plain() {
-	as_user alice MIOPEN_USER_DB_PATH="$WORK/db" MIOPEN_CUSTOM_CACHE_DIR="$WORK/cache" "$@"
-}
-
 @test "each shape of convs compiles its own kernel, in both builds" {
 	for tree in "$OLD" "$NEW"; do
 		rm -rf db/* cache/*
-		capture -0 plain MIOPEN_TEST_ROOT="$tree" convs 15 2
+		capture -0 on_own_cache MIOPEN_TEST_ROOT="$tree" convs 15 2
 		assert_counts compiled="$(kernels_for 2)"
 		assert_equal "$(kernels_in "cache/$(kernel_file)")" "$(kernels_for 2)"
 		assert_equal "$(wc -l <"db/$(find_file_of "$tree")")" "$(find_records_for 2)"
-		capture -0 plain MIOPEN_TEST_ROOT="$tree" convs --fork 15 2
+		capture -0 on_own_cache MIOPEN_TEST_ROOT="$tree" convs --fork 15 2
 		assert_warm
 	done
 }
 
 @test "convs-late maps a wheel's library only when it needs it" {
-	background late plain MIOPEN_TEST_ROOT="$WHEEL" convs-late --wait-before start --wait-after end 0 1
+	background late on_own_cache MIOPEN_TEST_ROOT="$WHEEL" convs-late --wait-before start --wait-after end 0 1
 	wait_at_gate start
 	capture -0 on_node login cat "/proc/$(gate_pids start)/maps"
 	refute_output libMIOpen
@@ -77,77 +72,77 @@ occupy_n1() {
 }
 
 @test "standin is warm from its own cache, and notices another build's kernels" {
-	capture -0 plain standin --tune A:1 0 3
+	capture -0 on_own_cache standin --tune A:1 0 3
 	assert_counts compiled=3 found=0
-	capture -0 plain standin --bulk 0 300
+	capture -0 on_own_cache standin --bulk 0 300
 	assert_counts compiled=297 cached=3 found=3 tuned=3
-	capture -0 plain MIOPEN_FIND_MODE=NORMAL standin --tune B:2 1 2
+	capture -0 on_own_cache MIOPEN_FIND_MODE=NORMAL standin --tune B:2 1 2
 	assert_warm
-	capture -0 plain standin-twin --show 2 2
+	capture -0 on_own_cache standin-twin --show 2 2
 	assert_counts foreign=2 found=2
 	assert_lines 1 '^perf .*=B:2;A:1$'
 	refute assert_warm
-	capture -0 plain MIOPEN_FIND_MODE=NORMAL standin-new 0 1
+	capture -0 on_own_cache MIOPEN_FIND_MODE=NORMAL standin-new 0 1
 	assert_counts foreign=1 found=0
 }
 
 @test "convs and standin serve line after line, and say what they searched" {
-	capture -0 plain sh -c 'printf "0 1\n0 2\n" | standin -'
+	capture -0 on_own_cache sh -c 'printf "0 1\n0 2\n" | standin -'
 	assert_lines 1 '^shapes=1 .* compiled=1 cached=0 found=0 .* searched=1$'
 	assert_lines 1 '^shapes=2 .* compiled=1 cached=0 found=1 .* searched=1$'
 	rm -rf db/* cache/*
-	capture -0 plain CONVS_TITLE=1 sh -c 'printf "0 1\n0 2\n" | convs -'
+	capture -0 on_own_cache CONVS_TITLE=1 sh -c 'printf "0 1\n0 2\n" | convs -'
 	assert_lines 2 ' compiled=1 cached=0 searched=[12] best=0\.[0-9]+ '
 }
 
 @test "standin reads the system's databases beneath the user's" {
-	capture -0 plain standin --tune A:1 0 2
+	capture -0 on_own_cache standin --tune A:1 0 2
 	mkdir -m 755 system
 	mv "cache/$(kernel_file)" system/gfx90a.kdb
 	chmod 777 system
 	mv "db/$(find_file_of standin)" system/gfx90a6e.HIP.fdb.txt
 	mv "db/$(perf_file_of standin)" system/gfx90a6e.db.txt
-	capture -0 plain MIOPEN_SYSTEM_DB_PATH="$WORK/system" standin --tune B:2 0 3
+	capture -0 on_own_cache MIOPEN_SYSTEM_DB_PATH="$WORK/system" standin --tune B:2 0 3
 	assert_counts compiled=1 cached=2 found=2 tuned=2 searched=1
-	capture -0 plain MIOPEN_SYSTEM_DB_PATH="$WORK/system" standin --show 0 1
+	capture -0 on_own_cache MIOPEN_SYSTEM_DB_PATH="$WORK/system" standin --show 0 1
 	assert_lines 1 '^perf .*=B:2;A:1$'
-	capture -1 plain MIOPEN_DEBUG_DISABLE_SQL_WAL=perhaps standin 0 1
+	capture -1 on_own_cache MIOPEN_DEBUG_DISABLE_SQL_WAL=perhaps standin 0 1
 	assert_output "Invalid value for env variable (value='perhaps')"
 }
 
 @test "standin draws the same shapes from the same seed" {
-	capture -0 plain standin --random 1:5 10 50
+	capture -0 on_own_cache standin --random 1:5 10 50
 	assert_counts compiled=5 cached=0 found=45
-	capture -0 plain standin 10 5
+	capture -0 on_own_cache standin 10 5
 	assert_warm
-	capture -0 plain standin --random 2:1000 100 5
-	capture -0 plain standin --random 2:1000 100 5
+	capture -0 on_own_cache standin --random 2:1000 100 5
+	capture -0 on_own_cache standin --random 2:1000 100 5
 	assert_warm
-	capture -0 plain standin --random 3:1000 100 5
+	capture -0 on_own_cache standin --random 3:1000 100 5
 	assert_cold
 }
 
 @test "what standin damages fails the next run" {
 	for kind in hash length blob truncate garbage; do
 		rm -rf db/* cache/*
-		capture -0 plain standin --damage "$kind" 0 4
-		capture -1 plain standin 0 4
+		capture -0 on_own_cache standin --damage "$kind" 0 4
+		capture -1 on_own_cache standin 0 4
 	done
 	rm -rf db/* cache/*
-	capture -0 plain standin --damage torn 0 1
-	capture -1 plain standin 1 1
+	capture -0 on_own_cache standin --damage torn 0 1
+	capture -1 on_own_cache standin 1 1
 	assert_output 'Bad algorithm'
-	capture -0 plain standin --damage view 0 1
+	capture -0 on_own_cache standin --damage view 0 1
 	assert_equal "$(sqlite3 "cache/$(kernel_file)" 'SELECT max(id) FROM (SELECT id FROM kern_db LIMIT 999)')" 999
 }
 
 @test "a killed standin leaves a -wal or a hot journal, from which the next one recovers" {
-	capture -137 plain standin --keep-open --kill 0 3
+	capture -137 on_own_cache standin --keep-open --kill 0 3
 	assert test -s "cache/$(kernel_file)-wal"
-	capture -137 plain standin --damage journal 0 3
+	capture -137 on_own_cache standin --damage journal 0 3
 	assert_warm
 	assert test -s "cache/$(kernel_file)-journal"
-	capture -0 plain standin 0 3
+	capture -0 on_own_cache standin 0 3
 	assert_warm
 }
 

@@ -30,6 +30,7 @@ metadata_of() {
 	capture -0 as_user alice srun -w n1 --overcommit -n "$1" "$P,store=$2,share=none" standin --bulk --compile-ms 0 0 11
 	assert_lines "$1" 'failed=0 compiled=1 cached=10 '
 	assert_output "saved 1 kernel, 1 find record"
+	await_bookkeeping
 	faulty_operations | awk '$1 != "read" && $1 != "write" { print $1 }' | sort >"$WORK/metadata"
 }
 
@@ -48,10 +49,6 @@ wakes_at_most() {
 is_idle() {
 	forget_faulty_operations
 	wakes_at_most 8 && assert_equal "$(faulty_operations)" ""
-}
-
-has_stored() {
-	assert_equal "$(stored "$1")" "$2"
 }
 
 @test "a step with off forks nothing and reads only the configuration" {

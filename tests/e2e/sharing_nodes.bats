@@ -5,17 +5,8 @@
 load common
 load verified_store
 
-# has_records NODE SUFFIX COUNT: a process on that node has so many lines in its file of that suffix.
-has_records() {
-	find "$(node_tmp "$1")" -type f -name "*$2" -exec grep -c = {} \; 2>/dev/null | grep -x "$3"
-}
-
 store_was_asked() {
 	[[ $(faulty_operations) ]]
-}
-
-is_stored() {
-	assert_equal "$(stored "$1")" "$2"
 }
 
 # receiver NAME NODE OPTION PROGRAM...: one process, which runs shape 0, after the gate NAME.go the shapes 1 to 3,
@@ -50,7 +41,7 @@ end_sender() {
 @test "in MIOpen's default find mode, another job's running program neither compiles nor searches" {
 	receiver other n2 "$P" env MIOPEN_FIND_MODE=default convs
 	sender "$P" env MIOPEN_FIND_MODE=default convs
-	wait_until has_records n2 .ufdb.txt "$(find_records_for 4)"
+	wait_until node_has_records n2 .ufdb.txt "$(find_records_for 4)"
 	await_receiver other
 	assert_counts compiled=0 searched=0
 	end_sender
@@ -60,8 +51,8 @@ end_sender() {
 	background job as_user alice srun -N2 -n2 "$P" sh -ec 'own=$((2 * SLURM_NODEID))
 		{ echo $own 2; gate go; echo $((2 - own)) 2; } | standin --tune A:1 -'
 	for node in n1 n2; do
-		wait_until has_records $node .ufdb.txt 4
-		wait_until has_records $node .udb.txt 4
+		wait_until node_has_records $node .ufdb.txt 4
+		wait_until node_has_records $node .udb.txt 4
 	done
 	open_gate go
 	await job
@@ -95,11 +86,11 @@ end_sender() {
 
 @test "nothing that a node received is published again" {
 	receiver other n2 "$P" standin --tune A:1
-	wait_until is_stored .udb.txt 1
+	wait_until has_stored .udb.txt 1
 	sender "$P" standin --tune A:1
 	end_sender
-	wait_until has_records n2 .ufdb.txt 4
-	wait_until has_records n2 .udb.txt 4
+	wait_until node_has_records n2 .ufdb.txt 4
+	wait_until node_has_records n2 .udb.txt 4
 	before=$(fingerprint "$STORE/v1/default")
 	await_receiver other
 	assert_counts compiled=0 found=3
@@ -110,7 +101,7 @@ end_sender() {
 	receiver other n2 "$P" standin
 	sender "$P" standin
 	end_sender
-	wait_until has_records n2 .ufdb.txt 4
+	wait_until node_has_records n2 .ufdb.txt 4
 	as_user alice miopen-cache forget --store "$STORE" --user alice
 	before=$(stored '')
 	await_receiver other
@@ -127,7 +118,7 @@ end_sender() {
 	wait_at_gate end 2
 	# By the time that this has gone all the way, theirs would have.
 	sender "$P" standin
-	wait_until has_records n2 .ufdb.txt 4
+	wait_until node_has_records n2 .ufdb.txt 4
 	assert_equal "$(stored .ukdb standin)" 4
 	open_gate end
 	await share=node
@@ -141,7 +132,7 @@ end_sender() {
 	receiver apart n2 "$R,share=node" standin
 	receiver other n2 "$R" standin
 	sender "$P" standin
-	wait_until has_records n2 .ufdb.txt 4
+	wait_until node_has_records n2 .ufdb.txt 4
 	await_receiver other
 	assert_counts compiled=0
 	await_receiver apart
@@ -164,7 +155,7 @@ end_sender() {
 	wait_until grep -q '^shapes=2 ' "$WORK/sender.out"
 
 	faults none
-	wait_until has_records n2 .ufdb.txt 4
+	wait_until node_has_records n2 .ufdb.txt 4
 	await_receiver other
 	assert_counts compiled=0 found=3
 	open_gate end

@@ -1,15 +1,6 @@
 # shellcheck shell=bash disable=SC2154,SC2016
 # Cases that `make test` runs small and `make test-full` at the size at which users met them.
 
-is_past() {
-	(($(date +%s) > $1))
-}
-
-# Entries are dated to the second.
-await_next_second() {
-	wait_until is_past "$(date +%s)"
-}
-
 # second_run_is_warm THOUSANDS-OF-KERNELS LATENCY-MS [SITE-LINE]...: a workload's 50 kernels lie beneath so many newer.
 second_run_is_warm() {
 	use_faulty_store

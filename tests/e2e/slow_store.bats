@@ -1,13 +1,10 @@
 #!/usr/bin/env bats
 # A store that answers slowly, that a crowd has just left, or that fails for a while.
 # shellcheck disable=SC2016
+# bats file_tags=slow
 
 load common
 load slow_store
-
-has_records() {
-	find "$(node_tmp n1)" -type f -name '*.ufdb.txt' -exec grep -c = {} \; 2>/dev/null | grep -x "$1"
-}
 
 @test "of a store that is too slow to read whole, the second run gets what the first had to compile" {
 	second_run_is_warm 15 12 deadline=6
@@ -40,7 +37,7 @@ has_records() {
 	background job as_user alice srun -w n1 "$R,share=node" sh -ec '{ echo 9 1; gate go; echo 0 4; } | standin -'
 	wait_until grep -q '^shapes=1 ' "$WORK/job.out"
 	faults none
-	wait_until has_records 5
+	wait_until node_has_records n1 .ufdb.txt 5
 	open_gate go
 	await job
 	assert_lines 1 '^shapes=4 .*compiled=0 cached=4 '

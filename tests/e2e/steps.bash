@@ -19,7 +19,7 @@ failing_step() {
 # learn FIRST COUNT [SRUN-OPTION]...: a persist step on n1 saves these shapes of standin.
 learn() {
 	capture -0 as_user alice srun -w n1 "$P" "${@:3}" standin --bulk "$1" "$2"
-	assert_output "; saved $2 kernel"
+	assert_output "; saved $2 kernel" && await_bookkeeping
 }
 
 # assert_stored FIRST COUNT: a step on n2 gets the kernels and find records of these shapes.

@@ -11,8 +11,8 @@ setup() {
 	echo nolocks nolinks stalelists >control
 }
 
-# crowd PATTERN: the file system and its server end with their namespaces.
-crowd() {
+# passes PATTERN: the file system and its server end with their namespaces.
+passes() {
 	# shellcheck disable=SC2016 # the inner shell's
 	run -0 unshare --mount --pid --fork --kill-child sh -ec '
 		"$1/tests/kit/bin/faultfs" "$PWD/backing" "$PWD/mount" "$PWD/control" 240
@@ -21,9 +21,9 @@ crowd() {
 }
 
 @test "64 writers, 4 compactors and 8 readers lose nothing on a weak file system" {
-	crowd 'writers_compactors_and_readers_*'
+	passes 'writers_compactors_and_readers_*'
 }
 
 @test "1,000 writers of the same entries leave one segment on a weak file system" {
-	crowd 'a_thousand_writers_*'
+	passes 'a_thousand_writers_*'
 }

@@ -107,7 +107,7 @@ assert_recovered() {
 
 @test "the store hangs at the end of a batch job" {
 	use_faulty_store deadline=3
-	submit alice -w n1 -n4 "$P,checkpoint=0" --wrap 'srun standin --wait-after end 0 2'
+	submit alice -w n1 -n4 "$P,checkpoint=0,share=node" --wrap 'srun standin --wait-after end 0 2'
 	wait_at_gate end 4
 	faults hang
 	open_gate end
@@ -116,6 +116,26 @@ assert_recovered() {
 	assert_said "could not save: $FAULTY/cache did not answer in time; .*wait on this node"
 	wait_until nodes_are_idle
 	assert_equal "$(pids_of miopen-store | wc -l)" 1
+
+	faults none
+	site_config "store=$FAULTY/cache"
+	assert_recovered 2
+}
+
+@test "the store hangs under a look for other nodes' entries, and then the step ends" {
+	use_faulty_store deadline=3
+	background step as_user alice srun -w n1 "$P,checkpoint=0" standin --wait-after end 0 2
+	wait_at_gate end
+	faults hang
+	forget_faulty_operations
+	wait_until test -s "$MC_DIR/faults/log"
+	open_gate end
+	await step
+	assert_equal "$status" 0
+	assert_said "could not save: $FAULTY/cache (did not answer|has not answered).*wait on this node"
+	wait_until nodes_are_idle
+	# A look that has only just begun to hang passes for a slow one, and the save then joins it.
+	assert_at_most "$(pids_of miopen-store | wc -l)" 2
 
 	faults none
 	site_config "store=$FAULTY/cache"

@@ -69,6 +69,7 @@ kernels_under() {
 	# Without blocks, and under a name that the default cap could not be met beside.
 	install -D -m 644 /dev/null "$STORE/v1/big/$(kernel_file)/abcd/0.seg"
 	truncate -s 15G "$STORE/v1/big/$(kernel_file)/abcd/0.seg"
+	await_bookkeeping
 	rm -r "$STORE/v1/.meta"
 	step -w n1 "$P" standin --bulk 10 5
 	step -w n1 "$R" standin --bulk 0 15

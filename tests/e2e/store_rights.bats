@@ -141,7 +141,7 @@ by_mode_alone() {
 	parent alice:projA 2750 user:carol:rwx
 	by_mode_alone
 	local segment
-	segment=$(segments_of .ukdb)
+	segment=$(segments '*.ukdb')
 	on_node login chown bob "$segment"
 	assert as_user bob test -w "$segment"
 	capture -0 cache gc --fix-rights
@@ -154,7 +154,7 @@ by_mode_alone() {
 	by_mode_alone
 	use standin 0 2
 	assert_warm
-	rm -r "$STORE"
+	remove_store
 	on_node login setfacl -m default:user:carol:rwx "$PARENT"
 	by_mode_alone
 	capture -1 cache status

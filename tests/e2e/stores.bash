@@ -13,8 +13,17 @@ stored() {
 		END { print n + 0 }' <<<"$listing"
 }
 
+# has_stored SUFFIX COUNT
+has_stored() {
+	assert_equal "$(stored "$1")" "$2"
+}
+
 assert_nothing_stored() {
-	assert_equal "$(stored '')" 0
+	has_stored '' 0
+}
+
+remove_store() {
+	await_bookkeeping && rm -rf "$STORE"
 }
 
 # assert_stored_builds [TREE]...: the store has entries of these builds and of no other, and is sound.
@@ -46,4 +55,10 @@ flip_byte() {
 # entries_fingerprint: of the store without its bookkeeping, which every persist step that uses MIOpen changes.
 entries_fingerprint() {
 	find "$STORE" -name '*.seg' -exec md5sum {} + | sort | md5sum
+}
+
+# Entries are dated to the second.
+await_next_second() {
+	# shellcheck disable=SC2016 # expanded by the inner shell
+	wait_until sh -c 'test "$(date +%s)" -gt "$0"' "$(date +%s)"
 }

@@ -112,7 +112,8 @@ assert_not_started() {
 @test "a wipe or a copy does not take the guard away" {
 	step "$P" convs 0 1
 	as_user alice MIOPEN_USER_DB_PATH="$WORK/old" MIOPEN_CUSTOM_CACHE_DIR="$WORK/old" convs 0 1
-	for change in 'rm -r "$d"' 'rm -r "$d"; mkdir "$d"' 'rm -f "$d"/*' 'cp old/*.ukdb "$d"' 'rm -r /tmp/miopen*'; do
+	for change in 'rm -r "$d"' 'rm -r "$d"; mkdir "$d"' 'rm -f "$d"/*' 'cp old/*.ukdb "$d"' \
+		"$(removal_of '/tmp/miopen*')"; do
 		echo "$change"
 		failing_step "$S" sh -ec "d=\$MIOPEN_USER_DB_PATH; $change; convs 0 2"
 		assert_stopped

@@ -32,7 +32,7 @@ WIPE='rm -rf "$MIOPEN_USER_DB_PATH"; mkdir -p "$MIOPEN_USER_DB_PATH"'
 }
 
 @test "a wipe of everything named after MIOpen in /tmp costs the cache, and says so" {
-	script_step "$P" 'rm -rf /tmp/miopen*; convs 0 1'
+	script_step "$P" "$(removal_of '/tmp/miopen*'); convs 0 1"
 	assert_cold
 	assert_said 'was removed while the step ran'
 	refute_output ld.so

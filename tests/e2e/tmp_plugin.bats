@@ -7,19 +7,8 @@ load verified_store
 
 IN_PRIVATE_TMP='test ! -e /tmp/of-the-node; test -d "$MIOPEN_USER_DB_PATH"; convs 0 1'
 
-# It is built in the cluster, as a plugin must be built for the release of Slurm that loads it.
-add_private_tmp() {
-	local line='required /run/privatetmp.so'
-	need_root
-	on_node login cc -shared -fPIC -o /run/privatetmp.so -x c - <"$REPO/tests/tools/privatetmp.c"
-	case $1 in
-	before) printf '%s\n' "$line" "$(plugin_line)" ;;
-	after) printf '%s\n' "$(plugin_line)" "$line" ;;
-	esac | replace_config plugstack.conf
-}
-
 @test "a plugin before ours gives the job its own /tmp" {
-	add_private_tmp before
+	add_plugin privatetmp before
 	touch "$(node_tmp n1)/of-the-node"
 	cold_then_warm "$OLD" srun -w n1 "$P" sh -ec "$IN_PRIVATE_TMP"
 	wait_for_jobs
@@ -27,7 +16,7 @@ add_private_tmp() {
 }
 
 @test "a plugin after ours gives the job its own /tmp" {
-	add_private_tmp after
+	add_plugin privatetmp after
 	touch "$(node_tmp n1)/of-the-node"
 	cold_then_warm "$OLD" srun -w n1 "$P" sh -ec "$IN_PRIVATE_TMP"
 	wait_for_jobs
@@ -35,7 +24,7 @@ add_private_tmp() {
 }
 
 @test "what a killed agent left is saved from the job's own /tmp" {
-	add_private_tmp after
+	add_plugin privatetmp after
 	background job as_user alice srun -w n1 "$P,checkpoint=0" convs --wait-after end 0 1
 	wait_at_gate end
 	signal KILL "$(agent_pid n1)"

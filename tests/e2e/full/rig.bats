@@ -12,10 +12,6 @@ setup_file() {
 	export IMAGE SIF SQUASHFS
 }
 
-plain() {
-	as_user alice MIOPEN_USER_DB_PATH="$WORK/db" MIOPEN_CUSTOM_CACHE_DIR="$WORK/cache" "$@"
-}
-
 @test "convs runs in a directory image and in a SIF" {
 	need_root
 	for image in "$IMAGE" "$SIF"; do
@@ -40,7 +36,7 @@ plain() {
 @test "the real MIOpen tunes, and NOGPU_TUNING picks the winner" {
 	for tree in "$OLD" "$NEW"; do
 		for winner in 1 2; do
-			plain MIOPEN_TEST_ROOT="$tree" MIOPEN_FIND_ENFORCE=SEARCH_DB_UPDATE NOGPU_TUNING="$winner" convs --tunable 1 1
+			on_own_cache MIOPEN_TEST_ROOT="$tree" MIOPEN_FIND_ENFORCE=SEARCH_DB_UPDATE NOGPU_TUNING="$winner" convs --tunable 1 1
 			cat "db/$(perf_file_of "$tree")"
 		done >records
 		assert_equal "$(grep -F '=' records | grep -v shapes= | sort -u | wc -l)" 2
@@ -49,7 +45,7 @@ plain() {
 
 @test "jitter changes the real MIOpen's find record, which is otherwise the same" {
 	for jitter in 0 0 20; do
-		capture -0 plain NOGPU_JITTER="$jitter" convs 0 1
+		capture -0 on_own_cache NOGPU_JITTER="$jitter" convs 0 1
 		cat "db/$(find_file_of "$OLD")" >>records
 	done
 	assert_equal "$(uniq -c records | awk '{ printf $1 }')" 21
@@ -57,18 +53,18 @@ plain() {
 
 @test "in MIOpen's default mode the third run is warm" {
 	for _ in 1 2; do
-		capture -0 plain MIOPEN_FIND_MODE=default convs 0 1
+		capture -0 on_own_cache MIOPEN_FIND_MODE=default convs 0 1
 		refute assert_warm
 	done
-	capture -0 plain MIOPEN_FIND_MODE=default convs 0 1
+	capture -0 on_own_cache MIOPEN_FIND_MODE=default convs 0 1
 	assert_warm
 }
 
 @test "standin makes 50,000 kernels of the real size" {
-	capture -0 plain standin --bulk 0 50000
+	capture -0 on_own_cache standin --bulk 0 50000
 	assert_counts compiled=50000
 	assert_equal "$(sqlite3 "cache/$(kernel_file)" 'SELECT count(*) FROM kern_db WHERE
 		length(kernel_args) BETWEEN 950 AND 1050 AND length(kernel_blob) BETWEEN 5300 AND 5700')" 50000
-	capture -0 plain standin --bulk 0 50000
+	capture -0 on_own_cache standin --bulk 0 50000
 	assert_counts compiled=0 found=50000
 }
