@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # What a user, or a neighbour on the node, can do to our files and settings gains nothing.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2153
 
 load common
 load ranks

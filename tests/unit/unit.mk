@@ -1,5 +1,5 @@
 # Each tests/unit/test_NAME.c is one cmocka program; the files in support/ serve them all.
-UNIT_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(filter-out tests/unit/test_$(UNIT_SKIP),$(sort $(wildcard tests/unit/test_*.c))))
+UNIT_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(sort $(wildcard tests/unit/test_*.c)))
 UNIT_SUPPORT := $(BUILD)/tests/unit/support.a
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 
