@@ -157,7 +157,7 @@ def srun(store: Path, tasks: int, keys: str = "") -> list[Word]:
 
 
 def standin(first: int, count: int) -> str:
-    return f"standin --bulk --compile-ms 0 {first} {count}"
+    return f"standin --bulk {first} {count}"
 
 
 def store_bytes(store: Path) -> int:

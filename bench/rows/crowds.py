@@ -99,7 +99,7 @@ def live_rate(nodes: int) -> float:
         rig.run(*rig.cached(store), *rig.standin(0, ENTRIES).split())
         steps: list["subprocess.Popen[str]"] = []
         for place, number in enumerate(numbers):
-            learn = f"standin --compile-ms 0 --step-ms 500 {ENTRIES + place * shapes} {shapes}"
+            learn = f"standin --step-ms 500 {ENTRIES + place * shapes} {shapes}"
             steps.append(rig.start(*as_node(number, nodes), *rig.cached(store), "sh", "-ec",
                                    f"{rig.standin(0, 1)}; echo waiting; {learn}"))
         for step in steps:

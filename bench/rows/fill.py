@@ -86,7 +86,7 @@ def space_of_tasks(data: rig.Dataset, *environment: str) -> tuple[int, int]:
     before = shutil.disk_usage(LOCAL).used
     with rig.closed_gate() as wait:
         step = rig.start(*rig.srun(data.store, TASKS), "env", *environment, "sh", "-ec",
-                         f"(echo 0 {data.size}; {wait}) | grep --line-buffered ^0 | standin --bulk --compile-ms 0 -")
+                         f"(echo 0 {data.size}; {wait}) | grep --line-buffered ^0 | standin --bulk -")
         output = rig.await_waiting(step, TASKS, "cached=")
         used = shutil.disk_usage(LOCAL).used - before
     output += rig.finish(step)

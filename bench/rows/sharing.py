@@ -5,7 +5,7 @@ import rig
 from figures import Count, Result
 
 # 60 steps of a second, with shapes drawn from 100. A compile takes a second.
-TRAIN = "standin --random {seed}:100 --step-ms {ms} --every-compile-ms {ms} --compile-ms 0 0 60"
+TRAIN = "standin --random {seed}:100 --step-ms {ms} --every-compile-ms {ms} 0 60"
 Launcher = list[rig.Word]
 
 

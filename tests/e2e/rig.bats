@@ -183,6 +183,14 @@ occupy_n1() {
 	capture -2 as_user alice ls "$FAULTY/"
 }
 
+@test "a store that cannot be read does not pass for an empty one" {
+	assert_nothing_stored
+	learn 0 1
+	refute assert_nothing_stored
+	truncate -s 10 "$(segments "$(kernel_file)")" "$(segments "$(find_file_of standin)")"
+	refute assert_nothing_stored
+}
+
 @test "the check after each test sees files, lock files and processes" {
 	on_node_as n2 alice MIOPEN_USER_DB_PATH=/tmp/own standin 0 1
 	is_clean

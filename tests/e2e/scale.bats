@@ -27,7 +27,7 @@ files_in() {
 # Sharing with other nodes is left out, as its cost goes by time.
 metadata_of() {
 	forget_faulty_operations
-	capture -0 as_user alice srun -w n1 --overcommit -n "$1" "$P,store=$2,share=none" standin --bulk --compile-ms 0 0 11
+	capture -0 as_user alice srun -w n1 --overcommit -n "$1" "$P,store=$2,share=none" standin --bulk 0 11
 	assert_lines "$1" 'failed=0 compiled=1 cached=10 '
 	assert_output "saved 1 kernel, 1 find record"
 	await_bookkeeping

@@ -32,7 +32,7 @@ crowd() {
 		trap 'umount --lazy --no-canonicalize "/tmp/node$1/project"' EXIT
 		SLURM_PROCID=$1 setpriv --reuid alice --regid alice --init-groups \
 			miopen-cache run --store "/tmp/node$1/project/cache" --local "/tmp/node$1" --checkpoint 0 -- \
-			standin --compile-ms 0 --wait-after end $((100 + $1)) 1
+			standin --wait-after end $((100 + $1)) 1
 	END
 	background crowd on_node login SLURM_STEP_NUM_TASKS="$1" FAULTS="$MC_DIR/faults" LIFETIME="$COMMAND_LIMIT" \
 		HOME="$SHARED/home/alice" sh -c 'seq 0 $(($0 - 1)) | xargs -P "$1" -n 1 sh -e node' "$1" "$room"

@@ -19,7 +19,7 @@ nodes() {
 		for node in $(seq "$0"); do
 			mkdir -p "/tmp/nodes/$node"
 			miopen-cache run --store "$1" --local "/tmp/nodes/$node" --checkpoint 0 -- \
-				sh -ec "standin --bulk --compile-ms 0 1 4; echo >&8; exec flock -s barrier true" 9>&- &
+				sh -ec "standin --bulk 1 4; echo >&8; exec flock -s barrier true" 9>&- &
 			read -r -u 8
 		done
 		exec 9>&-
@@ -40,7 +40,7 @@ nodes() {
 
 @test "1,000 jobs with new entries, eight at a time, never leave over 64 segments of a cache file" {
 	cat >job <<-'END'
-		miopen-cache run -- standin --compile-ms 0 "$2" 1 2>&1 | grep -q 'saved 1 kernel, 1 find record' || exit 1
+		miopen-cache run -- standin "$2" 1 2>&1 | grep -q 'saved 1 kernel, 1 find record' || exit 1
 		for shelf in "$1"/v1/default/*/*/; do
 			set -- "$shelf"*.seg
 			echo $#

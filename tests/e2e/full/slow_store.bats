@@ -27,7 +27,7 @@ savers() {
 	faults none
 	learn 0 1
 	background savers as_user alice sh -c 'seq "$0" | xargs -P "$0" -n 1 sh -c "$1"' "$1" \
-		'exec miopen-cache run --checkpoint 0 -- standin --bulk --compile-ms 0 --wait-after end $((100 * $0)) 27'
+		'exec miopen-cache run --checkpoint 0 -- standin --bulk --wait-after end $((100 * $0)) 27'
 	wait_at_gate end "$1"
 	forget_faulty_operations
 	faults latency=1

@@ -119,12 +119,9 @@ static void load_module(struct handle *handle, int shape)
 
 static void compile(struct handle *handle, int shape)
 {
-	const struct request *request = handle->request;
-	const bool first = handle->counts->compiled++ == 0;
-	const int pause = first && !request->every_compile_ms ? request->compile_ms : request->every_compile_ms;
-
-	if (pause > 0)
-		usleep((useconds_t)pause * 1000);
+	handle->counts->compiled++;
+	if (handle->request->every_compile_ms > 0)
+		usleep((useconds_t)handle->request->every_compile_ms * 1000);
 	load_module(handle, shape);
 }
 

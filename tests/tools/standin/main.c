@@ -12,13 +12,12 @@
 #include "../number.h"
 #include "miopen.h"
 
-static const char usage[] = "usage: standin [--bulk] [--compile-ms MS] [--tune SOLVER:PARAMS] [--show] [--keep-open]\n"
+static const char usage[] = "usage: standin [--bulk] [--tune SOLVER:PARAMS] [--show] [--keep-open]\n"
 			    "       [--every-compile-ms MS] [--random SEED:RANGE] [--step-ms MS] [--damage KIND]\n"
 			    "       [--wait-before GATE] [--wait-after GATE] [--kill] FIRST COUNT|-";
 
 static const struct option options[] = {
 	{ "bulk", no_argument, NULL, 'B' },
-	{ "compile-ms", required_argument, NULL, 'c' },
 	{ "every-compile-ms", required_argument, NULL, 'e' },
 	{ "random", required_argument, NULL, 'r' },
 	{ "step-ms", required_argument, NULL, 'p' },
@@ -50,13 +49,11 @@ static void parse_random(char *text, struct plan *plan)
 
 static struct plan parse(int argc, char **argv)
 {
-	struct plan plan = { .request.compile_ms = 0 };
+	struct plan plan = { 0 };
 
 	for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
 		if (option == 'B')
 			plan.request.bulk = true;
-		else if (option == 'c')
-			plan.request.compile_ms = number(optarg);
 		else if (option == 'e')
 			plan.request.every_compile_ms = number(optarg);
 		else if (option == 'r')

@@ -4,8 +4,7 @@
 
 struct request {
 	int first, count;
-	int compile_ms;	      /* the pause for the first kernel that is compiled */
-	int every_compile_ms; /* if not 0, the pause for each of them instead */
+	int every_compile_ms; /* the pause for each kernel that is compiled */
 	bool bulk;	      /* one transaction and one append for all shapes */
 	bool keep_open;	      /* one connection for the life of the process, as some releases have */
 	bool show;	      /* print the records that were found */
