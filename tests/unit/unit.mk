@@ -17,4 +17,4 @@ unit: unit-programs
 	@status=0; for program in $(UNIT_PROGRAMS); do $$program || status=1; done; exit $$status
 
 unit-sanitized:
-	$(MAKE) unit BUILD=$(BUILD)/sanitized CFLAGS="-O1 -g $(SANITIZERS)"
+	$(MAKE) unit BUILD=$(BUILD)/sanitized CFLAGS="-O1 -g1 $(SANITIZERS)"
