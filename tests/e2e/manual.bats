@@ -9,7 +9,8 @@ ELSEWHERE='^(sudo|make|pip|salloc|bwrap|podman|enroot) |apptainer|torchrun|pytes
 setup() {
 	begin_test
 	mkdir -m 777 bin sw
-	printf '#!/bin/sh\nexec convs 0 1\n' | tee bin/python eval >/dev/null
+	# Tuning the usual shape would compile 48 kernels.
+	printf '#!/bin/sh\nexec convs --tunable 1 1\n' | tee bin/python eval >/dev/null
 	printf '#!/bin/sh\nsrun python train.py\n' >train.sh
 	chmod 755 bin/python eval train.sh
 }
@@ -43,7 +44,7 @@ follow() {
 
 @test "the user guide's commands work" {
 	follow docs/user-guide.md 4
-	capture -0 as_user alice srun "$R,name=tuned" convs 0 1
+	capture -0 as_user alice srun "$R,name=tuned" convs --tunable 1 1
 	assert_warm
 }
 

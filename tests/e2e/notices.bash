@@ -11,7 +11,7 @@ without_notices() {
 # capture ARGUMENT...: bats' run, without those notices.
 capture() {
 	run "$@" || return
-	[[ ${stderr-} != *@(srun|salloc):* ]] || stderr=$(without_notices <<<"$stderr")
-	[[ $output != *@(srun|salloc):* ]] || output=$(without_notices <<<"$output")
+	[[ -z ${stderr-} ]] || stderr=$(without_notices <<<"$stderr")
+	[[ $output != *srun:* && $output != *salloc:* ]] || output=$(without_notices <<<"$output")
 	IFS=$'\n' read -d '' -ra lines <<<"$output" || true
 }
