@@ -7,6 +7,7 @@
 
 #include "client.h"
 #include "miopen/variables.h"
+#include "protocol/hello.h"
 #include "util/settings_text.h"
 #include "util/text.h"
 
@@ -52,6 +53,7 @@ static void read_job(struct launch *launch, spank_t spank, const struct environm
 	} texts[] = {
 		{ "SLURM_JOB_ACCOUNT", launch->account, sizeof launch->account },
 		{ "SLURM_JOB_PARTITION", launch->partition, sizeof launch->partition },
+		{ DB_VARIABLE, launch->own_records, sizeof launch->own_records },
 		{ "SLURM_SUBMIT_DIR", launch->directory, sizeof launch->directory },
 		{ "SLURM_SPANK_" SUBMIT_DIR_CONTROL, launch->directory, sizeof launch->directory },
 	};

@@ -67,6 +67,7 @@ static void describe(struct arguments *arguments, const struct launch *launch, c
 	add(arguments, "account=%s", launch->account);
 	add(arguments, "partition=%s", launch->partition);
 	add(arguments, "directory=%s", launch->directory);
+	add(arguments, "own_records=%s", launch->own_records);
 	for (enum key key = 0; key < KEY_HELPER; key++) {
 		settings_format(&launch->settings, key, value);
 		/* The helper must know a built-in default from a setting: a store remembers only the latter. */

@@ -11,7 +11,7 @@ struct launch {
 	uint32_t job, node, nodes, tasks, array_jobs;
 	char step[16];
 	bool by_default;
-	char account[256], partition[256], directory[PATH_MAX];
+	char account[256], partition[256], directory[PATH_MAX], own_records[PATH_MAX];
 };
 
 /* `role` is one of those in cli/helper.h, and `mounts_fd` may be -1. Returns our end of the control socket. */

@@ -196,39 +196,57 @@ static const char *distant_run_in(char *const *environment)
 	return stat_at(AT_FDCWD, run, &status) && status.st_uid == syscall(SYS_geteuid) ? NULL : run;
 }
 
-/* Writes a word that names the `distant` run directory as it would be in ours. Returns its end, or `to` to drop it. */
-static char *put_moved(char *to, const char *word, const char *distant)
+/* Writes a word with our run directory and shim in place of the `distant` ones. Returns its end, or NULL for no room.
+ */
+static char *put_moved(char *to, const char *limit, const char *word, const char *distant)
 {
-	const char *value = word;
-	char *end = to;
+	const char *entry = base_name(shim_path);
+	const size_t to_entry = (size_t)(entry - shim_path) - length_of(run_path);
 
-	while (*value && (*end++ = *value++) != '=')
-		;
-	return after(value, distant) ? put(put(end, run_path), after(value, distant)) + 1 : to;
+	for (const char *rest; to + length_of(shim_path) < limit;) {
+		if (!(rest = after(word, distant))) {
+			if (!(*to++ = *word++))
+				return to;
+		} else if (length_of(rest) > to_entry && after(rest + to_entry, entry)) {
+			to = put(to, shim_path);
+			word = after(rest + to_entry, entry);
+		} else {
+			to = put(to, run_path);
+			word = rest;
+		}
+	}
+	return NULL;
+}
+
+/* Apart, so that other calls need no room for this on their stacks. */
+__attribute__((noinline)) static int move_and_hand_on(const struct call *call, char *const *environment,
+						      const char *distant)
+{
+	size_t count = 0;
+
+	while (environment[count])
+		count++;
+	if (count > MOST_VARIABLES)
+		return hand_on(call, environment);
+	char words[LONGEST_LIST], *next = words, *moved[count + 1];
+
+	for (size_t i = 0; i < count; i++) {
+		char *end = contains(environment[i], distant)
+				    ? put_moved(next, words + sizeof words, environment[i], distant)
+				    : NULL;
+
+		moved[i] = end ? next : environment[i];
+		next = end ?: next;
+	}
+	moved[count] = NULL;
+	return hand_on(call, moved);
 }
 
 static int start_program(const struct call *call, char *const *environment)
 {
 	const char *distant = distant_run_in(environment);
-	size_t count = 0, kept = 0, size = 1;
 
-	for (; distant && environment[count]; count++)
-		if (contains(environment[count], distant))
-			size += length_of(environment[count]) + length_of(run_path) + 1;
-	if (!distant || count > MOST_VARIABLES || size > LONGEST_LIST)
-		return hand_on(call, environment);
-	char words[size], *next = words, *moved[count + 1];
-
-	for (size_t i = 0; i < count; i++) {
-		char *word = next;
-
-		if (!contains(environment[i], distant) || value_of(environment[i], PRELOAD_VARIABLE))
-			moved[kept++] = environment[i];
-		else if ((next = put_moved(word, environment[i], distant)) != word)
-			moved[kept++] = word;
-	}
-	moved[kept] = NULL;
-	return hand_on(call, moved);
+	return distant ? move_and_hand_on(call, environment, distant) : hand_on(call, environment);
 }
 
 /* system() and popen() take no environment, so the process's own changes. Adding a variable could move it under the

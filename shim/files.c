@@ -135,7 +135,7 @@ static bool copy_file(int from_dir_fd, const char *name, const void *context)
 		CLOSING int blank_fd = open_at(copy->to_fd, name, O_RDWR);
 		CLOSING int given_fd = open_at(copy->given_fd, name, O_RDONLY);
 
-		lines_merge(to, blank_fd, from, given_fd);
+		lines_merge(to, blank_fd, from, given_fd, is_perf_file(name));
 	} else {
 		append(to, &target, from, &source, is_text);
 	}

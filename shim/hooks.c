@@ -10,16 +10,27 @@
 #define CXX_ASSIGN "_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE6assignEPKc"
 #define CXX_SPLIT "_ZNSt10filesystem7__cxx114path14_M_split_cmptsEv"
 
-/* Every function that we stand in front of takes up to five integers or pointers. */
-typedef uintptr_t function(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t);
+/* Every function that we stand in front of takes up to five integers or pointers, but for the searches. */
 #define PARAMETERS uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e
 #define ARGUMENTS a, b, c, d, e
+#define SEARCH_PARAMETERS PARAMETERS, void *f, void *g, void *h, int i, void *j, void *k, void *l, size_t m, bool tunes
+#define SEARCH_ARGUMENTS ARGUMENTS, f, g, h, i, j, k, l, m, tunes
+typedef uintptr_t function(PARAMETERS);
+typedef int search_function(SEARCH_PARAMETERS);
+
+enum {
+	TUNING_POLICY_NONE = 1
+};
 
 enum hook {
 	ATTRIBUTE,
 	FIND_MODE,
 	TUNING_POLICY,
 	WORKSPACE_LIMIT,
+	TUNING_OPTION,
+	SEARCH_FORWARD,
+	SEARCH_DATA,
+	SEARCH_WEIGHTS,
 	LOAD,
 	LOAD_DATA,
 	LOAD_DATA_EX,
@@ -48,6 +59,8 @@ static uintptr_t set_find_mode(PARAMETERS)
 static uintptr_t set_tuning_policy(PARAMETERS)
 {
 	session_note(CALL_TUNING_POLICY, spell(&(struct decimal){ "" }, (uint32_t)b));
+	if ((uint32_t)b != TUNING_POLICY_NONE)
+		session_flag(HELLO_TUNES);
 	return real[TUNING_POLICY](ARGUMENTS);
 }
 
@@ -55,6 +68,35 @@ static uintptr_t set_workspace_limit(PARAMETERS)
 {
 	session_note(CALL_WORKSPACE_LIMIT, spell(&(struct decimal){ "" }, b));
 	return real[WORKSPACE_LIMIT](ARGUMENTS);
+}
+
+static uintptr_t set_tuning_option(PARAMETERS)
+{
+	if ((uint32_t)b)
+		session_flag(HELLO_TUNES);
+	return real[TUNING_OPTION](ARGUMENTS);
+}
+
+static int search(enum hook hook, SEARCH_PARAMETERS)
+{
+	if (tunes)
+		session_flag(HELLO_TUNES);
+	return ((search_function *)(void *)real[hook])(SEARCH_ARGUMENTS);
+}
+
+static int search_forward(SEARCH_PARAMETERS)
+{
+	return search(SEARCH_FORWARD, SEARCH_ARGUMENTS);
+}
+
+static int search_data(SEARCH_PARAMETERS)
+{
+	return search(SEARCH_DATA, SEARCH_ARGUMENTS);
+}
+
+static int search_weights(SEARCH_PARAMETERS)
+{
+	return search(SEARCH_WEIGHTS, SEARCH_ARGUMENTS);
 }
 
 static uintptr_t load_kernel(enum hook hook, function *self, PARAMETERS)
@@ -89,12 +131,16 @@ static uintptr_t load_data_ex(PARAMETERS)
 
 static const struct {
 	const char *name;
-	function *ours;
+	void *ours;
 } hooks[HOOKS] = {
 	[ATTRIBUTE] = { CALL_ATTRIBUTE, set_attribute },
 	[FIND_MODE] = { CALL_FIND_MODE, set_find_mode },
 	[TUNING_POLICY] = { CALL_TUNING_POLICY, set_tuning_policy },
 	[WORKSPACE_LIMIT] = { CALL_WORKSPACE_LIMIT, set_workspace_limit },
+	[TUNING_OPTION] = { "miopenSetFindOptionTuning", set_tuning_option },
+	[SEARCH_FORWARD] = { "miopenFindConvolutionForwardAlgorithm", search_forward },
+	[SEARCH_DATA] = { "miopenFindConvolutionBackwardDataAlgorithm", search_data },
+	[SEARCH_WEIGHTS] = { "miopenFindConvolutionBackwardWeightsAlgorithm", search_weights },
 	[LOAD] = { "hipModuleLoad", load },
 	[LOAD_DATA] = { "hipModuleLoadData", load_data },
 	[LOAD_DATA_EX] = { "hipModuleLoadDataEx", load_data_ex },

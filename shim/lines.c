@@ -4,6 +4,11 @@
 
 #include <sys/mman.h>
 
+/* It lies on the stack. */
+enum {
+	LONGEST_MERGED = 16 << 10
+};
+
 struct text {
 	const char *data;
 	size_t size;
@@ -71,7 +76,72 @@ static void blank_key(int fd, struct text file, struct text key)
 	}
 }
 
-void lines_merge(int to_fd, int blank_fd, int from_fd, int given_fd)
+/* Takes the next SOLVER:VALUES of a perf record, and the separator after it. */
+static struct text take_item(struct text *rest)
+{
+	const struct text item = through(*rest, ';');
+
+	*rest = (struct text){ rest->data + item.size, rest->size - item.size };
+	return (struct text){ item.data,
+			      item.size - (item.data[item.size - 1] == ';' || item.data[item.size - 1] == '\n') };
+}
+
+static struct text values_of(struct text line)
+{
+	const size_t key_size = through(line, '=').size;
+
+	return (struct text){ line.data + key_size, line.size - key_size };
+}
+
+/* The line's item of the same solver, or an empty text. */
+static struct text counterpart(struct text line, struct text item)
+{
+	for (struct text rest = values_of(line); rest.size;) {
+		const struct text other = find(take_item(&rest), through(item, ':'));
+
+		if (other.size)
+			return other;
+	}
+	return (struct text){ NULL, 0 };
+}
+
+static bool is_own_work(struct text item, struct text given)
+{
+	const struct text before = counterpart(given, item);
+
+	return item.size && (before.size != item.size || !find(before, item).size);
+}
+
+static char *put_text(char *to, struct text text, char end)
+{
+	for (size_t i = 0; i < text.size; i++)
+		*to++ = text.data[i];
+	*to = end;
+	return to + (text.size > 0);
+}
+
+/* Another process may have tuned other solvers for that key, so the present line's items stay unless we tuned them. */
+static bool write_by_solver(int fd, struct text line, struct text present, struct text given)
+{
+	char merged[line.size + present.size + 2], *end = put_text(merged, through(line, '='), '\0') - 1;
+
+	for (struct text rest = values_of(line); rest.size;) {
+		const struct text item = take_item(&rest);
+
+		if (is_own_work(item, given) || !counterpart(present, item).size)
+			end = put_text(end, item, ';');
+	}
+	for (struct text rest = values_of(present); rest.size;) {
+		const struct text item = take_item(&rest);
+
+		if (!is_own_work(counterpart(line, item), given))
+			end = put_text(end, item, ';');
+	}
+	end[-1] = '\n';
+	return syscall(SYS_write, fd, merged, end - merged) == end - merged;
+}
+
+void lines_merge(int to_fd, int blank_fd, int from_fd, int given_fd, bool has_solvers)
 {
 	__attribute__((cleanup(unmap))) const struct text to = map(blank_fd), from = map(from_fd),
 							  given = map(given_fd);
@@ -85,7 +155,11 @@ void lines_merge(int to_fd, int blank_fd, int from_fd, int given_fd)
 		if (key.size == line.size || line.data[line.size - 1] != '\n' || find(to, line).size ||
 		    find(before, key).size || (find(given, line).size && find(to, key).size))
 			continue;
-		if (syscall(SYS_write, to_fd, line.data, line.size) == (long)line.size)
+		const struct text present = find(to, key);
+
+		if (has_solvers && line.size + present.size < LONGEST_MERGED
+			    ? write_by_solver(to_fd, line, present, find(given, key))
+			    : syscall(SYS_write, to_fd, line.data, line.size) == (long)line.size)
 			blank_key(blank_fd, to, key);
 	}
 }

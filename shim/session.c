@@ -346,7 +346,7 @@ void session_end(void)
 	CLOSING int cache_fd = open_at(AT_FDCWD, cache, O_DIRECTORY);
 	struct answer done;
 
-	if ((!(answer.flags & ANSWER_FORCED) && !files_has_new_tuning(cache_fd)) ||
+	if ((!(answer.flags & ANSWER_FORCED) && !(hello->flags & HELLO_TUNES) && !files_has_new_tuning(cache_fd)) ||
 	    request_send(REQUEST_GOODBYE, name, NULL, terms.wait_ms, &done) ||
 	    (hello->flags & HELLO_RETURNED && syscall(SYS_getpid) != greeter))
 		return;

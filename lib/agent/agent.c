@@ -14,6 +14,7 @@
 #include "agent/remarks.h"
 #include "agent/rounds.h"
 #include "agent/sharing.h"
+#include "agent/task_caches.h"
 #include "node/preload.h"
 #include "node/tasks.h"
 #include "protocol/control.h"
@@ -125,6 +126,7 @@ static void finish(struct agent *agent)
 		deadline = step_deadline(step);
 	}
 	report->used |= report->tally.compiled > 0;
+	task_caches_return(agent, deadline);
 	while (sharing_is_busy(agent) && clock_ms() < deadline)
 		loop_turn(agent, deadline);
 	sharing_abandon(agent);

@@ -91,6 +91,7 @@ static int read_step(struct step *step, char **argv, struct error *err)
 			return -1;
 	text_copy(step->job, sizeof step->job, argument(argv, "job"));
 	text_copy(step->name, sizeof step->name, argument(argv, "step"));
+	text_copy(step->own_records, sizeof step->own_records, argument(argv, "own_records"));
 	step->node = number(argv, "node");
 	step->nodes = number(argv, "nodes");
 	step->tasks = number(argv, "tasks");

@@ -176,6 +176,7 @@ static int run_main(const struct invocation *invocation)
 	step_set_crowd(step, slurm_number("SLURM_STEP_NUM_TASKS"), slurm_number("SLURM_PROCID"),
 		       slurm_number("SLURM_ARRAY_TASK_COUNT"));
 	environment_withdraw(&environment_of_process);
+	text_copy(step->own_records, sizeof step->own_records, getenv(DB_VARIABLE) ?: "");
 	if (step_is(step, MODE_OFF))
 		cli_exec(invocation->operands);
 	if (prepare(&session, invocation, &err) < 0) {

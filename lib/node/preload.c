@@ -57,8 +57,8 @@ int preload_install(const struct rundir *run, const struct step *step, char entr
 
 	if (fstatvfs(run->top.fd, &mount) == 0 && mount.f_flag & ST_NOEXEC)
 		return error_set(err, EPERM, "%s is mounted noexec", run->local.path);
-	if (strpbrk(run->top.path, ": $`\\") || strlen(run->top.path) > LONGEST_RUN_PATH)
-		return error_set(err, EINVAL, "the path %s is too long for LD_PRELOAD, or has a space or one of :$`\\",
+	if (strpbrk(run->top.path, ": $`'\\") || strlen(run->top.path) > LONGEST_RUN_PATH)
+		return error_set(err, EINVAL, "the path %s is too long for LD_PRELOAD, or has a space or one of :$`'\\",
 				 run->local.path);
 	/* Others can list the run directory's name, and make it anew once it has gone. They cannot learn this one. */
 	if (fs_replace(&run->top, TERMS_FILE, &terms, sizeof terms, err) < 0 ||

@@ -10,6 +10,7 @@ struct step {
 	char job[40];  /* Slurm's job id, or a random word for `miopen-cache run` */
 	char name[16]; /* "0", "batch", "run" */
 	char host[65];
+	char own_records[PATH_MAX];  /* the MIOPEN_USER_DB_PATH that the step began with, or empty */
 	unsigned node, nodes, tasks; /* this node's number; the step's nodes; its tasks here */
 	uint64_t crowd, position; /* the agents that use the store together, as far as Slurm tells; this one's number */
 	bool by_default; /* the site's `default` chose the mode, so the user expects neither delay nor complaint */

@@ -82,6 +82,7 @@ enum hello_flag {
 	HELLO_COPIED_RECORDS = 1 << 4,	/* a task's cache has been given the results of another process */
 	HELLO_RETURNED = 1 << 5,	/* no agent answered, so the shim has copied the results of a tuning back */
 	HELLO_WITHOUT_SHIM = 1 << 6,	/* the agent wrote this, for a task's cache */
+	HELLO_TUNES = 1 << 7,		/* it has asked the API for a tuning, which counts as a forced search */
 };
 
 struct hello {

@@ -31,17 +31,6 @@ static bool must_wait_for_space(const struct exchange_request *request)
 	return request->waits_for_space && headroom < AMPLE_BYTES && outbox_bytes(request->run) > headroom;
 }
 
-static bool has_tuned(const struct process *process, const struct names *files)
-{
-	array_for_each(file, files) {
-		const struct stamp stamp = process_stamp(process, *file);
-
-		if (files_traits(*file)->is_tuning && stamp.size && !stamp_is_untouched(&stamp))
-			return true;
-	}
-	return process->profile.context.forced;
-}
-
 static void note_failure(struct collection *collection, const struct error *err)
 {
 	notes_add(&collection->notes, NOTE_FAULT, "could not save: %s", err->text);
@@ -76,7 +65,7 @@ static void collect_item(const struct exchange_request *request, struct collecti
 		return;
 	}
 	result->unwatched |= !process_list_files(&process, item->role == ROLE_ENDED ? -1 : request->watch_fd, &files);
-	outcome->has_tuned = has_tuned(&process, &files);
+	outcome->has_tuned = process_has_new_tuning(&process, &files) || process_is_forced(&process);
 	do {
 		if ((result->needs_space = must_wait_for_space(request)))
 			break;

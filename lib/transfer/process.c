@@ -104,6 +104,26 @@ struct trust process_trust_now(const struct process *process)
 							     : process_trust(&process->profile, &hello);
 }
 
+bool process_is_forced(const struct process *process)
+{
+	cleanup_close int fd = fs_open_regular(process->home.fd, HELLO_FILE, O_RDONLY);
+	uint32_t flags = 0;
+
+	fs_read_at(fd, &flags, sizeof flags, offsetof(struct hello, flags));
+	return process->profile.context.forced || flags & HELLO_TUNES;
+}
+
+bool process_has_new_tuning(const struct process *process, const struct names *files)
+{
+	array_for_each(file, files) {
+		const struct stamp stamp = process_stamp(process, *file);
+
+		if (files_traits(*file)->is_tuning && stamp.size && !stamp_is_untouched(&stamp))
+			return true;
+	}
+	return false;
+}
+
 static bool read_profile(struct process *process)
 {
 	const struct profile *profile = &process->profile;

@@ -74,6 +74,11 @@ struct trust {
 struct trust process_trust(const struct profile *profile, const struct hello *hello);
 struct trust process_trust_now(const struct process *process);
 
+/* Whether a variable or a call has told it to tune. The store may have had the results already. */
+bool process_is_forced(const struct process *process);
+/* Whether any of its `files` of tunings holds more than we wrote. */
+bool process_has_new_tuning(const struct process *process, const struct names *files);
+
 /* Whether neither the process nor a child that it forked can use the directory any more. */
 bool process_has_ended(const struct rundir *run, const char *name);
 /* Whether any that has the shim can, answered or not. */

@@ -274,13 +274,38 @@ static enum lookup find_results(const struct rundir *run, const struct process *
 	return LOOKUP_NONE;
 }
 
+/* The directory that MIOpen would have used, where no descriptor of it has come and the results would else be missed:
+ * the one that a program without the shim was kept from, or the home's if the user has not asked for us. */
+static bool find_lost_directory(const struct step *step, const struct process *process, char path[PATH_MAX])
+{
+	const char *own = step->own_records;
+
+	if (process_is_task_cache(process) && *own == '~')
+		return text_format(path, PATH_MAX, "%s%s", step->context.home, own + 1);
+	if (process_is_task_cache(process) && *own)
+		return text_format(path, PATH_MAX, "%s/%s", *own == '/' ? "" : step->context.directory, own);
+	return step->by_default && *step->context.home && !(step_is(step, MODE_PERSIST) && process->profile.is_known) &&
+	       text_format(path, PATH_MAX, "%s/.config/miopen", step->context.home);
+}
+
+static int make_path(struct dir *dir, char *path, struct error *err)
+{
+	for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
+		*slash = '\0';
+		mkdir(path, 0700);
+	}
+	mkdir(path, 0700);
+	return dir_open(dir, path, err);
+}
+
 int results_return(const void *argument, void *result, struct error *err)
 {
-	static const enum hello_fd slots[] = { FD_TASK_RECORDS, FD_NAMED_RECORDS };
 	const struct greet_request *request = argument;
 	cleanup_unlock int lock_fd = rundir_lock(request->run, "results");
 	cleanup_process struct process process = PROCESS_CLOSED;
 	cleanup(names_free) struct names files = { 0 };
+	cleanup_dir struct dir lost = DIR_CLOSED;
+	char path[PATH_MAX];
 	struct error failure;
 	int outcome = 0;
 
@@ -288,6 +313,7 @@ int results_return(const void *argument, void *result, struct error *err)
 	theirs_reach(request->fds);
 	if (process_open(&process, request->run, request->process, err) < 0)
 		return -1;
+	process.profile.context.forced = process_is_forced(&process);
 	process_list_files(&process, -1, &files);
 	const enum lookup found = find_results(request->run, &process, &files, err);
 
@@ -295,6 +321,11 @@ int results_return(const void *argument, void *result, struct error *err)
 		return found == LOOKUP_FAILED ? -1 : 0;
 	if (request->fds[FD_TASK_RECORDS] >= 0)
 		disown_task_records(request->run, &process);
+	if (request->fds[FD_NAMED_RECORDS] < 0 && find_lost_directory(request->step, &process, path) &&
+	    make_path(&lost, path, err) < 0)
+		outcome = -1;
+	const int targets[] = { request->fds[FD_TASK_RECORDS], request->fds[FD_NAMED_RECORDS], lost.fd };
+
 	array_for_each(file, &files) {
 		cleanup(results_free) struct results results = {
 			.run = request->run, .process = &process, .file = *file, .kind = files_kind(*file)
@@ -305,10 +336,8 @@ int results_return(const void *argument, void *result, struct error *err)
 			continue;
 		if (read_results(&results, err) < 0)
 			return -1;
-		for (size_t i = 0; i < COUNT_OF(slots) && results.records.count; i++) {
-			const int fd = request->fds[slots[i]];
-
-			if (fd >= 0 && merge_into_dir(&results, fd, slots[i] == FD_TASK_RECORDS, &failure) < 0) {
+		for (size_t i = 0; i < COUNT_OF(targets) && results.records.count; i++) {
+			if (targets[i] >= 0 && merge_into_dir(&results, targets[i], i == 0, &failure) < 0) {
 				*err = failure;
 				outcome = -1;
 			}

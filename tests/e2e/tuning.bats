@@ -177,3 +177,12 @@ assert_results() {
 	capture -0 as_user alice "${own[@]}" standin --show 0 3
 	assert_equal "$(sed -n 's/^perf .*=A://p' <<<"$output" | xargs)" 'new new old'
 }
+
+@test "with the agent dead, processes that tune different solvers of one shape do not undo each other" {
+	own=(MIOPEN_USER_DB_PATH="$WORK/own" MIOPEN_CUSTOM_CACHE_DIR=/tmp/kernels)
+	as_user alice "${own[@]}" standin --tune A:old 0 1
+	with_agent KILL "$R" env "${own[0]}" MIOPEN_FIND_ENFORCE=SEARCH_DB_UPDATE sh -ec \
+		'standin --tune B:b --wait-after end 0 1 & gate end.waiting
+		standin --tune C:c 0 1; standin --tune A:new 0 1; touch end; wait'
+	assert_equal "$(sed -n 's/.*=//p' "own/$(perf_file_of standin)" | tr ';' '\n' | sort | xargs)" 'A:new B:b C:c'
+}

@@ -114,3 +114,24 @@ need_sg() {
 	step "$S,$LIBRARY" sg projA -c 'convs 0 1'
 	assert_warm
 }
+
+@test "the tuning of a program without the shim reaches the directory that the user had named" {
+	for keys in shim=off "shim=off,library=$(library_of standin)"; do
+		rm -rf own
+		capture -0 as_user alice MIOPEN_USER_DB_PATH=own/new srun "$P,$keys" standin --tune A:1 0 1
+		assert grep -q '=A:1$' "own/new/$(perf_file_of standin)"
+	done
+	refute test -e "$SHARED/home/alice/.config/miopen"
+}
+
+@test "under the site's default, a tuning that no store takes reaches the home, as without us" {
+	local tunings
+	tunings=$SHARED/home/alice/.config/miopen/$(perf_file_of standin)
+	site_config default=persist
+	step standin --tune Saved:1 0 1
+	refute test -e "$tunings"
+	step env -u LD_PRELOAD -u MIOPEN_CACHE_RUN standin --tune Unshimmed:1 1 1
+	site_config default=readonly
+	step standin --tune Unsaved:1 2 1
+	assert_equal "$(grep -o '=Uns.*' "$tunings" | sort | xargs)" '=Unsaved:1 =Unshimmed:1'
+}

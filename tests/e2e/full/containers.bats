@@ -231,6 +231,29 @@ docker_image() {
 	done
 }
 
+@test "a directory that the script exports is served in the container, and gets a tuning's results" {
+	step "$P" sh -ec 'export MIOPEN_USER_DB_PATH=$PWD/own AMD_COMGR_CACHE_DIR=/tmp/mine MIOPEN_FIND_ENFORCE=SEARCH
+		apptainer exec -B "$PWD" "$0" sh -ec "echo \$AMD_COMGR_CACHE_DIR; convs --tunable 1 1"' "$IMAGE"
+	assert_lines 1 '^/tmp/mine$'
+	assert grep -q = own/*.udb.txt
+	step "$R,name=empty" sh -ec 'MIOPEN_USER_DB_PATH=$PWD/own MIOPEN_LOG_LEVEL=6 \
+		apptainer exec -B "$PWD" "$0" convs --tunable 1 1 2>&1 | grep "Perf Db"' "$IMAGE"
+	assert_output 'Perf Db: record loaded'
+}
+
+@test "a container that a launcher starts with another node's variables is warm, and has the user's mounts" {
+	as_user alice srun "$P" convs 0 1
+	background head as_user alice APPTAINER_MOUNT=type=bind,src=/var,dst=/data \
+		srun -w n1 "$P" sh -c 'env -0 >head.env; gate head'
+	wait_at_gate head
+	step -w n2 "$P" bash -c 'mapfile -d "" words <head.env
+		env "${words[@]}" apptainer exec --containall "$0" sh -ec "test -d /data/tmp; convs 0 1"' "$IMAGE"
+	assert_warm
+	assert_lines 0 'WARNING|ERROR'
+	open_gate head
+	await head
+}
+
 @test "F20: a run script in the container sets both variables and wipes their directory" {
 	install /dev/stdin run.sh <<-'EOF'
 		#!/bin/sh -e
@@ -328,6 +351,35 @@ keeps_preloads() {
 	done
 }
 
+@test "Apptainer notices nothing where our directory cannot be mounted, and is warm if it sees that all the same" {
+	as_user alice srun "$P" convs 0 1
+	on_node n1 mkdir -m 1777 /run/disk
+	site_config default=persist
+	unnoticed inside apptainer exec --writable --no-mount tmp "$IMAGE" sh -c '/bin/echo inside'
+	site_config default=persist local=/run/disk
+	for flags in --writable '-w --no-eval' '--compat -B/var:/data:rw'; do
+		# shellcheck disable=SC2086 # a list of words
+		unnoticed inside apptainer exec $flags "$IMAGE" sh -c '/bin/echo inside'
+	done
+	printf '%s\n' 'Bootstrap: scratch' %files "$IMAGE/usr/bin/dash /bin/sh" \
+		"$IMAGE/usr/lib/x86_64-linux-gnu/libc.so.6 /lib/x86_64-linux-gnu/" \
+		"$IMAGE/usr/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2 /lib64/" %post 'echo inside' >image.def
+	step -w n1 apptainer --silent build --ignore-fakeroot-command --sandbox /tmp/built image.def
+	assert_output inside
+	refute_output ERROR
+	step -w n1 apptainer exec --writable -B /run/disk:/run/disk "$(image_with "$OLD" %setup 'mkdir -p $APPTAINER_ROOTFS/run/disk')" \
+		convs 0 1
+	assert_warm
+}
+
+@test "a step joins an instance that another step has started, without a word" {
+	site_config default=persist
+	step -w n1 sh -ec 'apptainer --silent instance start --containall "$0" kept
+		srun --overlap apptainer exec instance://kept /bin/echo inside || true
+		apptainer --silent instance stop kept' "$IMAGE"
+	assert_equal "$output" inside
+}
+
 @test "a script that assigns or unsets the mount lists has its own mounts, and a warm container" {
 	as_user alice srun "$P" convs 0 1
 	script_step "$R" 'export APPTAINER_MOUNT=type=bind,src=/var,dst=/data
@@ -345,7 +397,7 @@ keeps_preloads() {
 	install /dev/stdin recipe.sh <<-'EOF'
 		#!/bin/sh
 		run=$MIOPEN_CACHE_RUN
-		podman run --rm --pull=never --env 'MIOPEN_*' --env LD_PRELOAD --volume "$run:$run" localhost/miopen "$@"
+		podman run --rm --pull=never --env 'MIOPEN_CACHE_*' --env LD_PRELOAD --volume "$run:$run" localhost/miopen "$@"
 	EOF
 	cold_then_warm "$THIRD" srun -w n1 "$P" ./recipe.sh convs 0 1
 	site_config default=persist
