@@ -34,12 +34,3 @@ ACTIVATION=(MIOpenDriver activ -n 2 -c 8 -H 16 -W 16 -F 1 -V 0 -i 1)
 		assert_kernels 0 1
 	done
 }
-
-@test "a tuning that is asked for through the API leaves its results in each new directory, also on a warm store" {
-	for directory in cold warm; do
-		client_step "$OLD" srun "$P" env MIOPEN_USER_DB_PATH="$WORK/$directory" \
-			MIOpenDriver conv -n 2 -c 8 -H 16 -W 16 -k 16 -y 1 -x 1 -F 1 -V 0 -i 1 -s 1
-	done
-	assert grep -q = cold/*.udb.txt
-	assert_equal "$(cat warm/*.udb.txt)" "$(cat cold/*.udb.txt)"
-}

@@ -186,3 +186,12 @@ assert_results() {
 		standin --tune C:c 0 1; standin --tune A:new 0 1; touch end; wait'
 	assert_equal "$(sed -n 's/.*=//p' "own/$(perf_file_of standin)" | tr ';' '\n' | sort | xargs)" 'A:new B:b C:c'
 }
+
+@test "a tuning that is asked for through the API leaves its results in each new directory, also on a warm store" {
+	for directory in cold warm; do
+		step "$P" env CONVS_EXHAUSTIVE=1 MIOPEN_USER_DB_PATH="$WORK/$directory" convs --tunable 1 1
+	done
+	assert_warm
+	assert grep -q = cold/*.udb.txt
+	assert_equal "$(cat warm/*.udb.txt)" "$(cat cold/*.udb.txt)"
+}

@@ -375,7 +375,7 @@ keeps_preloads() {
 @test "a step joins an instance that another step has started, without a word" {
 	site_config default=persist
 	step -w n1 sh -ec 'apptainer --silent instance start --containall "$0" kept
-		srun --overlap apptainer exec instance://kept /bin/echo inside || true
+		srun --overlap apptainer exec --pwd / instance://kept /bin/echo inside || true
 		apptainer --silent instance stop kept' "$IMAGE"
 	assert_equal "$output" inside
 }

@@ -38,7 +38,7 @@ static bool convolve(miopenHandle_t handle, const struct shapes *shapes, int sha
 		    miopenSetConvolutionAttribute(conv, MIOPEN_CONVOLUTION_ATTRIB_DETERMINISTIC, 1)) &&
 		  !miopenConvolutionForwardGetWorkSpaceSize(handle, w, x, conv, y, &workspace) &&
 		  !miopenFindConvolutionForwardAlgorithm(handle, x, data, w, data, conv, y, data, 1, &found, &best,
-							 data, workspace, false) &&
+							 data, workspace, shapes->exhaustive) &&
 		  !miopenConvolutionForward(handle, &alpha, x, data, w, data, conv, best.fwd_algo, &beta, y, data, data,
 					    workspace);
 

@@ -85,6 +85,7 @@ int main(int argc, char **argv)
 	struct shapes shapes = {
 		.filter = getenv("CONVS_FILTER") ? 1 : 3,
 		.deterministic = getenv("CONVS_DETERMINISTIC") != NULL,
+		.exhaustive = getenv("CONVS_EXHAUSTIVE") != NULL,
 	};
 
 	for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {

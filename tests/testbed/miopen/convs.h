@@ -10,6 +10,7 @@ struct shapes {
 	int first, count;
 	int filter; /* the side of the square filter */
 	bool deterministic;
+	bool exhaustive; /* asks the search to tune */
 };
 
 struct result {
