@@ -1,5 +1,6 @@
 /* transfer/results.h: merges the records of a process that tuned into the directories that MIOPEN_USER_DB_PATH names,
- * where tuning recipes look for them. Nothing else changes a user's directory. It can hang with their file system. */
+ * where tuning recipes look for them, or into the home's if they would be lost. Nothing else changes a user's
+ * directory. It can hang with their file system. */
 #pragma once
 
 #include "transfer/greet.h"
