@@ -70,7 +70,8 @@ cgroup_of() {
 
 @test "a process that hangs on the store keeps no step from ending, and drains no node" {
 	use_faulty_store deadline=5
-	submit alice -w n1 "$P" --wrap 'srun standin --wait-after end 0 2'
+	# With live sharing, the entries could be in the store before it hangs.
+	submit alice -w n1 "$P,share=node" --wrap 'srun standin --wait-after end 0 2'
 	wait_at_gate end
 	faults hang
 	open_gate end

@@ -50,7 +50,8 @@ teardown() {
 # waits for that one only after it has reported the job's end.
 @test "a process that hangs on the store holds up neither the job's end nor the next job" {
 	use_faulty_store deadline=5
-	submit alice -w n1 --exclusive "$P" --wrap 'readlink /proc/self/ns/pid; srun standin --wait-after end 0 2'
+	# With live sharing, the entries could be in the store before it hangs.
+	submit alice -w n1 --exclusive "$P,share=node" --wrap 'readlink /proc/self/ns/pid; srun standin --wait-after end 0 2'
 	wait_at_gate end
 	faults hang
 	open_gate end
