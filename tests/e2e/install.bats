@@ -48,7 +48,7 @@ boot_cluster() {
 	git clone -q --depth 1 "file://$REPO" clone
 	remove_rigs_product
 
-	on_node login make -s -j2 -C clone install
+	COMMAND_LIMIT=900 on_node login make -s -j2 -C clone install
 	rm -rf clone
 	assert_not_enabled
 
