@@ -10,11 +10,13 @@ $(UNIT_SUPPORT): $(call objects,$(wildcard tests/unit/support/*.c))
 $(UNIT_PROGRAMS): %: %.o $(UNIT_SUPPORT) $(LIBRARY)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) -lcmocka -ldl
 
-.PHONY: unit unit-programs unit-sanitized
+UNIT_RUNS := $(UNIT_PROGRAMS:%=%.run)
+.PHONY: unit unit-programs unit-sanitized $(UNIT_RUNS)
 unit-programs: $(UNIT_PROGRAMS)
 
-unit: unit-programs
-	@status=0; for program in $(UNIT_PROGRAMS); do $$program || status=1; done; exit $$status
+unit: $(UNIT_RUNS)
+$(UNIT_RUNS): %.run: %
+	@$<
 
 unit-sanitized:
 	$(MAKE) unit BUILD=$(BUILD)/sanitized CFLAGS="-O1 -g1 $(SANITIZERS)"
