@@ -230,7 +230,7 @@ void apptainer_prepare(int count, char **arguments)
 
 	if (!run || !equal(run, run_path))
 		return;
-	CLOSING int fd = files_open_real("/proc/self/exe", O_PATH, program);
+	close_fd(&(int){ files_open_real("/proc/self/exe", O_PATH, program) });
 	char *own[count + 1];
 
 	if (!is_runtime(program))

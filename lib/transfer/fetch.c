@@ -172,7 +172,7 @@ static int hand_over_database(struct fetch *fetch, struct error *err)
 	if (!fetch->entries)
 		return 0;
 	/* This costs least here, where SQLite is in use already. */
-	cleanup_close int empty_fd = stock_open_empty_kernels(fetch->request->run);
+	close_fd(&(int){ stock_open_empty_kernels(fetch->request->run) });
 
 	/* The step's own processes have made one meanwhile. */
 	if (link(fetch->temporary, fetch->kernels.text) < 0)
