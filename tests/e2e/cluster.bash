@@ -9,7 +9,6 @@ minicluster() {
 }
 
 # start_cluster [-N NODES] [-c Key=Value]... [-f FILE]...: for setup_file; the options are minicluster's.
-# With COMPILE_AFRESH=1 the real MIOpen's compiler runs for every kernel, and not only the first time.
 start_cluster() {
 	"$REPO/tests/testbed/fetch" miopen-{old,new,wheel,third} >/dev/null
 	install -d "$DOWNLOADS/clusters"
@@ -25,7 +24,7 @@ start_cluster() {
 	install "$BUILD/miopen-cache" "$programs/bin"
 	install -D "$BUILD/spank_miopen.so" "$programs/lib/slurm/spank_miopen.so"
 	ln -s "$OLD" "$programs/lib/convs/default-tree"
-	[[ ${COMPILE_AFRESH-} ]] || ln -s "$DOWNLOADS/compiled" "$programs/lib/convs/compiled"
+	ln -s "$DOWNLOADS/compiled" "$programs/lib/convs/compiled"
 	touch "$BATS_FILE_TMPDIR/miopen-cache.conf"
 	# slurmd calls job_epilog only if a plugin had one when it started.
 	plugin_line >"$BATS_FILE_TMPDIR/plugstack.conf"

@@ -3,21 +3,17 @@
 
 load common
 
-setup_file() {
-	COMPILE_AFRESH=1 start_cluster
-}
-
 saved() {
 	echo "saved $(kernels_for "$1") kernels, $(find_records_for "$1") find records to $STORE"
 }
 
-# warms_the_next TREE SCRIPT: job A runs the script on n1, and job B on n2.
+# warms_the_next TREE SCRIPT: job A runs the script on n1, and job B on n2. The compiler does all its work anew.
 warms_the_next() {
-	batch alice -w n1 "$P" --wrap "export MIOPEN_TEST_ROOT=$1; $2"
+	batch alice -w n1 "$P" --wrap "export MIOPEN_TEST_ROOT=$1 AMD_COMGR_CACHE=0; $2"
 	assert_cold
 	assert_said "n1: ran cold: .*; $(compiled 2); $(saved 2)$"
 
-	batch alice -w n2 "$P" --wrap "export MIOPEN_TEST_ROOT=$1; $2"
+	batch alice -w n2 "$P" --wrap "export MIOPEN_TEST_ROOT=$1 AMD_COMGR_CACHE=0; $2"
 	assert_warm
 	assert_said "n2: $(loaded 2); nothing new to save$"
 }
