@@ -33,6 +33,7 @@ struct compaction {
 	struct compact_result *result;
 	struct dir dir;
 	struct lease reservation;
+	bool has_yielded; /* in this pass */
 	ARRAY(struct candidate) candidates;
 	struct names unsound; /* left for `verify --repair` */
 };
@@ -116,7 +117,15 @@ static int reserve(struct compaction *compaction, struct names *names, struct er
 			return error_at(err, ENOMEM, "cannot compact", &compaction->dir, NULL);
 	if (reservation_take(&compaction->reservation, &compaction->dir, names, err) < 0)
 		return -1;
-	if (!compaction->reservation.dir)
+	if (!compaction->reservation.dir) {
+		names_free(names);
+		return 0;
+	}
+	const size_t reserved = names->count;
+
+	reservation_yield(&compaction->reservation, names);
+	/* Its file names them all, so to go on with the rest would keep everybody from those. */
+	if ((compaction->has_yielded = names->count < reserved))
 		names_free(names);
 	return 0;
 }
@@ -305,13 +314,14 @@ static int run_pass(struct compaction *compaction, bool first, bool *more, struc
 {
 	bool worked = false;
 
+	compaction->has_yielded = false;
 	dir_close(&compaction->dir);
 	if (layout_open_shelf(compaction->store, compaction->shelf, &compaction->dir, err) < 0)
 		return -1;
 
 	const int result = merge_listed(compaction, first, &worked, err);
 	lease_end(&compaction->reservation);
-	*more = result < 0 || (worked && !compaction->maintenance->dry_run &&
+	*more = result < 0 || ((worked || compaction->has_yielded) && !compaction->maintenance->dry_run &&
 			       (compaction->fully || compact_is_wanted(&compaction->dir)));
 	return result;
 }

@@ -7,6 +7,9 @@
 
 enum {
 	MOST_TURNS = 4,
+	/* With so many segments free, a reservation that is still empty holds nobody back: its maker may have stalled.
+	 */
+	OVERDUE_AT = 24,
 	LARGEST_FILE = 32 << 10,
 };
 
@@ -48,22 +51,27 @@ static enum standing read_turn(const struct dir *dir, const char *name, struct n
 	return STANDING_TAKEN;
 }
 
+static struct short_text name_of(int number)
+{
+	struct short_text name;
+
+	text_format(name.text, sizeof name.text, ".miopen-cache-turn%d.merge", number);
+	return name;
+}
+
 static bool find_turn(struct lease *turn, const struct dir *dir, struct names *segments, bool removes_lapsed)
 {
 	*turn = (struct lease){ 0 };
 	for (int number = 0; number < MOST_TURNS && segments->count; number++) {
-		struct short_text name;
-
-		text_format(name.text, sizeof name.text, ".miopen-cache-turn%d.merge", number);
-
+		const struct short_text name = name_of(number);
 		const enum standing standing = read_turn(dir, name.text, segments);
 
-		if (standing == STANDING_UNKNOWN)
+		if (standing == STANDING_UNKNOWN && segments->count < OVERDUE_AT)
 			return false;
 		if (standing == STANDING_LAPSED && removes_lapsed)
 			unlinkat(dir->fd, name.text, 0);
 		/* All who come at once try for the same name, so one of them gets it. */
-		if (standing != STANDING_TAKEN && !*turn->name.text)
+		if (standing < STANDING_TAKEN && !*turn->name.text)
 			turn->name = name;
 	}
 	return *turn->name.text;
@@ -95,4 +103,11 @@ int reservation_take(struct lease *reservation, const struct dir *dir, const str
 	if (fchmod(fd, 0640) == 0)
 		fs_write_at(fd, named.data, named.size, 0);
 	return 0;
+}
+
+void reservation_yield(const struct lease *reservation, struct names *segments)
+{
+	for (int number = 0; number < MOST_TURNS; number++)
+		if (strcmp(name_of(number).text, reservation->name.text) != 0)
+			read_turn(reservation->dir, name_of(number).text, segments);
 }

@@ -1,5 +1,6 @@
 /* test_store_crowd [DIRECTORY LAG_MS [PATTERN]]: many processes on one store at once. With arguments, the store is made
  * in a directory whose listings may be LAG_MS old. */
+#include "store/layout.h"
 #include "support/child.h"
 #include "support/storekit.h"
 
@@ -155,6 +156,22 @@ static void a_thousand_jobs_never_leave_over_64_segments(void **state)
 	print_message("at most %u segments\n", crowd->most_segments);
 }
 
+static void a_compaction_that_stalls_before_it_names_its_inputs_lets_no_shelf_grow(void **state)
+{
+	struct kit *kit = *state;
+	cleanup_dir struct dir shelf = DIR_CLOSED;
+	struct error err;
+
+	kit_publish(kit, kit_range(kit, 0, 1));
+	assert_works(layout_open_shelf(&kit->store, &kit->shelf, &shelf, &err), &err);
+	assert_works(fs_replace(&shelf, ".miopen-cache-turn0.merge", "", 0, &err), &err);
+	for (unsigned job = 1; job < 80; job++) {
+		if (kit_publish(kit, kit_range(kit, job, 1)).crowded)
+			kit_compact(kit, false);
+		assert_between(kit_count_segments(kit), 1, 24);
+	}
+}
+
 static void save_and_compact(void *context, unsigned number)
 {
 	struct crowd *crowd = context;
@@ -185,6 +202,7 @@ int main(int count, char **arguments)
 		test_with_kit(writers_compactors_and_readers_lose_nothing),
 		test_with_kit(a_thousand_writers_of_the_same_entries_leave_one_segment),
 		test_with_kit(a_thousand_jobs_never_leave_over_64_segments),
+		test_with_kit(a_compaction_that_stalls_before_it_names_its_inputs_lets_no_shelf_grow),
 		test_with_kit(a_crowd_of_savers_compacts_as_one),
 	};
 
