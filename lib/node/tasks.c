@@ -3,10 +3,13 @@
 #include "util/text.h"
 
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 /* In work/: a `struct task` for each. */
 #define TASKS_FILE "tasks"
 #define STARTER_FILE "starter"
+/* In work/: the inode of the namespace in which those ids hold. */
+#define NAMESPACE_FILE "pid-namespace"
 
 struct task {
 	uint64_t pid, started;
@@ -64,10 +67,18 @@ bool tasks_live_on(const struct rundir *run)
 	return any_lives(run, TASKS_FILE);
 }
 
+static uint64_t own_namespace(void)
+{
+	struct stat status;
+
+	return stat("/proc/self/ns/pid", &status) < 0 ? 0 : status.st_ino;
+}
+
 void tasks_remember_starter(const struct rundir *run, int control_fd)
 {
 	struct ucred peer;
 
+	rundir_append(run, NAMESPACE_FILE, &(uint64_t){ own_namespace() }, sizeof(uint64_t));
 	if (getsockopt(control_fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof peer }) == 0)
 		remember(run, STARTER_FILE, peer.pid);
 }
@@ -75,4 +86,11 @@ void tasks_remember_starter(const struct rundir *run, int control_fd)
 bool tasks_starter_lives(const struct rundir *run)
 {
 	return any_lives(run, STARTER_FILE);
+}
+
+bool tasks_are_out_of_sight(const struct rundir *run)
+{
+	uint64_t theirs;
+
+	return fs_read_exactly(run->work.fd, NAMESPACE_FILE, &theirs, sizeof theirs) && theirs != own_namespace();
 }

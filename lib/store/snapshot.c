@@ -136,9 +136,18 @@ static int give_up(const struct snapshot *snapshot, const struct pass *pass, str
 	return 0;
 }
 
+/* Then compactions are quicker than we are, and no name is stale. */
+static bool are_all_newly_lost(const struct names *lost, const struct names *before)
+{
+	array_for_each(name, lost)
+		if (names_contain(before, *name))
+			return false;
+	return lost->count && before->count;
+}
+
 int snapshot_take(struct snapshot *snapshot, struct error *err)
 {
-	cleanup(names_free) struct names seen = { 0 };
+	cleanup(names_free) struct names seen = { 0 }, lost_before = { 0 };
 	unsigned fruitless = 0;
 	int64_t last_progress = clock_ms();
 
@@ -153,7 +162,7 @@ int snapshot_take(struct snapshot *snapshot, struct error *err)
 		const int64_t now = clock_ms();
 		bool done = true;
 
-		if (pass.opened) {
+		if (pass.opened || are_all_newly_lost(&pass.lost, &lost_before)) {
 			last_progress = now;
 			fruitless = 0;
 		}
@@ -166,7 +175,8 @@ int snapshot_take(struct snapshot *snapshot, struct error *err)
 			done = false;
 		if (!done && pass.lost.count)
 			retry_pause(fruitless++);
-		names_free(&pass.lost);
+		names_free(&lost_before);
+		lost_before = pass.lost;
 		if (done)
 			return result;
 	}

@@ -27,7 +27,8 @@ static bool is_in_use(const struct search *search, const struct rundir *run)
 {
 	if (search->job_is_over)
 		return search->step->owns_job && process_any_lives(run);
-	return tasks_starter_lives(run) || tasks_live_on(run) || process_any_lives(run);
+	return tasks_starter_lives(run) || tasks_live_on(run) || process_any_lives(run) ||
+	       (tasks_are_out_of_sight(run) && !finish_is_expired(run));
 }
 
 static void recover_run(const struct search *search, const struct rundir *run)

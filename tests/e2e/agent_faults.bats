@@ -197,6 +197,17 @@ stop_a_round() {
 	assert_stored 0 2
 }
 
+@test "recovery leaves the directory of a step whose agent is dead and whose process ids it cannot see" {
+	background job on_node_as n1 alice unshare -c -p -f --mount-proc miopen-cache run -- sh -ec 'gate go; standin 0 1'
+	wait_at_gate go
+	signal KILL "$(agent_pid n1)"
+	wait_until not agent_pids n1
+	capture -0 on_node_as n1 alice miopen-cache run -- true
+	open_gate go
+	await job
+	assert_saved 1
+}
+
 @test "a program that outlives miopen-cache run keeps its directory, and is saved" {
 	mkfifo -m 666 rank0.in
 	capture -0 on_node_as n1 alice miopen-cache run -- sh -c '(sed -u /end/Q <>rank0.in | standin -) >rank0.out 2>&1 &

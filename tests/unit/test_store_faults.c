@@ -1,4 +1,5 @@
 /* A kill, an error or another process's work at every single system call of a writer, a compaction and a reader. */
+#include "store/listing.h"
 #include "store/sweep.h"
 #include "support/child.h"
 #include "support/intercept.h"
@@ -384,6 +385,32 @@ static void a_reader_lists_again_for_lost_files_until_its_deadline(void **state)
 	assert_int_equal(intercept_run(run_late_reader, lose_segments, &trial), ESTALE);
 }
 
+/* Before each of the first `at` opens of a segment, a compaction has given all of them other names. */
+static int outrun_reader(void *context, const struct call *call)
+{
+	struct trial *trial = context;
+	cleanup_dir struct dir shelf = DIR_CLOSED;
+	struct error err;
+
+	if (call->number != SYS_openat || !(call->arguments[2] & O_NOCTTY) || trial->at-- <= 0)
+		return CALL_PROCEED;
+	assert_works(layout_open_shelf(&trial->kit->store, &trial->kit->shelf, &shelf, &err), &err);
+	cleanup(names_free) struct names names = dir_names(&shelf);
+
+	array_for_each(name, &names)
+		if (segment_is_name(*name))
+			assert_int_equal(renameat(shelf.fd, *name, shelf.fd, listing_merged_name(1).text), 0);
+	return CALL_PROCEED;
+}
+
+static void a_reader_that_compactions_outrun_does_not_give_up(void **state)
+{
+	struct trial trial = { .kit = *state, .at = 400 };
+
+	prepare_small(&trial);
+	assert_int_equal(intercept_run(run_reader, outrun_reader, &trial), 0);
+}
+
 /* F and D: a sync of a file and of a directory. N: something gets its name. U: an unlink. */
 static int note_order(void *context, const struct call *call)
 {
@@ -502,6 +529,7 @@ int main(void)
 		test_with_kit(a_writer_gets_over_losing_its_directory_at_any_moment),
 		test_with_kit(a_reader_does_not_rely_on_one_listing),
 		test_with_kit(a_reader_lists_again_for_lost_files_until_its_deadline),
+		test_with_kit(a_reader_that_compactions_outrun_does_not_give_up),
 		test_with_kit(a_reader_gets_over_a_store_that_was_replaced),
 		test_with_kit(everything_is_synced_before_anything_relies_on_it),
 		test_with_kit(calls_on_shared_storage_do_not_grow_with_the_entries),
