@@ -153,7 +153,7 @@ struct kerneldb *kerneldb_create(const char *path, const struct kerneldb_options
 	char set_up[128], trigger[1024];
 
 	text_format(set_up, sizeof set_up, "PRAGMA page_size = %d; PRAGMA journal_mode = OFF",
-		    options->large ? 65536 : 4096);
+		    options->large ? 65536 : 8192);
 	struct kerneldb *db = begin(path, options->layout, set_up, err);
 
 	if (db && options->guard &&
