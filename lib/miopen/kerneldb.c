@@ -152,6 +152,7 @@ struct kerneldb *kerneldb_create(const char *path, const struct kerneldb_options
 {
 	char set_up[128], trigger[1024];
 
+	/* With smaller pages, each key of 1 KB would need one more to itself. */
 	text_format(set_up, sizeof set_up, "PRAGMA page_size = %d; PRAGMA journal_mode = OFF",
 		    options->large ? 65536 : 8192);
 	struct kerneldb *db = begin(path, options->layout, set_up, err);

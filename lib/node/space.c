@@ -65,17 +65,32 @@ static uint64_t size_of_tree(char *path)
 			fts_set(walk, entry, FTS_SKIP);
 		else if (entry->fts_info == FTS_D)
 			bytes += (uint64_t)status->st_blocks * 512;
-		else if (entry->fts_info != FTS_F || status->st_uid != getuid() || !status->st_nlink)
-			continue;
-		else if (text_starts_with(entry->fts_name, BOOKING_PREFIX))
-			bytes += least((uint64_t)status->st_size, 1ull << 50);
-		else
+		else if (entry->fts_info == FTS_F && status->st_uid == getuid() && status->st_nlink)
 			bytes += (uint64_t)status->st_blocks * 512 / status->st_nlink;
 	}
 	fts_close(walk);
 	return bytes;
 }
 
+static uint64_t booked_in(const struct dir *local, const char *run_name)
+{
+	cleanup_dir struct dir run = DIR_CLOSED, work = DIR_CLOSED;
+	struct stat status;
+	struct error err;
+	uint64_t bytes = 0;
+
+	if (dir_open_at(&run, local, run_name, &err) < 0 || dir_open_at(&work, &run, "work", &err) < 0)
+		return 0;
+	cleanup(names_free) struct names names = dir_names(&work);
+
+	array_for_each(name, &names)
+		if (text_starts_with(*name, BOOKING_PREFIX) &&
+		    fstatat(work.fd, *name, &status, AT_SYMLINK_NOFOLLOW) == 0 && status.st_uid == getuid())
+			bytes += least((uint64_t)status.st_size, 1ull << 50);
+	return bytes;
+}
+
+/* Bookings are read before files, so that bytes on their way from one to the other count twice and not never. */
 static uint64_t held_by_job(const struct space *space)
 {
 	const struct rundir_prefix prefix = rundir_prefix(space->step->job, NULL);
@@ -86,6 +101,9 @@ static uint64_t held_by_job(const struct space *space)
 	uint64_t bytes = 0;
 
 	dir_list(local, &names, &err);
+	array_for_each(name, &names)
+		if (text_starts_with(*name, prefix.text))
+			bytes += booked_in(local, *name);
 	array_for_each(name, &names)
 		if (text_starts_with(*name, prefix.text) && text_format(path, sizeof path, "%s/%s", local->path, *name))
 			bytes += size_of_tree(path);

@@ -126,5 +126,8 @@ int main(void)
 		cmocka_unit_test(what_a_script_set_later_stays),
 	};
 
+	/* The tests clear the variable that asks for it. */
+	if (getenv("CMOCKA_MESSAGE_OUTPUT"))
+		cmocka_set_message_output(CM_OUTPUT_TAP);
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
