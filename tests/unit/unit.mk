@@ -14,7 +14,7 @@ UNIT_RUNS := $(UNIT_PROGRAMS:%=%.run)
 .PHONY: unit unit-programs unit-sanitized $(UNIT_RUNS)
 unit-programs: $(UNIT_PROGRAMS)
 
-unit: $(UNIT_RUNS)
+unit: $(filter-out $(UNIT_SKIP:%=$(BUILD)/tests/unit/test_%.run),$(UNIT_RUNS))
 $(UNIT_RUNS): %.run: %
 	@$<
 
