@@ -22,7 +22,10 @@ enum {
 	/* One that gets no answer for this long is killed. */
 	LAST_CHANCE_SECONDS = 600,
 	/* One that has had an answer this lately is slow, and keeps no other from the store. */
-	LIVELY_MS = 1000
+	LIVELY_MS = 1000,
+	/* One that was killed in the middle of a request may need this long on a store that is only slow. */
+	DYING_MS = 5000,
+	DYING_PAUSE_MS = 20
 };
 
 enum outcome {
@@ -69,6 +72,18 @@ static bool another_hangs(uint64_t storage_hash)
 	/* Anyone can bind the name, so only the user's own socket counts. */
 	return connect(fd, (struct sockaddr *)&address, length) == 0 &&
 	       getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &owner, &size) == 0 && owner.uid == getuid();
+}
+
+/* The last child that was killed and did not end. */
+static struct {
+	uint64_t storage_hash;
+	int64_t until;
+} dying;
+
+void child_await_killed(int64_t deadline)
+{
+	while (clock_ms() < dying.until && clock_ms() < deadline && another_hangs(dying.storage_hash))
+		clock_sleep(DYING_PAUSE_MS);
 }
 
 static void leave_behind(struct child *child)
@@ -208,7 +223,10 @@ void child_cancel(struct child *child, int64_t deadline)
 	while (waits_for_processor(child->pid) && poll(&(struct pollfd){ .fd = child->done_fd }, 1, 10) == 0)
 		;
 	child->deadline = deadline;
-	child_wait(child, &err);
+	if (child_wait(child, &err) < 0 && err.code == ETIMEDOUT && *child->storage) {
+		dying.storage_hash = child->storage_hash;
+		dying.until = clock_ms() + DYING_MS;
+	}
 }
 
 void *child_result(const struct child *child)

@@ -62,3 +62,6 @@ static inline bool child_is_busy(const struct child *child)
 {
 	return child->memory != NULL;
 }
+
+/* Gives a child that child_cancel() had to leave behind a few seconds more, as it keeps others from its store. */
+void child_await_killed(int64_t deadline);

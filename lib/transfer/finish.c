@@ -140,6 +140,7 @@ void finish_save(const struct step *step, const struct rundir *run, struct repor
 		cleanup(child_release) struct child child;
 		struct error err;
 
+		child_await_killed(deadline);
 		outbox_start_save(&child, step, run, deadline);
 		const int outcome = child_wait(&child, &err);
 		report->phase_us[PHASE_SAVE] += clock_us() - child.started;

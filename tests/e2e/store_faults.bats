@@ -152,8 +152,26 @@ assert_recovered() {
 	forget_faulty_operations
 	open_gate next
 	wait_until test -s "$MC_DIR/faults/log"
-	faults latency=15
+	faults latency=40
 	open_gate end
+	await job
+	assert_output "saved $(shapes 3)"
+}
+
+@test "a step whose abandoned fetch gets its answer only after the step's end still saves" {
+	use_faulty_store
+	step "$P" standin-new 0 1
+	background job as_user alice srun -w n1 "$P,checkpoint=0,share=node" sh -c \
+		'standin 0 3; gate next; standin-new 0 1 & gate end; kill -KILL $!'
+	wait_at_gate next
+	faults hang
+	forget_faulty_operations
+	open_gate next
+	wait_until test -s "$MC_DIR/faults/log"
+	open_gate end
+	# By this socket a process that was left behind keeps others from the store.
+	wait_until on_node n1 grep -q @miopen-cache/ /proc/net/unix
+	faults none
 	await job
 	assert_output "saved $(shapes 3)"
 }
