@@ -151,8 +151,8 @@ static void set_mounts(const char *ours)
 	const char *list = takes_second ? second : first;
 	char joined[length_of(list) + length_of(ours) + 2], *end = joined, family[HELLO_PATH_SIZE];
 
-	/* What the user's run directories have in common: LOCAL/miopen-cache.UID. */
-	char *dot = (char *)base_name(JOIN(family, run_path));
+	/* Our targets start with LOCAL/miopen-cache.UID. A user may mount such a path elsewhere. */
+	char *dot = (char *)base_name(JOIN(family, ",dst=", run_path));
 
 	for (int dots = 0; *dot && dots < 2;)
 		dots += *dot++ == '.';
@@ -164,7 +164,7 @@ static void set_mounts(const char *ours)
 			*end++ = *list++;
 		list += *list != '\0';
 		*end = '\0';
-		end = contains(line, family) ? line : put(end, "\n");
+		end = contains(line, family) || ends_with(line, APPTAINER_SCRIPT_INSIDE) ? line : put(end, "\n");
 	}
 	put(end - (end > joined && !*ours), ours);
 	for (size_t i = 0; i < FORMS; i++)

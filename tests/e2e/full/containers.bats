@@ -384,6 +384,8 @@ keeps_preloads() {
 	as_user alice srun "$P" convs 0 1
 	script_step "$R" 'export APPTAINER_MOUNT=type=bind,src=/var,dst=/data
 		apptainer exec --containall "$1" sh -ec "test -d /data/tmp; convs 0 1"
+		touch "$MIOPEN_USER_DB_PATH/mine"
+		APPTAINER_MOUNT=type=bind,src=$MIOPEN_USER_DB_PATH,dst=/data apptainer exec "$1" test -e /data/mine || exit
 		unset APPTAINER_MOUNT SINGULARITY_MOUNT
 		apptainer exec --containall "$1" convs 0 1' "$IMAGE"
 	assert_warm 2
