@@ -142,7 +142,8 @@ assert_recovered() {
 	assert_recovered 2
 }
 
-@test "a step that ends during a fetch from a slow store still saves" {
+# Starts a job that has learned three shapes, and whose second program's fetch hangs. It ends at the gate `end`.
+hang_a_fetch() {
 	use_faulty_store
 	step "$P" standin-new 0 1
 	background job as_user alice srun -w n1 "$P,checkpoint=0,share=node" sh -c \
@@ -152,6 +153,10 @@ assert_recovered() {
 	forget_faulty_operations
 	open_gate next
 	wait_until test -s "$MC_DIR/faults/log"
+}
+
+@test "a step that ends during a fetch from a slow store still saves" {
+	hang_a_fetch
 	faults latency=40
 	open_gate end
 	await job
@@ -159,15 +164,7 @@ assert_recovered() {
 }
 
 @test "a step whose abandoned fetch gets its answer only after the step's end still saves" {
-	use_faulty_store
-	step "$P" standin-new 0 1
-	background job as_user alice srun -w n1 "$P,checkpoint=0,share=node" sh -c \
-		'standin 0 3; gate next; standin-new 0 1 & gate end; kill -KILL $!'
-	wait_at_gate next
-	faults hang
-	forget_faulty_operations
-	open_gate next
-	wait_until test -s "$MC_DIR/faults/log"
+	hang_a_fetch
 	open_gate end
 	# By this socket a process that was left behind keeps others from the store.
 	wait_until on_node n1 grep -q @miopen-cache/ /proc/net/unix
