@@ -129,7 +129,7 @@ void clients_tell(struct agent *agent, struct client *client, enum event event)
 	}
 	if (client->stage == STAGE_RETURNING)
 		clients_start_return(agent, client, &client->child);
-	agent->workload.has_news |= client->stage == STAGE_ENDED;
+	agent->workload.has_news |= client->stage == STAGE_ENDED || client->stage == STAGE_FETCHING;
 }
 
 static void take_greeting(struct agent *agent, struct client *client, const struct greet_result *result)

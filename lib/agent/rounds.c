@@ -128,7 +128,7 @@ static void drain_events(struct agent *agent)
 static void start_round(struct agent *agent)
 {
 	ARRAY(struct exchange_item) items = { 0 };
-	const char *expected = NULL;
+	cleanup(names_free) struct names expected = { 0 };
 
 	drain_events(agent);
 	clients_notice_exits(agent);
@@ -140,7 +140,7 @@ static void start_round(struct agent *agent)
 						     : NULL;
 
 		if (client->stage == STAGE_FETCHING)
-			expected = client->name;
+			names_add(&expected, client->name);
 		client->round_index = item ? (int)items.count - 1 : -1;
 		if (!item)
 			continue;

@@ -143,7 +143,6 @@ int exchange_round(const void *argument, void *result_memory, struct error *err)
 	cleanup(collection_free) struct collection collection = {
 		.step = request->step, .run = request->run, .shares = request->shares, .space = &space
 	};
-	cleanup_process struct process expected = PROCESS_CLOSED;
 	static struct giving giving;
 	struct error ignored;
 
@@ -171,8 +170,12 @@ int exchange_round(const void *argument, void *result_memory, struct error *err)
 	for (size_t i = 0; i < request->count && request->delivers; i++)
 		if (request->items[i].role == ROLE_RUNNING)
 			deliver_item(request, &giving, i);
-	if (request->expected && process_open(&expected, request->run, request->expected, &ignored) == 0)
-		give_prepare_records(&giving, &expected);
+	array_for_each(name, &request->expected) {
+		cleanup_process struct process expected = PROCESS_CLOSED;
+
+		if (process_open(&expected, request->run, *name, &ignored) == 0)
+			give_prepare_records(&giving, &expected);
+	}
 	notes_merge(&result->notes, &giving.notes);
 	result->shared = giving.shared;
 	result->has_more |= giving.has_more;

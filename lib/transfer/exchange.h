@@ -21,11 +21,11 @@ struct exchange_request {
 	const struct rundir *run;
 	const struct exchange_item *items;
 	size_t count;
-	const char *expected; /* NULL, or a process that still waits for the store */
-	int watch_fd;	      /* -1, or an inotify that is to tell of changes to their caches */
-	bool shares;	      /* what is collected goes into the stock too */
-	bool delivers;	      /* to those that run */
-	bool waits_for_space; /* while the node is short of it, collect no more until the outbox has been saved */
+	struct names expected; /* the processes that still wait for the store */
+	int watch_fd;	       /* -1, or an inotify that is to tell of changes to their caches */
+	bool shares;	       /* what is collected goes into the stock too */
+	bool delivers;	       /* to those that run */
+	bool waits_for_space;  /* while the node is short of it, collect no more until the outbox has been saved */
 };
 
 struct exchange_outcome {

@@ -141,16 +141,25 @@ static int make_master(struct giving *giving, const struct process *process, con
 		       : 0;
 }
 
-static int copy_master(const struct process *process, const char *file, int master_fd, struct error *err)
+/* In a process's directory: the copy of a master, before it is given. */
+static struct flat_name copy_of(const char *file)
 {
-	cleanup_close int fd = fs_open_regular(process->home.fd, "copying", O_WRONLY | O_CREAT | O_TRUNC);
+	return process_flat_name("copy", file);
+}
 
-	if (fd < 0 || (fs_reflink(fd, master_fd) < 0 && fs_copy(fd, master_fd) < 0) ||
-	    (give_stamp_untouched(fd), renameat(process->home.fd, "copying", process->cache.fd, file) < 0)) {
-		error_at(err, errno, "cannot write", &process->cache, file);
-		unlinkat(process->home.fd, "copying", 0);
+/* Beside a whole copy that was made ahead: a link to its master. */
+static struct flat_name original_of(const char *file)
+{
+	return process_flat_name("original", file);
+}
+
+static int copy_master(const struct process *process, const char *file, int master_fd)
+{
+	cleanup_close int fd = fs_open_regular(process->home.fd, copy_of(file).text, O_WRONLY | O_CREAT | O_TRUNC);
+
+	if (fd < 0 || (fs_reflink(fd, master_fd) < 0 && fs_copy(fd, master_fd) < 0))
 		return -1;
-	}
+	give_stamp_untouched(fd);
 	return 0;
 }
 
@@ -194,6 +203,28 @@ static int open_master(struct giving *giving, const struct process *process, con
 	return fd < 0 ? error_at(err, errno, "cannot read in", work, NULL) : fd;
 }
 
+static bool is_copied(const struct process *process, const char *file, const struct stat *master)
+{
+	struct stat original;
+
+	return fstatat(process->home.fd, original_of(file).text, &original, 0) == 0 && fs_is_same(&original, master);
+}
+
+static int give_copy(const struct process *process, const char *file, int master_fd, const struct stat *master,
+		     struct error *err)
+{
+	const struct flat_name copy = copy_of(file);
+	const bool is_ready = is_copied(process, file, master);
+
+	unlinkat(process->home.fd, original_of(file).text, 0);
+	if ((is_ready || copy_master(process, file, master_fd) == 0) &&
+	    renameat(process->home.fd, copy.text, process->cache.fd, file) == 0)
+		return 0;
+	error_at(err, errno, "cannot write", &process->cache, file);
+	unlinkat(process->home.fd, copy.text, 0);
+	return -1;
+}
+
 /* `dir` is NULL for the user's own records alone, which are given whether they fit or not. */
 static int give_file(struct giving *giving, const struct process *process, const struct dir *dir, const char *file,
 		     struct error *err)
@@ -222,7 +253,7 @@ static int give_file(struct giving *giving, const struct process *process, const
 		return error_at(err, errno, "cannot write in", &process->known, NULL);
 	if (process_write_bookmark(process, file, &bookmark, err) < 0)
 		return -1;
-	return size ? copy_master(process, file, fd, err) : 0;
+	return size ? give_copy(process, file, fd, &status, err) : 0;
 }
 
 struct delivery {
@@ -365,6 +396,24 @@ int give_more_records(struct giving *giving, const struct process *process, stru
 	return give_records(giving, process, false, err);
 }
 
+/* Only where room is plentiful, so that the kernels lose none to a copy that may not be used. */
+static void copy_early(struct giving *giving, const struct process *process, const char *file,
+		       const struct master *master, uint64_t bytes)
+{
+	enum {
+		PLENTY = 64
+	};
+	const struct flat_name original = original_of(file);
+	const int work_fd = giving->run->work.fd;
+	cleanup_close int fd = fs_open_regular(work_fd, master->name, O_RDONLY);
+
+	if (fd >= 0 && faccessat(process->home.fd, original.text, F_OK, 0) < 0 &&
+	    space_room(giving->space, PLENTY * bytes) >= PLENTY * bytes && space_take(giving->space, bytes) &&
+	    copy_master(process, file, fd) == 0 &&
+	    linkat(work_fd, master->name, process->home.fd, original.text, 0) < 0)
+		unlinkat(process->home.fd, copy_of(file).text, 0);
+}
+
 void give_prepare_records(struct giving *giving, const struct process *process)
 {
 	cleanup(names_free) struct names files = { 0 };
@@ -378,10 +427,11 @@ void give_prepare_records(struct giving *giving, const struct process *process)
 		cleanup_dir struct dir dir = DIR_CLOSED;
 
 		if (files_traits(*file)->holds_kernels || strchr(*file, '/') ||
-		    stock_open_file(&dir, &stock, *file, &err) < 0 || !stock_last(&dir) ||
-		    faccessat(giving->run->work.fd, master.name, F_OK, 0) == 0 ||
-		    !space_take(giving->space, dir_bytes(&dir)))
+		    stock_open_file(&dir, &stock, *file, &err) < 0 || !stock_last(&dir))
 			continue;
-		close_fd(&(int){ open_master(giving, process, &dir, *file, stock_last(&dir), &master, &err) });
+		if (faccessat(giving->run->work.fd, master.name, F_OK, 0) < 0 &&
+		    space_take(giving->space, dir_bytes(&dir)))
+			close_fd(&(int){ open_master(giving, process, &dir, *file, stock_last(&dir), &master, &err) });
+		copy_early(giving, process, *file, &master, dir_bytes(&dir));
 	}
 }

@@ -11,5 +11,5 @@ int give_more_records(struct giving *giving, const struct process *process, stru
 /* Gives an open file the time that says it holds nothing but what we wrote. */
 void give_stamp_untouched(int fd);
 
-/* Renders the files that a process will get copies of, while its kernels are still being read. */
+/* Renders and copies the files that a process will get, while its kernels are still being read. */
 void give_prepare_records(struct giving *giving, const struct process *process);
