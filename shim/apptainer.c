@@ -146,10 +146,7 @@ static void give_way(char **arguments, const char *name, bool has_script)
 static void set_mounts(const char *ours)
 {
 	const char *first = get(options[0], "MOUNT") ?: "", *second = get(options[1], "MOUNT") ?: "";
-	const bool takes_second =
-		contains(first, run_path) && (!contains(second, run_path) || length_of(second) > length_of(first));
-	const char *list = takes_second ? second : first;
-	char joined[length_of(list) + length_of(ours) + 2], *end = joined, family[HELLO_PATH_SIZE];
+	char family[HELLO_PATH_SIZE];
 
 	/* Our targets start with LOCAL/miopen-cache.UID. A user may mount such a path elsewhere. */
 	char *dot = (char *)base_name(JOIN(family, ",dst=", run_path));
@@ -157,6 +154,11 @@ static void set_mounts(const char *ours)
 	for (int dots = 0; *dot && dots < 2;)
 		dots += *dot++ == '.';
 	*dot = '\0';
+	const bool takes_second =
+		contains(first, family) && (!contains(second, family) || length_of(second) > length_of(first));
+	const char *list = takes_second ? second : first;
+	char joined[length_of(list) + length_of(ours) + 2], *end = joined;
+
 	while (*list) {
 		char *line = end;
 
